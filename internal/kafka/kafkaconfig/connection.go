@@ -1,0 +1,166 @@
+// Package kafkaconfig holds the config fields that say how to reach a Kafka cluster, and turns them into franz-go
+// options. It registers no component.
+package kafkaconfig
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"strings"
+	"time"
+
+	"github.com/redpanda-data/benthos/v4/public/service"
+	"github.com/redpanda-data/benthos/v4/public/utils/netutil"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+const defaultConnectTimeout = 10 * time.Second
+
+// Fields returns the connection fields, for ConfigSpec.Fields or as the children of an object field.
+func Fields() []*service.ConfigField {
+	return []*service.ConfigField{
+		service.NewStringListField("seed_brokers").
+			Description("Brokers to ask for the rest of the cluster, as `host:port`. An item may hold several, separated by commas.").
+			Example([]string{"localhost:9092"}).
+			Example([]string{"kafka-1:9092,kafka-2:9092"}),
+		service.NewStringField("client_id").
+			Description("The name that brokers see in their logs and apply quotas to.").
+			Default("snconnect").Advanced(),
+		service.NewTLSToggledField("tls"),
+		saslField(),
+		service.NewDurationField("metadata_max_age").
+			Description("How often the list of topics and partitions is refreshed. Shorter finds new topics sooner and costs more requests.").
+			Default("1m").Advanced(),
+		service.NewDurationField("request_timeout_overhead").
+			Description("How long to wait for an answer beyond the time that the request itself allows the broker.").
+			Default("10s").Advanced(),
+		service.NewDurationField("conn_idle_timeout").
+			Description("Roughly how long an unused connection stays open.").
+			Default("20s").Advanced(),
+		netutil.DialerConfigSpec(),
+	}
+}
+
+// Options turns the fields of [Fields] into client options. It opens no connection.
+func Options(conf *service.ParsedConfig) ([]kgo.Opt, error) {
+	seeds, err := SeedBrokers(conf)
+	if err != nil {
+		return nil, err
+	}
+	clientID, err := conf.FieldString("client_id")
+	if err != nil {
+		return nil, err
+	}
+	dialer, err := dialerOption(conf)
+	if err != nil {
+		return nil, err
+	}
+	mechanisms, err := saslMechanisms(conf)
+	if err != nil {
+		return nil, err
+	}
+	maxAge, err := conf.FieldDuration("metadata_max_age")
+	if err != nil {
+		return nil, err
+	}
+	overhead, err := conf.FieldDuration("request_timeout_overhead")
+	if err != nil {
+		return nil, err
+	}
+	idle, err := conf.FieldDuration("conn_idle_timeout")
+	if err != nil {
+		return nil, err
+	}
+	opts := []kgo.Opt{
+		kgo.SeedBrokers(seeds...),
+		kgo.ClientID(clientID),
+		dialer,
+		kgo.SASL(mechanisms...),
+		kgo.RequestTimeoutOverhead(overhead),
+		kgo.ConnIdleTimeout(idle),
+		Logger(conf.Resources().Logger()),
+	}
+	opts = append(opts, MetadataAge(maxAge)...)
+	if err := kgo.ValidateOpts(opts...); err != nil {
+		return nil, fmt.Errorf("invalid Kafka connection settings: %w", err)
+	}
+	return opts, nil
+}
+
+// MetadataAge sets how often metadata is refreshed. It lowers the floor between refreshes too, since franz-go's
+// own 5 s delays recovery from every leader change and refuses a shorter maximum.
+func MetadataAge(maxAge time.Duration) []kgo.Opt {
+	return []kgo.Opt{kgo.MetadataMaxAge(maxAge), kgo.MetadataMinAge(min(maxAge, time.Second))}
+}
+
+// SeedBrokers returns the addresses in seed_brokers, one per item.
+func SeedBrokers(conf *service.ParsedConfig) ([]string, error) {
+	items, err := conf.FieldStringList("seed_brokers")
+	if err != nil {
+		return nil, err
+	}
+	seeds := SplitCommas(items)
+	if len(seeds) == 0 {
+		return nil, errors.New("seed_brokers is empty: give at least one broker as host:port")
+	}
+	for i, seed := range seeds {
+		if strings.Contains(seed, "@") {
+			return nil, errors.New("seed_brokers holds a user name or password: give host:port only, and put credentials under sasl")
+		}
+		// Java clients and cloud consoles write a listener name in front, as in SASL_SSL://host:9092.
+		if _, address, found := strings.Cut(seed, "://"); found {
+			seeds[i] = strings.TrimSuffix(address, "/")
+		}
+	}
+	return seeds, nil
+}
+
+// SplitCommas expands items that hold several comma-separated values, and drops blanks.
+func SplitCommas(items []string) []string {
+	var values []string
+	for _, item := range items {
+		for value := range strings.SplitSeq(item, ",") {
+			if value = strings.TrimSpace(value); value != "" {
+				values = append(values, value)
+			}
+		}
+	}
+	return values
+}
+
+func dialerOption(conf *service.ParsedConfig) (kgo.Opt, error) {
+	dialer := &net.Dialer{}
+	if conf.Contains("tcp") {
+		tcp, err := netutil.DialerConfigFromParsed(conf.Namespace("tcp"))
+		if err != nil {
+			return nil, err
+		}
+		if err := netutil.DecorateDialer(dialer, tcp); err != nil {
+			return nil, fmt.Errorf("tcp: %w", err)
+		}
+	}
+	if dialer.Timeout == 0 {
+		dialer.Timeout = defaultConnectTimeout
+	}
+	tlsConfig, enabled, err := conf.FieldTLSToggled("tls")
+	if err != nil {
+		return nil, fmt.Errorf("tls: %w", err)
+	}
+	if !enabled {
+		return kgo.Dialer(dialer.DialContext), nil
+	}
+	return kgo.Dialer((&tls.Dialer{NetDialer: dialer, Config: tlsConfig}).DialContext), nil
+}
+
+// Logger passes franz-go's own warnings on at debug level. They repeat on every retry, and components report the
+// failures that matter in their own words.
+func Logger(log *service.Logger) kgo.Opt { return kgo.WithLogger(clientLogger{log}) }
+
+type clientLogger struct{ log *service.Logger }
+
+func (clientLogger) Level() kgo.LogLevel { return kgo.LogLevelWarn }
+
+func (l clientLogger) Log(_ kgo.LogLevel, msg string, keyvals ...any) {
+	l.log.Debugf("Kafka client: %s %v", msg, keyvals)
+}
