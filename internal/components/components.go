@@ -7,4 +7,7 @@ import (
 	_ "github.com/redpanda-data/benthos/v4/public/components/io"
 	_ "github.com/redpanda-data/benthos/v4/public/components/pure"
 	_ "github.com/redpanda-data/benthos/v4/public/components/pure/extended"
+
+	_ "github.com/snconnect/snconnect/internal/components/boltcache"
+	_ "github.com/snconnect/snconnect/internal/components/prometheus"
 )
