@@ -1,0 +1,55 @@
+package keystore
+
+import (
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"strings"
+
+	"software.sslmate.com/src/go-pkcs12"
+)
+
+func decodePKCS12(data []byte, password string) (contents, error) {
+	key, first, rest, err := pkcs12.DecodeChain(data, password)
+	if err == nil {
+		found := contents{certs: append([]*x509.Certificate{first}, rest...)}
+		err := found.addKey(key)
+		return found, err
+	}
+	// The library has sentinel errors for passwords only.
+	switch reason := err.Error(); {
+	case errors.Is(err, pkcs12.ErrIncorrectPassword):
+		return contents{}, wrongPassword(password)
+	case errors.Is(err, pkcs12.ErrDecryption):
+		return contents{}, fmt.Errorf("%w: it opens the store but not the key inside; give both the same password", ErrWrongPassword)
+	case strings.Contains(reason, "no MAC in data") && password != "":
+		return decodePKCS12(data, "") // Java's own cacerts has no password
+	case strings.Contains(reason, "exactly one key bag"):
+		return contents{}, errSeveralKeys
+	case strings.Contains(reason, "certificate missing"):
+		return contents{}, errors.New("it holds no certificate")
+	case strings.Contains(reason, "private key missing"):
+		var certs []*x509.Certificate
+		if certs, err = certificatesOnly(data, password); err == nil {
+			return contents{certs: certs}, nil
+		}
+	}
+	return contents{}, fmt.Errorf("cannot read it as PKCS12 (%w); if it is whole and was copied as binary, "+
+		"convert it to PEM with: openssl pkcs12 -legacy -in FILE -out FILE.pem", err)
+}
+
+// certificatesOnly reads a store that has no key, and whose password is known to be right.
+func certificatesOnly(data []byte, password string) ([]*x509.Certificate, error) {
+	if certs, err := pkcs12.DecodeTrustStore(data, password); err == nil {
+		return certs, nil
+	}
+	padded, err := withPlaceholderKey(data, password)
+	if err != nil {
+		return nil, err
+	}
+	_, first, rest, err := pkcs12.DecodeChain(padded, password)
+	if err != nil {
+		return nil, err
+	}
+	return append([]*x509.Certificate{first}, rest...), nil
+}

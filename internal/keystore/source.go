@@ -1,0 +1,120 @@
+package keystore
+
+import (
+	"bytes"
+	"crypto"
+	"crypto/x509"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/snconnect/snconnect/internal/userfile"
+)
+
+// maxStoreBytes is several times the size of a whole system's certificate bundle.
+const maxStoreBytes = 1 << 20
+
+const (
+	derSequence = 0x30
+	pemOpening  = "-----BEGIN"
+	// longestPath tells a path from content that was pasted in its place.
+	longestPath = 300
+)
+
+var (
+	jksMagic   = []byte{0xfe, 0xed, 0xfe, 0xed}
+	jceksMagic = []byte{0xce, 0xce, 0xce, 0xce}
+
+	errSeveralKeys = errors.New("it holds more than one private key; export the one to use into a store of its own")
+)
+
+// contents is what a store holds, whatever its format.
+type contents struct {
+	keys  []crypto.Signer
+	certs []*x509.Certificate
+}
+
+func (c *contents) addKey(key crypto.PrivateKey) error {
+	signer, ok := key.(crypto.Signer)
+	if !ok {
+		return fmt.Errorf("a key of type %T cannot be used for TLS; use an RSA, ECDSA or Ed25519 key", key)
+	}
+	c.keys = append(c.keys, signer)
+	return nil
+}
+
+func (s Source) pathIsContent() bool {
+	return len(s.Path) > longestPath || strings.Contains(s.Path, pemOpening)
+}
+
+// describe names the source for an error, never by its content.
+func (s Source) describe(role string) string {
+	if s.Path == "" || s.pathIsContent() {
+		return role
+	}
+	return role + " " + s.Path
+}
+
+func (s Source) read(password string) (contents, error) {
+	data := []byte(s.PEM)
+	switch {
+	case s.Path != "" && s.PEM != "":
+		return contents{}, errors.New("both a path and inline PEM are set; remove one")
+	case s.pathIsContent():
+		return contents{}, errors.New("the path holds a store's content instead of a file name; inline content goes in pem or key_pem")
+	case len(data) > maxStoreBytes:
+		return contents{}, errors.New("the inline content is larger than the limit of 1 MiB")
+	case s.Path != "":
+		var err error
+		if data, err = userfile.Read(s.Path, maxStoreBytes); err != nil {
+			return contents{}, err
+		}
+	}
+	return decode(data, password)
+}
+
+func decode(data []byte, password string) (contents, error) {
+	if bytes.HasPrefix(data, jksMagic) || bytes.HasPrefix(data, jceksMagic) {
+		return contents{}, errors.New("it is in Java's JKS or JCEKS format; convert it with: " +
+			"keytool -importkeystore -srckeystore FILE -destkeystore FILE.p12 -deststoretype PKCS12")
+	}
+	if text, err := userfile.Text(data); err == nil {
+		packed := withoutSpace(text)
+		if packed == "" {
+			return contents{}, errors.New("it is empty")
+		}
+		if strings.Contains(text, pemOpening) {
+			return decodePEM(text, password)
+		}
+		// Secret managers hold text only, so stores often come out of them in base64.
+		if inner, err := base64.StdEncoding.DecodeString(packed); err == nil {
+			return decode(inner, password)
+		}
+	}
+	if data[0] == derSequence {
+		return decodeDER(data, password)
+	}
+	return contents{}, errors.New("it is neither PKCS12 nor PEM; name the .p12, .pfx or .pem file itself, not an archive that holds it")
+}
+
+func decodeDER(data []byte, password string) (contents, error) {
+	if certs, err := x509.ParseCertificates(data); err == nil {
+		return contents{certs: certs}, nil
+	}
+	if key, err := parsePlainKey(data); err == nil {
+		var found contents
+		err := found.addKey(key)
+		return found, err
+	}
+	return decodePKCS12(data, password)
+}
+
+func withoutSpace(text string) string { return strings.Join(strings.Fields(text), "") }
+
+func wrongPassword(password string) error {
+	if password == "" {
+		return fmt.Errorf("%w: it is encrypted and no password is set; set password or password_file", ErrWrongPassword)
+	}
+	return fmt.Errorf("%w: give the one chosen when it was issued, in single quotes or through password_file", ErrWrongPassword)
+}

@@ -1,0 +1,77 @@
+// Package secretfield declares and reads a secret config field together with its *_file twin.
+package secretfield
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/redpanda-data/benthos/v4/public/service"
+
+	"github.com/snconnect/snconnect/internal/userfile"
+)
+
+const (
+	fileSuffix   = "_file"
+	maxFileBytes = 64 << 10
+)
+
+// Fields returns the secret field called name, and name_file, which reads the same secret from a file.
+func Fields(name, description string) []*service.ConfigField {
+	return []*service.ConfigField{
+		service.NewStringField(name).Description(description).Default("").Secret(),
+		service.NewStringField(name + fileSuffix).Default("").Description(fmt.Sprintf(
+			"A file of at most 64 KiB that holds `%s`, read once at start-up. Its byte order mark and final line "+
+				"ending are dropped. Unlike an environment variable, it needs no quoting whatever the secret contains.", name)),
+	}
+}
+
+// FromParsed returns the secret called name, or "" when neither it nor its twin is set. conf is the object that holds
+// the two fields. Errors never contain the secret.
+func FromParsed(conf *service.ParsedConfig, name string) (string, error) {
+	secret, err := optionalString(conf, name)
+	if err != nil {
+		return "", err
+	}
+	twin := name + fileSuffix
+	path, err := optionalString(conf, twin)
+	switch {
+	case err != nil:
+		return "", err
+	case path == "":
+		return secret, nil
+	case secret != "":
+		return "", fmt.Errorf("both %s and %s are set; remove one", name, twin)
+	}
+	if secret, err = readSecret(path); err != nil {
+		return "", fmt.Errorf("%s: %w (it takes the path of a file that holds the secret; the secret itself goes in %s)", twin, err, name)
+	}
+	return secret, nil
+}
+
+func optionalString(conf *service.ParsedConfig, name string) (string, error) {
+	if !conf.Contains(name) {
+		return "", nil
+	}
+	value, err := conf.FieldString(name)
+	if err != nil {
+		return "", fmt.Errorf("%s must be text; put it in single quotes", name)
+	}
+	return value, nil
+}
+
+func readSecret(path string) (string, error) {
+	data, err := userfile.Read(path, maxFileBytes)
+	if err != nil {
+		return "", err
+	}
+	text, err := userfile.Text(data)
+	if err != nil {
+		return "", err
+	}
+	// Spaces can be part of a password, so only line endings go.
+	if text = strings.TrimRight(text, "\r\n"); text == "" {
+		return "", errors.New("the file is empty")
+	}
+	return text, nil
+}
