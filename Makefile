@@ -1,0 +1,50 @@
+# `make demo` and `make test` need only Go and make.
+
+GOLANGCI_LINT_VERSION := v2.15.0
+ACTIONLINT_VERSION    := v1.7.12
+
+BIN           := bin/snconnect
+TOOLS         ?= $(CURDIR)/.cache/tools
+GOLANGCI_LINT ?= $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
+ACTIONLINT    ?= $(TOOLS)/actionlint-$(ACTIONLINT_VERSION)/actionlint
+
+# The date is the commit's, so that one commit always builds the same binary.
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+DATE    ?= $(shell git log -1 --format=%cI 2>/dev/null || echo unknown)
+STAMP    = -X github.com/snconnect/snconnect/internal/version
+LDFLAGS  = -s -w $(STAMP).Version=$(VERSION) $(STAMP).Date=$(DATE)
+
+# Go's test cache cannot see that the binary changed, hence -count=1. Most tests wait rather than compute, hence
+# -parallel. `make vet` does the vetting once.
+GO_TEST = SNCONNECT_BIN="$(CURDIR)/$(BIN)" go test -count=1 -vet=off -parallel=6 -timeout=15m $(TESTFLAGS)
+INTEGRATION_PACKAGES = $(sort $(dir $(shell grep -rl --include='*_test.go' '^//go:build integration' ./internal ./input ./output ./tests)))
+
+.PHONY: build demo test test-integration vet lint clean
+
+build:
+	go build -ldflags '$(LDFLAGS)' -o $(BIN) ./cmd/snconnect
+
+demo: build
+	$(BIN) demo
+
+test: build
+	$(GO_TEST) ./...
+
+# Uses KAFKA_BROKERS if set, else Redpanda if Docker answers, else Apache Kafka through Maven; -v shows which.
+test-integration: build
+	$(GO_TEST) -v -tags integration $(INTEGRATION_PACKAGES)
+
+vet:
+	go vet -tags integration ./...
+
+lint: $(GOLANGCI_LINT)
+	$(GOLANGCI_LINT) run
+
+clean:
+	rm -rf bin dist
+
+$(TOOLS)/golangci-lint-%/golangci-lint:
+	GOBIN="$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$*
+
+$(TOOLS)/actionlint-%/actionlint:
+	GOBIN="$(@D)" go install github.com/rhysd/actionlint/cmd/actionlint@$*
