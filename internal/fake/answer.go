@@ -1,0 +1,100 @@
+package fake
+
+import (
+	"bytes"
+	"net/http"
+	"sync"
+
+	"github.com/klauspost/compress/gzip"
+)
+
+// answer is a response, with the way in which its delivery goes wrong, if it does.
+type answer struct {
+	status   int
+	header   http.Header
+	body     []byte
+	delivery FaultKind // empty, Timeout, Reset, StalledBody or ResetMidBody
+}
+
+func typedAnswer(status int, contentType string, body []byte) *answer {
+	a := emptyAnswer(status)
+	a.header["Content-Type"], a.body = []string{contentType}, body
+	return a
+}
+
+func emptyAnswer(status int) *answer { return &answer{status: status, header: http.Header{}} }
+
+func jsonAnswer(status int, body []byte) *answer {
+	return typedAnswer(status, "application/json;charset=UTF-8", body)
+}
+
+func htmlAnswer(status int, heading, rest string) *answer {
+	return typedAnswer(status, "text/html",
+		[]byte("<html><head><title>"+heading+"</title></head><body><h1>"+heading+"</h1>"+rest+"</body></html>"))
+}
+
+func appendError(out []byte, message, detail string) []byte {
+	out = append(appendString(append(out, `"error":{"message":`...), message), `,"detail":`...)
+	if detail == "" {
+		out = append(out, "null"...)
+	} else {
+		out = appendString(out, detail)
+	}
+	return append(out, `},"status":"failure"}`...)
+}
+
+func failure(status int, message, detail string) *answer {
+	return jsonAnswer(status, appendError([]byte("{"), message, detail))
+}
+
+func notFound() *answer {
+	return failure(http.StatusNotFound, "No Record found", "Record doesn't exist or ACL restricts the record retrieval")
+}
+
+func unauthorized() *answer {
+	a := failure(http.StatusUnauthorized, "User is not authenticated", "Required to provide Auth information")
+	a.header.Set("WWW-Authenticate", `Basic realm="Service-now"`)
+	return a
+}
+
+const (
+	minGzipBody   = 1024
+	minPooledBody = 64 << 10
+)
+
+var (
+	largeBuffers sync.Pool
+	gzipWriters  = sync.Pool{New: func() any {
+		w, _ := gzip.NewWriterLevel(nil, gzip.BestSpeed) // the level is valid
+		return w
+	}}
+)
+
+// newBuffer returns room for about this many values.
+func newBuffer(values int) []byte {
+	size := 64 + 40*values
+	if size >= minPooledBody {
+		if buffer, ok := largeBuffers.Get().(*[]byte); ok {
+			return (*buffer)[:0]
+		}
+	}
+	return make([]byte, 0, size)
+}
+
+func recycle(buffer []byte) {
+	if cap(buffer) >= minPooledBody {
+		largeBuffers.Put(&buffer)
+	}
+}
+
+func (a *answer) compress() {
+	var packed bytes.Buffer
+	w := gzipWriters.Get().(*gzip.Writer)
+	defer gzipWriters.Put(w)
+	w.Reset(&packed)
+	_, _ = w.Write(a.body) // a bytes.Buffer cannot fail
+	_ = w.Close()
+	recycle(a.body)
+	a.body = packed.Bytes()
+	a.header.Set("Content-Encoding", "gzip")
+}

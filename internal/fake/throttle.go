@@ -1,0 +1,111 @@
+package fake
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+)
+
+const (
+	nodeQueue    = 50
+	sessionQueue = 10
+)
+
+// gate lets a number of requests run, and queues others in order of arrival.
+type gate struct {
+	mu      sync.Mutex
+	running int
+	waiting []chan struct{}
+}
+
+// enter reports false if the queue is full or ctx ends first.
+func (g *gate) enter(ctx context.Context, slots, queue int) bool {
+	g.mu.Lock()
+	if g.running < slots {
+		g.running++
+		g.mu.Unlock()
+		return true
+	}
+	if len(g.waiting) >= queue {
+		g.mu.Unlock()
+		return false
+	}
+	turn := make(chan struct{})
+	g.waiting = append(g.waiting, turn)
+	g.mu.Unlock()
+	select {
+	case <-turn:
+		return true
+	case <-ctx.Done():
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	i := slices.Index(g.waiting, turn)
+	if i >= 0 {
+		g.waiting = slices.Delete(g.waiting, i, i+1)
+	}
+	return i < 0 // the turn came at the same moment
+}
+
+func (g *gate) leave() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if len(g.waiting) == 0 {
+		g.running--
+		return
+	}
+	close(g.waiting[0])
+	g.waiting = g.waiting[1:]
+}
+
+func (in *Instance) session(id string) *gate {
+	defer in.lock()()
+	if in.sessions[id] == nil {
+		in.sessions[id] = &gate{}
+	}
+	return in.sessions[id]
+}
+
+type rateWindow struct {
+	ends time.Time
+	used int
+}
+
+// limitRate counts a request against the rate-limit rule. It returns the rule's headers, and the refusal if it is over.
+func (in *Instance) limitRate() (http.Header, *answer) {
+	s := in.settings
+	if s.RateLimit == 0 {
+		return nil, nil
+	}
+	now := in.now()
+	if !now.Before(in.rate.ends) {
+		in.rate = rateWindow{ends: now.Add(cmp.Or(s.RateWindow, time.Hour))}
+	}
+	header := http.Header{}
+	header.Set("X-RateLimit-Limit", strconv.Itoa(s.RateLimit))
+	header.Set("X-RateLimit-Reset", strconv.FormatInt(in.rate.ends.Unix(), 10))
+	header.Set("X-RateLimit-Rule", stableID("sys_rate_limit_rules", "user"))
+	if in.rate.used++; in.rate.used > s.RateLimit {
+		return header, rateLimited(in.rate.ends.Sub(now))
+	}
+	return header, nil
+}
+
+// sleep reports false if ctx ends first.
+func sleep(ctx context.Context, d time.Duration) bool {
+	if d <= 0 {
+		return true
+	}
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

@@ -1,0 +1,134 @@
+package fake
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"io"
+	"maps"
+	"net"
+	"net/http"
+	"net/http/httptrace"
+	"strconv"
+	"sync"
+	"syscall"
+)
+
+// URL is a name for an instance that is reached through Transport, which ignores the host.
+const URL = "https://fake.service-now.invalid"
+
+// ServeHTTP implements http.Handler.
+func (in *Instance) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	origin := "http://" + r.Host
+	if r.TLS != nil {
+		origin = "https://" + r.Host
+	}
+	a := in.respond(r, origin)
+	defer recycle(a.body)
+	if a.delivery != Timeout && a.delivery != Reset {
+		maps.Copy(w.Header(), a.header)
+		w.WriteHeader(a.status)
+		_, _ = w.Write(a.delivered()) // a client that has gone needs no answer
+		if a.delivery == "" {
+			return
+		}
+		_ = http.NewResponseController(w).Flush()
+	}
+	if a.delivery == Timeout || a.delivery == StalledBody {
+		<-r.Context().Done()
+	}
+	panic(http.ErrAbortHandler) // net/http's way to break the connection
+}
+
+func (a *answer) delivered() []byte {
+	if a.delivery != "" {
+		return a.body[:len(a.body)/2]
+	}
+	return a.body
+}
+
+// Transport returns a RoundTripper that reaches the instance without sockets or goroutines, so it works on virtual time.
+func (in *Instance) Transport() http.RoundTripper { return transport{in} }
+
+type transport struct{ in *Instance }
+
+var errReset = &net.OpError{Op: "read", Net: "tcp", Err: syscall.ECONNRESET}
+
+func (t transport) RoundTrip(r *http.Request) (*http.Response, error) {
+	if r.Body != nil {
+		defer func() { _ = r.Body.Close() }()
+	}
+	ctx := r.Context()
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	traceSent(ctx)
+	a := t.in.respond(r, r.URL.Scheme+"://"+r.URL.Host)
+	if a.delivery == Timeout {
+		<-ctx.Done()
+	}
+	if ctx.Err() != nil || a.delivery == Reset {
+		return nil, cmp.Or[error](context.Cause(ctx), errReset)
+	}
+	body := &responseBody{ctx: ctx, delivery: a.delivery}
+	body.data.Reset(a.delivered())
+	if a.delivery == StalledBody {
+		body.closed = make(chan struct{})
+	}
+	return &http.Response{
+		Status: strconv.Itoa(a.status) + " " + http.StatusText(a.status), StatusCode: a.status,
+		Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1,
+		Header: a.header, Body: body, ContentLength: -1, Request: r,
+	}, nil
+}
+
+// traceSent tells a client's trace that the request has gone out, which is how it knows that a write may have run.
+func traceSent(ctx context.Context) {
+	trace := httptrace.ContextClientTrace(ctx)
+	if trace == nil {
+		return
+	}
+	if trace.GotConn != nil {
+		trace.GotConn(httptrace.GotConnInfo{})
+	}
+	if trace.WroteHeaders != nil {
+		trace.WroteHeaders()
+	}
+	if trace.WroteRequest != nil {
+		trace.WroteRequest(httptrace.WroteRequestInfo{})
+	}
+}
+
+type responseBody struct {
+	ctx      context.Context
+	data     bytes.Reader
+	delivery FaultKind
+	closed   chan struct{}
+	closing  sync.Once
+}
+
+func (b *responseBody) Read(p []byte) (int, error) {
+	switch {
+	case b.ctx.Err() != nil:
+		return 0, context.Cause(b.ctx)
+	case b.data.Len() > 0:
+		return b.data.Read(p)
+	case b.delivery == ResetMidBody:
+		return 0, errReset
+	case b.delivery == StalledBody:
+		select {
+		case <-b.ctx.Done():
+			return 0, context.Cause(b.ctx)
+		case <-b.closed:
+			return 0, net.ErrClosed
+		}
+	}
+	return 0, io.EOF
+}
+
+func (b *responseBody) Close() error {
+	if b.closed != nil {
+		b.closing.Do(func() { close(b.closed) })
+	}
+	return nil
+}
