@@ -1,0 +1,110 @@
+package servicenow
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+)
+
+// Kind says what went wrong with a request, and so what may mend it.
+type Kind int
+
+// The kinds of failure.
+const (
+	// KindNetwork is a failed connection, a reset or a timeout.
+	KindNetwork Kind = iota + 1
+	// KindThrottled is a 429.
+	KindThrottled
+	// KindServer is a 5xx or a 408.
+	KindServer
+	// KindNotRun is a 202, a redirect or an HTML page: something other than the API answered.
+	KindNotRun
+	// KindMalformed is a success status with a body that is not the API's answer.
+	KindMalformed
+	// KindTooBig is a transaction that the instance cancelled, or a body over the size cap. Asking for less may work.
+	KindTooBig
+	// KindCredentials is a refused login.
+	KindCredentials
+	// KindTLS is a certificate that one side does not accept.
+	KindTLS
+	// KindTableDenied is a 403 for the whole table.
+	KindTableDenied
+	// KindQueryDenied is a 403 for a field named in the query.
+	KindQueryDenied
+	// KindUnknownTable is a table that does not exist.
+	KindUnknownTable
+	// KindNotFound is a record that is missing or hidden.
+	KindNotFound
+	// KindRefused is any other 4xx; Message and Detail say why.
+	KindRefused
+)
+
+// Error is a failed request. Its text holds no secret.
+type Error struct {
+	Kind Kind
+	// Status is the HTTP status, or 0 when there was no answer.
+	Status int
+	// Message and Detail are the instance's own words, when it gave any.
+	Message, Detail string
+	// Sent is false only when the request cannot have been run: it never left, or it drew a 401 or a 429.
+	Sent bool
+	// RetryAt is when the instance or the lockout guard allows the next try, if either has said.
+	RetryAt time.Time
+
+	what, remedy string
+	cause        error
+}
+
+func (e *Error) Error() string {
+	var text strings.Builder
+	text.WriteString(e.what)
+	if e.Status != 0 {
+		fmt.Fprintf(&text, " (HTTP %d", e.Status)
+		if e.Message != "" {
+			text.WriteString(": " + e.Message)
+		}
+		if e.Detail != "" && e.Detail != e.Message {
+			text.WriteString(": " + e.Detail)
+		}
+		text.WriteString(")")
+	}
+	if e.cause != nil {
+		text.WriteString(": " + e.cause.Error())
+	}
+	if e.remedy != "" {
+		text.WriteString("; " + e.remedy)
+	}
+	return text.String()
+}
+
+func (e *Error) Unwrap() error { return e.cause }
+
+// Transient reports whether the same request may succeed with nothing changed by a person.
+func (e *Error) Transient() bool {
+	switch e.Kind {
+	case KindNetwork, KindThrottled, KindServer, KindNotRun, KindMalformed, KindTooBig:
+		return true
+	default:
+		return false
+	}
+}
+
+// KindOf returns the kind of the *Error in err's chain, or 0.
+func KindOf(err error) Kind {
+	if failure, ok := errors.AsType[*Error](err); ok {
+		return failure.Kind
+	}
+	return 0
+}
+
+// IsTransient reports whether err is a transient *Error.
+func IsTransient(err error) bool {
+	failure, ok := errors.AsType[*Error](err)
+	return ok && failure.Transient()
+}
+
+// Malformed reports a success status whose body is not what the API sends.
+func Malformed(why string) *Error {
+	return &Error{Kind: KindMalformed, Sent: true, what: "the instance's answer cannot be used: " + why}
+}

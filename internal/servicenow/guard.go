@@ -1,0 +1,132 @@
+package servicenow
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+)
+
+// Five failed logins lock an account for 15 minutes. These are the waits after the first failure, the second and so on;
+// the last one repeats. The first is short because valid credentials are now and then refused once.
+var waitAfterRefusal = []time.Duration{200 * time.Millisecond, 15 * time.Second, 45 * time.Second, 20 * time.Minute}
+
+// When a password changes, every request on its way fails. A refusal comes back quickly, so few requests may be both
+// recent and unanswered. "Recent" is longer after a quiet spell, when nothing vouches for the password.
+const (
+	maxUnvouched    = 3
+	recentWhenBusy  = 20 * time.Millisecond
+	recentWhenQuiet = time.Second
+)
+
+// loginGuard keeps wrong credentials from being tried often enough to lock the account.
+type loginGuard struct {
+	mu         sync.Mutex
+	changed    chan struct{}
+	unanswered []*loginAttempt
+	acceptedAt time.Time
+	refusals   int
+	refusal    Error
+	refusedKey string // fingerprint of the credentials that were refused
+	nextTry    time.Time
+}
+
+type loginAttempt struct {
+	guard    *loginGuard
+	began    time.Time
+	refusals int
+	key      string
+}
+
+func newLoginGuard() *loginGuard { return &loginGuard{changed: make(chan struct{})} }
+
+// admit waits until a request may present the credentials. While they stand refused it fails without any request.
+func (g *loginGuard) admit(ctx context.Context, creds credentials) (*loginAttempt, error) {
+	for {
+		g.mu.Lock()
+		if g.refusals > 0 {
+			creds.reload()
+		}
+		now, key := time.Now(), creds.fingerprint()
+		if g.refusals > 1 && key == g.refusedKey && now.Before(g.nextTry) {
+			refusal := g.refusal
+			g.mu.Unlock()
+			return nil, &refusal
+		}
+		wait := g.waitNeeded(now, key, creds.canLock())
+		if wait <= 0 {
+			attempt := &loginAttempt{guard: g, began: now, refusals: g.refusals, key: key}
+			g.unanswered = append(g.unanswered, attempt)
+			g.mu.Unlock()
+			return attempt, nil
+		}
+		changed := g.changed
+		g.mu.Unlock()
+
+		timer := time.NewTimer(wait)
+		select {
+		case <-changed:
+		case <-timer.C:
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
+
+func (g *loginGuard) waitNeeded(now time.Time, key string, canLock bool) time.Duration {
+	if g.refusals > 0 && key == g.refusedKey && now.Before(g.nextTry) {
+		return g.nextTry.Sub(now)
+	}
+	if inDoubt := g.refusals > 0 || g.acceptedAt.IsZero(); inDoubt && len(g.unanswered) > 0 {
+		return time.Minute // in effect, until that one request ends
+	}
+	if !canLock || len(g.unanswered) < maxUnvouched {
+		return 0
+	}
+	recent := recentWhenQuiet
+	if now.Sub(g.acceptedAt) < recentWhenQuiet {
+		recent = recentWhenBusy
+	}
+	return g.unanswered[len(g.unanswered)-maxUnvouched].began.Add(recent).Sub(now)
+}
+
+func (g *loginGuard) notify() {
+	close(g.changed)
+	g.changed = make(chan struct{})
+}
+
+// end stops counting the request as unanswered. It may be called twice.
+func (a *loginAttempt) end() {
+	g := a.guard
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if at := slices.Index(g.unanswered, a); at >= 0 {
+		g.unanswered = slices.Delete(g.unanswered, at, at+1)
+		g.notify()
+	}
+}
+
+func (a *loginAttempt) accepted() {
+	g := a.guard
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	// A slow request that logged in before the latest refusal says nothing about the password now.
+	if a.refusals == g.refusals {
+		g.refusals, g.acceptedAt = 0, time.Now()
+		g.notify()
+	}
+}
+
+// refused counts a failed login. From the second on it sets failure.RetryAt, which makes the refusal final for now.
+func (a *loginAttempt) refused(failure *Error) {
+	g := a.guard
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.refusals++
+	g.refusedKey = a.key
+	g.nextTry = time.Now().Add(waitAfterRefusal[min(g.refusals, len(waitAfterRefusal))-1])
+	if g.refusals > 1 {
+		failure.RetryAt = g.nextTry
+	}
+	g.refusal = *failure
+}

@@ -1,0 +1,134 @@
+package servicenow
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+)
+
+// successesPerSlot is how many good answers win back one slot after a 429.
+const successesPerSlot = 10
+
+// limiter bounds the requests in flight to one instance, first come first served. A 429 halves the bound.
+type limiter struct {
+	mu        sync.Mutex
+	ceilings  []int // one per open client
+	withheld  int   // slots lost to throttling
+	successes int
+	inFlight  int
+	halvedAt  time.Time
+	resumeAt  time.Time
+	resume    *time.Timer
+	waiting   []chan struct{}
+}
+
+// limitTo adds a client's bound, and returns the function that removes it.
+func (l *limiter) limitTo(ceiling int) func() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.ceilings = append(l.ceilings, ceiling)
+	return func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		at := slices.Index(l.ceilings, ceiling)
+		l.ceilings = slices.Delete(l.ceilings, at, at+1)
+		l.admit()
+	}
+}
+
+func (l *limiter) slots() int {
+	if len(l.ceilings) == 0 {
+		return 1
+	}
+	return max(1, slices.Min(l.ceilings)-l.withheld)
+}
+
+func (l *limiter) acquire(ctx context.Context) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	turn := make(chan struct{})
+	l.mu.Lock()
+	l.waiting = append(l.waiting, turn)
+	l.admit()
+	l.mu.Unlock()
+
+	select {
+	case <-turn:
+		return nil
+	case <-ctx.Done():
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if at := slices.Index(l.waiting, turn); at >= 0 {
+		l.waiting = slices.Delete(l.waiting, at, at+1)
+	} else {
+		l.inFlight--
+		l.admit()
+	}
+	return ctx.Err()
+}
+
+func (l *limiter) release() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.inFlight--
+	l.admit()
+}
+
+func (l *limiter) admit() {
+	for len(l.waiting) > 0 && l.inFlight < l.slots() && !time.Now().Before(l.resumeAt) {
+		close(l.waiting[0])
+		l.waiting = l.waiting[1:]
+		l.inFlight++
+	}
+}
+
+func (l *limiter) succeeded() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.successes++; l.withheld > 0 && l.successes >= successesPerSlot {
+		l.withheld--
+		l.successes = 0
+		l.admit()
+	}
+}
+
+// throttle takes in the refusal of a request that began at the given time, and returns the pause that it adds.
+func (l *limiter) throttle(began, until time.Time) time.Duration {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	now := time.Now()
+	// Requests that were in flight together are refused together, and count as one refusal.
+	if began.After(l.halvedAt) {
+		l.withheld += l.slots() / 2
+		l.halvedAt = now
+	}
+	l.successes = 0
+
+	pausedUntil := now
+	if l.resumeAt.After(now) {
+		pausedUntil = l.resumeAt
+	}
+	if !until.After(pausedUntil) {
+		return 0
+	}
+	l.resumeAt = now.Add(until.Sub(now)) // on the monotonic clock, like the timer
+	if l.resume != nil {
+		l.resume.Stop()
+	}
+	l.resume = time.AfterFunc(until.Sub(now), func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.admit()
+	})
+	return until.Sub(pausedUntil)
+}
+
+// PausedUntil is when the instance's last Retry-After runs out; it is in the past when requests may flow.
+func (c *Client) PausedUntil() time.Time {
+	c.limiter.mu.Lock()
+	defer c.limiter.mu.Unlock()
+	return c.limiter.resumeAt
+}

@@ -1,0 +1,204 @@
+package servicenow
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptrace"
+	"net/url"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/klauspost/compress/gzip"
+)
+
+// Request is one call to a REST API.
+type Request struct {
+	Method string
+	// Path is already escaped; see TablePath and RecordPath.
+	Path  string
+	Query url.Values
+	// Body is JSON, or nil.
+	Body []byte
+}
+
+// Target is the request's path and query string.
+func (r Request) Target() string {
+	if len(r.Query) == 0 {
+		return r.Path
+	}
+	// Bare commas keep lists of ids and fields a third shorter under the instance's URL limit.
+	return r.Path + "?" + queryEscapes.Replace(r.Query.Encode())
+}
+
+var queryEscapes = strings.NewReplacer("%2C", ",", "+", "%20")
+
+// Response is a complete answer.
+type Response struct {
+	Status int
+	Header http.Header
+	Body   []byte
+
+	sentAt, answeredAt time.Time
+}
+
+// Send makes a request and returns a 200, 201 or 204 that is not a web page. Anything else is an *Error, or ctx's error
+// if it ended before the request left. Send repeats a request only after a 401, so it is safe for any write.
+func (c *Client) Send(ctx context.Context, req Request) (*Response, error) {
+	// Three tries cover an expired token followed by one of the refusals that valid credentials sometimes draw.
+	for tries := 1; ; tries++ {
+		resp, err := c.sendOnce(ctx, req)
+		failure, _ := errors.AsType[*Error](err)
+		if failure == nil || failure.Kind != KindCredentials || !failure.RetryAt.IsZero() || tries == 3 {
+			return resp, err
+		}
+	}
+}
+
+func (c *Client) sendOnce(ctx context.Context, req Request) (*Response, error) {
+	if err := c.limiter.acquire(ctx); err != nil {
+		return nil, err
+	}
+	defer c.limiter.release()
+	attempt, err := c.guard.admit(ctx, c.credentials)
+	if err != nil {
+		return nil, err
+	}
+	defer attempt.end()
+
+	ctx, cancel := context.WithTimeout(ctx, c.conf.Timeout)
+	defer cancel()
+	header := http.Header{
+		"Accept":          {"application/json"},
+		"Content-Type":    {"application/json"},
+		"Accept-Encoding": {"gzip"},
+		"User-Agent":      {userAgent},
+	}
+	var resp *Response
+	login, failure := c.credentials.authorize(ctx, header)
+	if failure == nil {
+		resp, failure = c.exchange(ctx, req, header, attempt)
+	}
+	if failure == nil {
+		failure = c.Classify(resp)
+	}
+
+	switch {
+	case failure == nil:
+		c.limiter.succeeded()
+	case failure.Kind == KindCredentials:
+		failure.remedy = c.credentials.remedy()
+		if !login.expired() {
+			attempt.refused(failure)
+		}
+		return nil, failure
+	case failure.Kind == KindThrottled || !failure.RetryAt.IsZero():
+		c.conf.Observer.Throttled(c.limiter.throttle(attempt.began, failure.RetryAt))
+	}
+	if failure == nil || (failure.Status >= 400 && !failure.Transient()) {
+		c.loggedIn.Store(true)
+		login.accepted()
+		attempt.accepted()
+	}
+	if failure != nil {
+		return nil, failure
+	}
+	return resp, nil
+}
+
+func (c *Client) exchange(ctx context.Context, req Request, header http.Header, attempt *loginAttempt) (*Response, *Error) {
+	// A transport that reports nothing leaves this false, so its failures count as sent.
+	var unconnected atomic.Bool
+	var connectedOnce atomic.Bool
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		GetConn: func(string) { unconnected.Store(!connectedOnce.Load()) },
+		GotConn: func(httptrace.GotConnInfo) { connectedOnce.Store(true); unconnected.Store(false) },
+	})
+	var body io.Reader
+	if req.Body != nil {
+		body = bytes.NewReader(req.Body)
+	}
+	httpReq, err := http.NewRequestWithContext(ctx, req.Method, c.conf.URL.String()+req.Target(), body)
+	if err != nil {
+		return nil, &Error{Kind: KindRefused, what: "the request cannot be built", cause: err}
+	}
+	httpReq.Header = header
+
+	resp := &Response{sentAt: time.Now()}
+	defer func() { c.conf.Observer.Request(req.Method, resp.Status, time.Since(resp.sentAt)) }()
+	httpResp, err := c.transport.RoundTrip(httpReq)
+	if err != nil {
+		return nil, c.transportFailure(ctx, err, !unconnected.Load())
+	}
+	defer func() { _ = httpResp.Body.Close() }()
+	resp.Status, resp.Header, resp.answeredAt = httpResp.StatusCode, httpResp.Header, time.Now()
+	if resp.Status != http.StatusUnauthorized {
+		attempt.end()
+	}
+
+	resp.Body, err = readBody(httpResp, c.conf.MaxResponseBytes)
+	switch {
+	case err == nil || resp.Status >= 400: // A failure's status is enough, whatever became of its body.
+		return resp, nil
+	case errors.Is(err, errBodyTooLarge):
+		return nil, &Error{Kind: KindTooBig, Sent: true, remedy: "raise max_response_bytes, or ask for fewer fields",
+			what: "the answer is larger than " + humanize.IBytes(uint64(c.conf.MaxResponseBytes))}
+	default:
+		return nil, c.transportFailure(ctx, err, true)
+	}
+}
+
+func (c *Client) transportFailure(ctx context.Context, err error, sent bool) *Error {
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		err = fmt.Errorf("%w after %v", ErrTimeout, c.conf.Timeout)
+	}
+	return classifyTransport(err, sent)
+}
+
+// ErrTimeout is in the chain of an *Error whose request ran past Config.Timeout.
+var ErrTimeout = errors.New("timed out")
+
+var (
+	errBodyTooLarge = errors.New("body too large")
+	scratchBuffers  = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+	gzipReaders     = sync.Pool{New: func() any { return new(gzip.Reader) }}
+)
+
+// readBody returns a slice of exactly the body's size, because rows keep pointing into it until they are acknowledged.
+func readBody(resp *http.Response, limit int64) ([]byte, error) {
+	source := io.Reader(resp.Body)
+	switch {
+	case resp.ContentLength == 0 && resp.Header.Get("Content-Length") == "0", resp.StatusCode == http.StatusNoContent:
+		return nil, nil
+	case strings.EqualFold(resp.Header.Get("Content-Encoding"), "gzip"):
+		unzipped := gzipReaders.Get().(*gzip.Reader)
+		defer gzipReaders.Put(unzipped)
+		if err := unzipped.Reset(source); err != nil {
+			return nil, err
+		}
+		source = unzipped
+	case resp.ContentLength > limit:
+		return nil, errBodyTooLarge
+	case resp.ContentLength > 0:
+		body := make([]byte, resp.ContentLength)
+		_, err := io.ReadFull(source, body)
+		return body, err
+	}
+	scratch := scratchBuffers.Get().(*bytes.Buffer)
+	defer scratchBuffers.Put(scratch)
+	scratch.Reset()
+	size, err := scratch.ReadFrom(io.LimitReader(source, limit+1))
+	if err != nil {
+		return nil, err
+	}
+	if size > limit {
+		return nil, errBodyTooLarge
+	}
+	return bytes.Clone(scratch.Bytes()), nil
+}
