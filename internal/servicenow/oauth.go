@@ -46,8 +46,8 @@ type oauthCredentials struct {
 	username string
 	http     *http.Client
 	// turn makes renewal single-flight. Unlike a mutex, waiting for it can be cancelled.
-	turn    chan struct{}
-	current atomic.Pointer[accessToken]
+	turn     chan struct{}
+	current  atomic.Pointer[accessToken]
 	refusals atomic.Int64
 }
 
