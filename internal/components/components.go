@@ -10,4 +10,6 @@ import (
 
 	_ "github.com/snconnect/snconnect/internal/components/boltcache"
 	_ "github.com/snconnect/snconnect/internal/components/prometheus"
+	_ "github.com/snconnect/snconnect/internal/components/rediscache"
+	_ "github.com/snconnect/snconnect/internal/components/redpandacache"
 )

@@ -1,0 +1,154 @@
+package redpandacache
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"golang.org/x/sync/semaphore"
+)
+
+// staleAfter is how long an unread replica is trusted. Compaction drops a tombstone after delete.retention.ms
+// (a day by default), and a replica that slept through that would keep the deleted item.
+const staleAfter = time.Hour
+
+// replica is the topic's latest value per key, brought up to date by each read.
+type replica struct {
+	topic   *topic
+	lost    atomic.Bool   // the leader must be looked up before the next request
+	fetches atomic.Uint64 // fetches begun
+
+	turn      *semaphore.Weighted // a lock that a context can give up on; guards the rest
+	leader    leadership
+	items     map[string][]byte // nil: load again from the start
+	next      int64             // items covers the offsets below this
+	end       int64             // the highest end of the log that the leader has reported
+	endFetch  uint64            // the fetch that last confirmed end
+	fetchedAt time.Time
+}
+
+func newReplica(t *topic) *replica {
+	r := &replica{topic: t, turn: semaphore.NewWeighted(1)}
+	r.lost.Store(true)
+	return r
+}
+
+// read is one look-up in progress. It is answered once the replica has reached an end of the log that was learnt
+// after the read began. Reads that wait together therefore share a fetch.
+type read struct {
+	replica       *replica
+	key           string
+	fetchesBefore uint64
+	done          bool
+	value         []byte // nil when the key is absent
+}
+
+func (r *replica) beginRead(key string) *read {
+	return &read{replica: r, key: key, fetchesBefore: r.fetches.Load()}
+}
+
+// step makes at most one fetch.
+func (rd *read) step(ctx context.Context) error {
+	r := rd.replica
+	if err := r.turn.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer r.turn.Release(1)
+
+	current := func() bool { return r.items != nil && r.endFetch > rd.fetchesBefore && r.next >= r.end }
+	if !current() {
+		if err := r.advance(ctx); err != nil {
+			r.lost.Store(true)
+			return err
+		}
+	}
+	if current() {
+		rd.done, rd.value = true, bytes.Clone(r.items[rd.key])
+	}
+	return nil
+}
+
+func (r *replica) ensureLocated(ctx context.Context) error {
+	if !r.lost.Load() {
+		return nil
+	}
+	if err := r.turn.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer r.turn.Release(1)
+	return r.locate(ctx)
+}
+
+func (r *replica) locate(ctx context.Context) error {
+	if !r.lost.Load() {
+		return nil
+	}
+	leader, err := r.topic.findLeader(ctx)
+	if err != nil {
+		return err
+	}
+	if leader != r.leader || r.items == nil {
+		if err := r.topic.checkRetention(ctx); err != nil {
+			return err
+		}
+		if leader.topicID != r.leader.topicID {
+			// The producer would go on writing to the deleted topic of the same name.
+			r.topic.client.PurgeTopicsFromProducing(r.topic.name)
+		}
+		// An unclean election may have rewritten offsets that we have read.
+		r.leader, r.items = leader, nil
+	}
+	r.lost.Store(false)
+	return nil
+}
+
+func (r *replica) advance(ctx context.Context) error {
+	if err := r.locate(ctx); err != nil {
+		return err
+	}
+	if r.items == nil || time.Since(r.fetchedAt) > staleAfter {
+		if err := r.rewind(ctx); err != nil {
+			return err
+		}
+	}
+	number := r.fetches.Add(1)
+	fetched, next, err := r.topic.fetch(ctx, r.leader, r.next)
+	if errors.Is(err, kerr.OffsetOutOfRange) {
+		r.items = nil
+	}
+	if err != nil {
+		return err
+	}
+	for _, record := range fetched.Records {
+		if record.Value == nil {
+			delete(r.items, string(record.Key))
+		} else {
+			// A copy, or each item would pin the whole fetch.
+			r.items[string(record.Key)] = bytes.Clone(record.Value)
+		}
+	}
+	r.end = max(r.end, fetched.HighWatermark)
+	if next == r.next && next < r.end {
+		return fmt.Errorf("the broker sent nothing from offset %d although the log ends at %d", next, r.end)
+	}
+	r.next, r.endFetch, r.fetchedAt = next, number, time.Now()
+	return nil
+}
+
+func (r *replica) rewind(ctx context.Context) error {
+	start, err := r.topic.listOffset(ctx, r.leader, earliestOffset)
+	if err != nil {
+		return err
+	}
+	// A new leader's fetches can report an end short of acknowledged writes; this request fails until it knows better.
+	end, err := r.topic.listOffset(ctx, r.leader, latestOffset)
+	if err != nil {
+		return err
+	}
+	r.items, r.next, r.end, r.endFetch, r.fetchedAt = map[string][]byte{}, start, end, 0, time.Now()
+	return nil
+}
