@@ -52,6 +52,7 @@ type Settings struct {
 	RateWindow           time.Duration // 0 is an hour
 	Latency              Latency
 	RoleRevoked          bool // every table answers 403 User Not Authorized
+	LenientHeaders       bool // a write needs neither Accept nor Content-Type
 	IgnoreClientIDs      bool // a sys_id in a POST is dropped
 	CollisionAs409       bool // collisions answer 409, not 403
 	NullValues           NullHandling
