@@ -1,0 +1,172 @@
+package kafka
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/redpanda-data/benthos/v4/public/service"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/snconnect/snconnect/internal/kafka"
+	"github.com/snconnect/snconnect/internal/kafka/kafkaconfig"
+	"github.com/snconnect/snconnect/internal/kafka/kafkaio"
+)
+
+// maxPartitionRange bounds a range such as t:0-5.
+const maxPartitionRange = 100_000
+
+func init() {
+	service.MustRegisterBatchInput("kafka_franz", inputSpec(), newInput)
+	service.MustRegisterBatchInput("redpanda", inputSpec(), newInput)
+}
+
+func newInput(conf *service.ParsedConfig, res *service.Resources) (service.BatchInput, error) {
+	connection, err := kafkaconfig.Options(conf)
+	if err != nil {
+		return nil, err
+	}
+	r := &kafkaconfig.Reader{Conf: conf}
+	cfg := kafka.ConsumerConfig{
+		Name:             "Kafka",
+		Client:           append(connection, fetchOptions(r)...),
+		Log:              res.Logger(),
+		Group:            r.String("consumer_group"),
+		Start:            readStart(r),
+		ReadCommitted:    r.Choice("transaction_isolation_level", "read_uncommitted", "read_committed") == "read_committed",
+		RebalanceTimeout: r.Period("rebalance_timeout"),
+		CommitPeriod:     r.Period("commit_period"),
+		ProbePeriod:      r.Period("topic_lag_refresh_period"),
+		DiscoveryPeriod:  r.Period("metadata_max_age"),
+		BatchRecords:     cmp.Or(r.Int(0, math.MaxInt32, "batching", "count"), r.Int(1, math.MaxInt32, "checkpoint_limit")),
+		BatchBytes:       cmp.Or(r.Int(0, math.MaxInt32, "batching", "byte_size"), r.Size("max_yield_batch_bytes")),
+		BatchPeriod:      r.Duration("batching", "period"),
+		BufferBytes:      r.Size("partition_buffer_bytes"),
+		FailOnDataLoss:   r.Choice("on_data_loss", "fail", "continue") == "fail",
+	}
+	readTopics(r, &cfg)
+	input := kafkaio.InputConfig{Log: res.Logger(), MultiHeader: r.Bool("multi_header"), DropNacked: !r.Bool("auto_replay_nacks")}
+	if err := r.Err(); err != nil {
+		return nil, err
+	}
+	consumer, err := kafka.NewConsumer(cfg)
+	if err != nil {
+		return nil, err
+	}
+	input.Sources = []kafkaio.Source{{Consumer: consumer}}
+	input.Report = func(ctx context.Context) { reportLag(ctx, consumer, res.Metrics(), cfg.ProbePeriod) }
+	return kafkaio.NewInput(input), nil
+}
+
+func reportLag(ctx context.Context, consumer *kafka.Consumer, metrics *service.Metrics, period time.Duration) {
+	lag := metrics.NewGauge("kafka_lag", "topic")
+	for tick := time.Tick(period); ; {
+		select {
+		case <-tick:
+			for _, status := range consumer.Status() {
+				lag.Set(status.Lag, status.Topic)
+			}
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func fetchOptions(r *kafkaconfig.Reader) []kgo.Opt {
+	fetchBytes := r.Size("fetch_max_bytes")
+	opts := []kgo.Opt{
+		kgo.FetchMaxBytes(int32(fetchBytes)),
+		kgo.BrokerMaxReadBytes(int32(max(fetchBytes, 100<<20))),
+		kgo.FetchMaxPartitionBytes(int32(r.Size("fetch_max_partition_bytes"))),
+		kgo.FetchMinBytes(int32(r.Size("fetch_min_bytes"))),
+		kgo.FetchMaxWait(r.Period("fetch_max_wait")),
+		kgo.Rack(r.String("rack_id")),
+		kgo.SessionTimeout(r.Period("session_timeout")),
+		kgo.HeartbeatInterval(r.Period("heartbeat_interval")),
+	}
+	if id := r.String("instance_id"); id != "" {
+		opts = append(opts, kgo.InstanceID(id))
+	}
+	return opts
+}
+
+func readStart(r *kafkaconfig.Reader) kafka.Start {
+	start := kafka.Start(r.Choice("start_offset", "earliest", "latest", "committed"))
+	if r.Conf.Contains("start_from_oldest") {
+		oldest := r.Bool("start_from_oldest")
+		if start == kafka.StartCommitted || oldest && start == kafka.StartLatest {
+			r.Failf("start_from_oldest contradicts start_offset: keep only start_offset")
+		} else if !oldest {
+			start = kafka.StartLatest
+		}
+	}
+	if start == kafka.StartCommitted && r.String("consumer_group") == "" {
+		r.Failf("start_offset committed needs a consumer_group")
+	}
+	return start
+}
+
+func readTopics(r *kafkaconfig.Reader, cfg *kafka.ConsumerConfig) {
+	items := r.Strings("topics")
+	include := r.Patterns("regexp_topics_include", r.Strings("regexp_topics_include"))
+	exclude := r.Patterns("regexp_topics_exclude", r.Strings("regexp_topics_exclude"))
+	if r.Bool("regexp_topics") {
+		include, items = append(include, r.Patterns("topics", items)...), nil
+	}
+	for _, item := range kafkaconfig.SplitCommas(items) {
+		name, partitions, explicit := strings.Cut(item, ":")
+		r.Check(kafka.CheckTopicName(name))
+		if explicit {
+			readPartitions(r, cfg, name, partitions)
+		} else {
+			cfg.Topics = append(cfg.Topics, name)
+		}
+	}
+	if len(include) > 0 {
+		cfg.Match = func(topic string) bool {
+			return kafkaio.MatchesAny(include, topic) && !kafkaio.MatchesAny(exclude, topic)
+		}
+	}
+	switch {
+	case len(cfg.Topics)+len(cfg.Partitions)+len(include) == 0:
+		r.Failf("there is nothing to read: set topics or regexp_topics_include")
+	case len(exclude) > 0 && len(include) == 0:
+		r.Failf("regexp_topics_exclude applies only to patterns: set regexp_topics_include, or remove it")
+	case len(cfg.Partitions) > 0 && (cfg.Group != "" || len(include) > 0):
+		r.Failf("topics names single partitions, which rules out consumer_group and patterns: remove one or the other")
+	}
+}
+
+// readPartitions reads what follows a topic's name: "0", "0-5" or "0:10".
+func readPartitions(r *kafkaconfig.Reader, cfg *kafka.ConsumerConfig, topic, text string) {
+	number := func(digits string, limit int64) int64 {
+		n, err := strconv.ParseInt(digits, 10, 64)
+		if err != nil || n < 0 || n > limit {
+			r.Failf("topics: cannot read %q: write topic:0, topic:0-5 or topic:0:10, with partitions up to %d", topic+":"+text, maxPartitionRange)
+			return 0
+		}
+		return n
+	}
+	span, offsetText, hasOffset := strings.Cut(text, ":")
+	offset := int64(kafka.NoOffset)
+	if hasOffset {
+		offset = number(offsetText, math.MaxInt64)
+	}
+	firstText, lastText, isRange := strings.Cut(span, "-")
+	if !isRange {
+		lastText = firstText
+	}
+	last := number(lastText, maxPartitionRange)
+	if cfg.Partitions == nil {
+		cfg.Partitions = map[string]map[int32]int64{}
+	}
+	if cfg.Partitions[topic] == nil {
+		cfg.Partitions[topic] = map[int32]int64{}
+	}
+	for id := number(firstText, last); id <= last; id++ {
+		cfg.Partitions[topic][int32(id)] = offset
+	}
+}

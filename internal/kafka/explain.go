@@ -1,0 +1,122 @@
+// Package kafka is the consumer and the producer that the kafka_franz and Hermes components share.
+//
+// The consumer hands out one unacknowledged batch per partition and commits only what was acknowledged. The producer
+// holds a write until each record is stored or is itself refused, so that an outage never looks like a bad record.
+package kafka
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// Logger is the part of a log that this package writes to.
+type Logger interface {
+	Infof(format string, args ...any)
+	Warnf(format string, args ...any)
+}
+
+// Explain adds the likely remedy to an error from a broker or from the way to it.
+func Explain(err error) error {
+	if remedy := remedyFor(err); remedy != "" {
+		return fmt.Errorf("%w (%s)", err, remedy)
+	}
+	return err
+}
+
+func remedyFor(err error) string {
+	var (
+		untrusted *tls.CertificateVerificationError
+		notTLS    tls.RecordHeaderError
+		firstRead *kgo.ErrFirstReadEOF
+		network   net.Error
+	)
+	switch {
+	case errors.Is(err, kerr.SaslAuthenticationFailed):
+		return "check the credentials under sasl"
+	case errors.Is(err, kerr.UnsupportedSaslMechanism), errors.Is(err, kerr.IllegalSaslState):
+		return "set sasl to a mechanism that this listener offers"
+	case errors.Is(err, kerr.TopicAuthorizationFailed):
+		return "grant this client access to the topic"
+	case errors.Is(err, kerr.GroupAuthorizationFailed):
+		return "grant this client access to the consumer group, or use another group"
+	case errors.Is(err, kerr.ClusterAuthorizationFailed):
+		return "grant this client write access and, on brokers before Kafka 3.0, IdempotentWrite; or set idempotent_write to false"
+	case errors.Is(err, kerr.UnknownTopicOrPartition):
+		return "create the topic, or enable create_topics"
+	case errors.Is(err, kerr.MessageTooLarge):
+		return "raise the topic's max.message.bytes, or send such messages elsewhere with a fallback output"
+	case isMissingPartition(err):
+		return "the topic has too few partitions to keep the partition number: add partitions, or partition by key"
+	case errors.As(err, &untrusted):
+		return "trust the CA that issued the broker's certificate, and use a host name that it lists"
+	case isCertificateRefused(err):
+		return "the broker refused the client certificate: check that it is this cluster's, and is neither expired nor revoked"
+	case errors.As(err, &notTLS):
+		return "this port does not speak TLS"
+	case errors.As(err, &firstRead), errors.Is(err, io.EOF):
+		return "the broker closed the connection: check the TLS and SASL settings"
+	case errors.As(err, &network):
+		return "check the address, and that no firewall blocks the port"
+	}
+	return ""
+}
+
+// IsLoginFailure reports whether err says that credentials or certificates are wrong, which no retry mends.
+func IsLoginFailure(err error) bool {
+	var untrusted *tls.CertificateVerificationError
+	return errors.Is(err, kerr.SaslAuthenticationFailed) || errors.Is(err, kerr.UnsupportedSaslMechanism) ||
+		errors.As(err, &untrusted) || isCertificateRefused(err)
+}
+
+// crypto/tls keeps the type of a received alert to itself.
+func isCertificateRefused(err error) bool {
+	var op *net.OpError
+	return errors.As(err, &op) && op.Op == "remote error" && strings.Contains(op.Err.Error(), "certificate")
+}
+
+// franz-go has no sentinel for this one.
+func isMissingPartition(err error) bool {
+	return err != nil && strings.Contains(err.Error(), "invalid record partitioning choice")
+}
+
+// RecordSize is the size of a record's key, value and headers.
+func RecordSize(r *kgo.Record) int {
+	size := len(r.Key) + len(r.Value)
+	for _, h := range r.Headers {
+		size += len(h.Key) + len(h.Value)
+	}
+	return size
+}
+
+// sleep reports whether the whole of d passed before ctx ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// retryDelay doubles from 50 ms to 5 s.
+func retryDelay(failures int) time.Duration {
+	return min(50*time.Millisecond<<min(failures, 7), 5*time.Second)
+}
+
+func signal(ch chan<- struct{}) {
+	select {
+	case ch <- struct{}{}:
+	default:
+	}
+}

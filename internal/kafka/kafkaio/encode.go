@@ -1,0 +1,197 @@
+package kafkaio
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"time"
+
+	"github.com/redpanda-data/benthos/v4/public/service"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/snconnect/snconnect/internal/kafka"
+)
+
+// Encoding says how a message becomes a record. Only Topic is required.
+type Encoding struct {
+	Topic       *Expression
+	FullTopic   func(name string) (string, error) // checks a name, and may complete it
+	Key         *Expression
+	Partition   *Expression // without it Record.Partition holds the source's partition, or one number per batch
+	TimestampMs *Expression
+	Metadata    *service.MetadataFilter
+	CopyHeaders bool
+	LoopGuard   bool
+
+	NewPartitions int32 // of a created topic; zero: as the source has
+	MaxPartitions int32 // caps the source's count; zero: no cap
+}
+
+// encoded is a batch as records.
+type encoded struct {
+	slots      []kgo.Record // by message index
+	records    []*kgo.Record
+	refused    map[int]error
+	partitions map[string]int32
+	sources    map[string]*kafka.Topic
+	looped     int
+}
+
+type encoder struct {
+	*Encoding
+	encoded
+	batch                            service.MessageBatch
+	topic, key, partition, timestamp evaluator
+	cluster                          string
+	anyPartition                     int32
+
+	lastName, lastTopic string
+	lastMark            []byte
+}
+
+// encode names the destination cluster for the loop guard.
+func (e *Encoding) encode(batch service.MessageBatch, cluster string) *encoded {
+	enc := encoder{
+		Encoding: e, batch: batch, cluster: cluster, anyPartition: rand.Int32(),
+		topic: evaluator{Expression: e.Topic, batch: batch}, key: evaluator{Expression: e.Key, batch: batch},
+		partition: evaluator{Expression: e.Partition, batch: batch}, timestamp: evaluator{Expression: e.TimestampMs, batch: batch},
+		encoded: encoded{
+			slots: make([]kgo.Record, len(batch)), records: make([]*kgo.Record, 0, len(batch)),
+			refused: map[int]error{}, partitions: map[string]int32{}, sources: map[string]*kafka.Topic{},
+		},
+	}
+	for i := range batch {
+		if err := enc.add(i); err != nil {
+			enc.refused[i] = err
+		}
+	}
+	return &enc.encoded
+}
+
+func (e *encoder) add(i int) (err error) {
+	msg, r := e.batch[i], &e.slots[i]
+	o := originOf(msg)
+	if r.Topic, err = e.topicOf(i, o); err != nil {
+		return err
+	}
+	guarded := e.LoopGuard && o != nil
+	if guarded && o.hasLooped(e.lastMark) {
+		e.looped++
+		return nil
+	}
+	if r.Key, err = e.keyOf(i); err != nil {
+		return err
+	}
+	if r.Partition, err = e.partitionOf(i, o); err != nil {
+		return err
+	}
+	if r.Timestamp, err = e.timestampOf(i); err != nil {
+		return err
+	}
+	if r.Value, err = valueOf(msg); err != nil {
+		return err
+	}
+	if r.Headers = e.headers(msg, o); guarded {
+		r.Headers = append(r.Headers, kgo.RecordHeader{Key: LoopHeader, Value: o.mark})
+	}
+	e.records = append(e.records, r)
+	return nil
+}
+
+func (e *encoder) topicOf(i int, o *origin) (string, error) {
+	name, present, err := e.topic.text(i)
+	if err != nil {
+		return "", err
+	}
+	if !present {
+		return "", errors.New("topic came out empty: the message lacks what the topic field refers to")
+	}
+	if name == e.lastName {
+		return e.lastTopic, nil
+	}
+	topic := name
+	if e.FullTopic != nil {
+		topic, err = e.FullTopic(name)
+	} else {
+		err = kafka.CheckTopicName(name)
+	}
+	if err != nil {
+		return "", err
+	}
+	e.lastName, e.lastTopic, e.lastMark = name, topic, loopMark(e.cluster, topic)
+	e.partitions[topic] = e.newPartitions(o)
+	if o != nil {
+		e.sources[topic] = o.batch.Topic
+	}
+	return topic, nil
+}
+
+func (e *encoder) newPartitions(o *origin) int32 {
+	switch {
+	case e.NewPartitions > 0:
+		return e.NewPartitions
+	case o != nil && e.MaxPartitions > 0:
+		return min(o.partitions, e.MaxPartitions)
+	case o != nil:
+		return o.partitions
+	case e.MaxPartitions > 0:
+		return 1 // the broker's default might exceed the cap
+	}
+	return -1
+}
+
+// keyOf takes an empty key, or the text "null", for no key at all, unless the source record's key was just that.
+func (e *encoder) keyOf(i int) ([]byte, error) {
+	text, present, err := e.key.text(i)
+	if err != nil || e.Key == nil {
+		return nil, err
+	}
+	if !present {
+		if source, _ := e.batch[i].MetaGetMut(metaKey); source != text {
+			return nil, nil
+		}
+	}
+	return []byte(text), nil
+}
+
+func (e *encoder) partitionOf(i int, o *origin) (int32, error) {
+	if e.Partition == nil {
+		if o != nil {
+			return o.batch.Partition, nil
+		}
+		return e.anyPartition, nil
+	}
+	number, present, err := e.partition.number(i)
+	if err == nil && (!present || number < 0 || number > math.MaxInt32) {
+		err = errors.New("the message has no partition number to keep, or a negative one")
+	}
+	return int32(number), err
+}
+
+// maxTimestampMs is in the year 2262, beyond which franz-go's nanoseconds overflow.
+const maxTimestampMs = math.MaxInt64 / 1_000_000
+
+// timestampOf returns zero, which means now, when there is none.
+func (e *encoder) timestampOf(i int) (time.Time, error) {
+	ms, present, err := e.timestamp.number(i)
+	if !present {
+		return time.Time{}, err
+	}
+	if ms < -1 || ms > maxTimestampMs {
+		return time.Time{}, fmt.Errorf("timestamp_ms %d is not between the years 1970 and 2262: give milliseconds", ms)
+	}
+	return time.UnixMilli(ms), nil
+}
+
+// valueOf returns nil only for a tombstone. A nil body alone proves nothing: Benthos turns empty into nil and back.
+func valueOf(msg *service.Message) ([]byte, error) {
+	body, err := msg.AsBytes()
+	if err != nil || len(body) > 0 {
+		return body, err
+	}
+	if flag, _ := msg.MetaGetMut(metaTombstone); flag == true || flag == "true" {
+		return nil, nil
+	}
+	return []byte{}, nil
+}

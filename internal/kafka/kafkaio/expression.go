@@ -1,0 +1,99 @@
+package kafkaio
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+
+	"github.com/redpanda-data/benthos/v4/public/service"
+)
+
+// Expression is an interpolated field. A constant, and the usual lone reference to metadata, bypass Bloblang, which
+// would cost as much as the rest of a record's way through the output.
+type Expression struct {
+	field    string
+	compiled *service.InterpolatedString
+	constant *string
+	metaKey  string
+}
+
+var loneMetadata = regexp.MustCompile(`^\$\{!\s*@(\w+)\s*\}$`)
+
+// parseExpression returns nil for a field that is unset or empty.
+func parseExpression(conf *service.ParsedConfig, path ...string) (*Expression, error) {
+	if !conf.Contains(path...) {
+		return nil, nil
+	}
+	source, err := conf.FieldString(path...)
+	if err != nil || source == "" {
+		return nil, err
+	}
+	e := &Expression{field: path[len(path)-1]}
+	if e.compiled, err = conf.FieldInterpolatedString(path...); err != nil {
+		return nil, err
+	}
+	if text, static := e.compiled.Static(); static {
+		e.constant = &text
+	} else if match := loneMetadata.FindStringSubmatch(source); match != nil {
+		e.metaKey = match[1]
+	}
+	return e, nil
+}
+
+// Constant returns the text of an expression that has no interpolation.
+func (e *Expression) Constant() (string, bool) {
+	if e == nil || e.constant == nil {
+		return "", false
+	}
+	return *e.constant, true
+}
+
+// evaluator is an expression applied to one batch.
+type evaluator struct {
+	*Expression
+	batch    service.MessageBatch
+	executor *service.MessageBatchInterpolationExecutor
+}
+
+// text returns false for what is absent: an interpolation yields "null" for that, or nothing.
+func (e *evaluator) text(i int) (text string, present bool, err error) {
+	switch {
+	case e.Expression == nil:
+		return "", false, nil
+	case e.constant != nil:
+		return *e.constant, true, nil
+	case e.metaKey != "":
+		value, _ := e.batch[i].MetaGetMut(e.metaKey)
+		if text, isText := value.(string); isText || value == nil {
+			return text, text != "", nil
+		}
+	}
+	if e.executor == nil {
+		e.executor = e.batch.InterpolationExecutor(e.compiled)
+	}
+	if text, err = e.executor.TryString(i); err != nil {
+		return "", false, fmt.Errorf("cannot work out %s: %w", e.field, err)
+	}
+	return text, text != "" && text != "null", nil
+}
+
+func (e *evaluator) number(i int) (number int64, present bool, err error) {
+	if e.Expression != nil && e.metaKey != "" {
+		value, _ := e.batch[i].MetaGetMut(e.metaKey)
+		if number, isNumber := value.(int64); isNumber {
+			return number, true, nil
+		}
+	}
+	text, present, err := e.text(i)
+	if !present {
+		return 0, false, err
+	}
+	if number, err = strconv.ParseInt(text, 10, 64); err == nil {
+		return number, true, nil
+	}
+	// Bloblang prints a large float with an exponent.
+	if float, err := strconv.ParseFloat(text, 64); err == nil && float == float64(int64(float)) {
+		return int64(float), true, nil
+	}
+	return 0, false, fmt.Errorf("%s must be a whole number, not %.40q", e.field, text)
+}

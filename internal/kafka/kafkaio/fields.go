@@ -1,0 +1,86 @@
+package kafkaio
+
+import (
+	"regexp"
+	"slices"
+
+	"github.com/redpanda-data/benthos/v4/public/service"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/snconnect/snconnect/internal/kafka/kafkaconfig"
+)
+
+// DataLossField is the on_data_loss field of an input.
+func DataLossField(defaultValue string) *service.ConfigField {
+	return service.NewStringAnnotatedEnumField("on_data_loss", map[string]string{
+		"fail":     "Stop with an error, so that a person decides.",
+		"continue": "Go on from the oldest record that is left.",
+	}).Description("What to do when records left retention before they were read. The gap and its size are logged either way.").
+		Default(defaultValue)
+}
+
+// HeaderFields are the fields of an output that decide a record's headers.
+func HeaderFields(copyByDefault bool) []*service.ConfigField {
+	return []*service.ConfigField{
+		service.NewBoolField("copy_headers").
+			Description("Write the headers of the record that the message was read from, exactly: in order, with repeats, and with " +
+				"binary, empty and null values. A header whose metadata a processor has changed or deleted is changed or left out.").
+			Default(copyByDefault),
+		service.NewMetadataFilterField("metadata").Description("Which metadata to write as headers."),
+		service.NewBoolField("loop_guard").
+			Description("Add a `" + LoopHeader + "` header that names the topic a record was read from, and skip a record whose " +
+				"headers show that it came from the topic being written. Set it, with `copy_headers`, on both outputs when a topic is copied both ways.").
+			Default(false),
+	}
+}
+
+// ReadEncoding reads topic, key, timestamp_ms and the fields of HeaderFields.
+func ReadEncoding(r *kafkaconfig.Reader) Encoding {
+	e := Encoding{
+		Topic: ReadExpression(r, "topic"), Key: ReadExpression(r, "key"), TimestampMs: ReadExpression(r, "timestamp_ms"),
+		CopyHeaders: r.Bool("copy_headers"), LoopGuard: r.Bool("loop_guard"),
+	}
+	if e.Topic == nil {
+		r.Failf("topic is empty: name the topic to write to")
+	}
+	if e.LoopGuard && !e.CopyHeaders {
+		r.Failf("loop_guard works through headers: set copy_headers to true as well")
+	}
+	var err error
+	e.Metadata, err = r.Conf.FieldMetadataFilter("metadata")
+	r.Check(err)
+	return e
+}
+
+// ReadExpression reads an interpolated field, and returns nil when it is unset or empty.
+func ReadExpression(r *kafkaconfig.Reader, field string) *Expression {
+	e, err := parseExpression(r.Conf, field)
+	r.Check(err)
+	return e
+}
+
+// MetadataExpression stands for `${! @key }`.
+func MetadataExpression(key string) (*Expression, error) {
+	compiled, err := service.NewInterpolatedString("${! @" + key + " }")
+	return &Expression{field: key, compiled: compiled, metaKey: key}, err
+}
+
+// MatchesAny reports whether one of the patterns matches text.
+func MatchesAny(patterns []*regexp.Regexp, text string) bool {
+	return slices.ContainsFunc(patterns, func(p *regexp.Regexp) bool { return p.MatchString(text) })
+}
+
+// ReadWriteOptions reads compression, which must be one of codecNames, and idempotent_write.
+func ReadWriteOptions(r *kafkaconfig.Reader, codecNames ...string) (opts []kgo.Opt) {
+	codecs := map[string]kgo.CompressionCodec{
+		"lz4": kgo.Lz4Compression(), "snappy": kgo.SnappyCompression(), "gzip": kgo.GzipCompression(),
+		"none": kgo.NoCompression(), "zstd": kgo.ZstdCompression(),
+	}
+	if name := r.Choice("compression", codecNames...); name != "" {
+		opts = append(opts, kgo.ProducerBatchCompression(codecs[name]))
+	}
+	if !r.Bool("idempotent_write") {
+		opts = append(opts, kgo.DisableIdempotentWrite())
+	}
+	return opts
+}

@@ -1,0 +1,127 @@
+package kafkaio
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+
+	"github.com/redpanda-data/benthos/v4/public/bloblang"
+	"github.com/redpanda-data/benthos/v4/public/service"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// LoopHeader names a topic that a record has been copied from, as "<cluster>/<topic>". Records keep it for as long as
+// their topics do, so its form cannot change; a new form needs a new name.
+const LoopHeader = "snconnect_origin"
+
+func loopMark(cluster, topic string) []byte { return []byte(cluster + "/" + topic) }
+
+// hasLooped reports whether a record has been in its destination before, or has come back to its source.
+func (o *origin) hasLooped(destination []byte) bool {
+	return slices.ContainsFunc(o.record.Headers, func(h kgo.RecordHeader) bool {
+		return h.Key == LoopHeader && (bytes.Equal(h.Value, destination) || bytes.Equal(h.Value, o.mark))
+	})
+}
+
+// headers returns the source record's headers in their order, as far as they are wanted and the pipeline has left
+// their metadata alone, and then the other wanted metadata by name. The result may be appended to.
+func (e *Encoding) headers(msg *service.Message, o *origin) []kgo.RecordHeader {
+	var source, headers []kgo.RecordHeader
+	if o != nil {
+		source = o.record.Headers
+	}
+	filtered := !e.Metadata.IsEmpty()
+	if e.CopyHeaders || filtered {
+		headers = e.sourceHeaders(msg, o, source)
+	}
+	if !filtered {
+		return headers
+	}
+	copied := len(headers)
+	_ = e.Metadata.WalkMut(msg, func(key string, value any) error {
+		if !hasHeader(source, key) {
+			headers = appendHeader(headers, key, value, false)
+		}
+		return nil
+	})
+	slices.SortFunc(headers[copied:], func(a, b kgo.RecordHeader) int { return strings.Compare(a.Key, b.Key) })
+	return headers
+}
+
+func (e *Encoding) sourceHeaders(msg *service.Message, o *origin, source []kgo.RecordHeader) []kgo.RecordHeader {
+	if len(source) == 0 {
+		return nil
+	}
+	// Walking backwards meets first the value that a repeated name left in metadata.
+	edited := map[string]bool{}
+	untouched := e.CopyHeaders
+	for _, h := range slices.Backward(source) {
+		if _, seen := edited[h.Key]; !seen {
+			edited[h.Key] = !o.reserved(h.Key) && (o.multi || !metadataIs(msg, h))
+			untouched = untouched && !edited[h.Key]
+		}
+	}
+	if untouched {
+		return slices.Clip(source)
+	}
+	var headers []kgo.RecordHeader
+	written := map[string]bool{}
+	for _, h := range source {
+		switch {
+		case !e.CopyHeaders && !e.Metadata.Match(h.Key):
+		case !edited[h.Key] || o.multi && listIs(msg, h.Key, source):
+			headers = append(headers, h)
+		case !written[h.Key]:
+			written[h.Key] = true
+			if value, kept := msg.MetaGetMut(h.Key); kept {
+				headers = appendHeader(headers, h.Key, value, o.multi)
+			}
+		}
+	}
+	return headers
+}
+
+func metadataIs(msg *service.Message, h kgo.RecordHeader) bool {
+	value, kept := msg.MetaGetMut(h.Key)
+	return kept && valueIs(value, h.Value)
+}
+
+func valueIs(value any, raw []byte) bool {
+	if text, isText := value.(string); isText {
+		return raw != nil && text == string(raw)
+	}
+	return value == nil && raw == nil
+}
+
+// listIs reports whether the list that multi_header made for a name is unchanged.
+func listIs(msg *service.Message, name string, source []kgo.RecordHeader) bool {
+	value, _ := msg.MetaGetMut(name)
+	list, _ := value.([]any)
+	for _, h := range source {
+		if h.Key == name {
+			if len(list) == 0 || !valueIs(list[0], h.Value) {
+				return false
+			}
+			list = list[1:]
+		}
+	}
+	return len(list) == 0
+}
+
+func hasHeader(headers []kgo.RecordHeader, name string) bool {
+	return slices.ContainsFunc(headers, func(h kgo.RecordHeader) bool { return h.Key == name })
+}
+
+func appendHeader(headers []kgo.RecordHeader, name string, value any, expandList bool) []kgo.RecordHeader {
+	if list, isList := value.([]any); isList && expandList {
+		for _, item := range list {
+			headers = appendHeader(headers, name, item, false)
+		}
+		return headers
+	}
+	header := kgo.RecordHeader{Key: name}
+	if value != nil {
+		header.Value = []byte(bloblang.ValueToString(value))
+	}
+	return append(headers, header)
+}

@@ -1,0 +1,221 @@
+package kafkaio
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/redpanda-data/benthos/v4/public/service"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/snconnect/snconnect/internal/fatal"
+	"github.com/snconnect/snconnect/internal/kafka"
+)
+
+// repeatProblemAfter spaces out Connect's errors, each of which Benthos logs.
+const repeatProblemAfter = 30 * time.Second
+
+// Source is one cluster that an Input reads.
+type Source struct {
+	Consumer *kafka.Consumer
+	Meta     func(topic string) []Meta // optional; more metadata for the topic's messages
+	Identity string                    // names the cluster in loop guard headers; empty: its own id
+}
+
+// InputConfig describes an Input.
+type InputConfig struct {
+	Sources     []Source
+	Log         *service.Logger
+	MultiHeader bool // headers become lists of values
+	DropNacked  bool // rather than replay them
+	// Report, if set, runs from the first Connect until its context ends.
+	Report func(context.Context)
+}
+
+// Input reads one or more clusters, taking turns. It counts as connected while any of them can be read and no
+// partition is stalled.
+type Input struct {
+	cfg      InputConfig
+	wake     chan struct{}
+	turn     int
+	started  sync.Once
+	stop     context.CancelFunc
+	reporter sync.WaitGroup
+	reported bool // Connect has already returned the present problem
+}
+
+// NewInput returns an input that starts its consumers on the first Connect.
+func NewInput(cfg InputConfig) *Input {
+	return &Input{cfg: cfg, wake: make(chan struct{}, 1), stop: func() {}}
+}
+
+// Connect waits until there is something to read from.
+func (in *Input) Connect(ctx context.Context) error {
+	in.started.Do(in.start)
+	repeat := time.After(repeatProblemAfter)
+	for {
+		if in.failed() {
+			return service.ErrEndOfInput
+		}
+		problem := in.problem()
+		if problem == nil || slices.ContainsFunc(in.cfg.Sources, func(s Source) bool { return s.Consumer.Ready() }) {
+			in.reported = false
+			return nil
+		}
+		if !in.reported && !errors.Is(problem, kafka.ErrConnecting) {
+			in.reported = true
+			return service.NewErrBackOff(problem, 0)
+		}
+		select {
+		case <-in.wake:
+		case <-repeat:
+			return service.NewErrBackOff(problem, 0)
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func (in *Input) start() {
+	for _, s := range in.cfg.Sources {
+		s.Consumer.Start(in.wake)
+	}
+	if in.cfg.Report != nil {
+		var ctx context.Context
+		ctx, in.stop = context.WithCancel(context.Background())
+		in.reporter.Go(func() { in.cfg.Report(ctx) })
+	}
+}
+
+func (in *Input) problem() error {
+	var problems []error
+	for _, s := range in.cfg.Sources {
+		if err := s.Consumer.Stalled(); err != nil {
+			return err
+		}
+		if err := s.Consumer.Problem(); err != nil {
+			problems = append(problems, err)
+		}
+	}
+	if len(problems) < len(in.cfg.Sources) {
+		return nil
+	}
+	return errors.Join(problems...)
+}
+
+// failed reports a permanent failure: one consumer's, or a login that every cluster refuses from the start.
+func (in *Input) failed() bool {
+	var failure error
+	refused := true
+	for _, s := range in.cfg.Sources {
+		failure = errors.Join(failure, s.Consumer.Failure())
+		refused = refused && s.Consumer.Refused()
+	}
+	if failure == nil && refused {
+		failure = in.problem()
+	}
+	if failure != nil {
+		in.cfg.Log.Error(failure.Error())
+		fatal.Report(failure)
+	}
+	return failure != nil
+}
+
+// ReadBatch returns the next batch of one partition.
+func (in *Input) ReadBatch(ctx context.Context) (service.MessageBatch, service.AckFunc, error) {
+	for !in.failed() {
+		if d := in.next(); d != nil {
+			if messages := d.messages(); len(messages) > 0 {
+				return messages, in.acknowledger(d), nil
+			}
+			d.batch.Ack()
+			continue
+		}
+		if in.problem() != nil {
+			return nil, nil, service.ErrNotConnected
+		}
+		select {
+		case <-in.wake:
+		case <-ctx.Done():
+			return nil, nil, ctx.Err()
+		}
+	}
+	return nil, nil, service.ErrEndOfInput
+}
+
+func (in *Input) next() *delivery {
+	for range in.cfg.Sources {
+		in.turn = (in.turn + 1) % len(in.cfg.Sources)
+		source := in.cfg.Sources[in.turn]
+		batch := source.Consumer.Next()
+		if batch == nil {
+			continue
+		}
+		cluster, partitions := batch.Topic.Shape()
+		if source.Identity != "" {
+			cluster = source.Identity
+		}
+		d := &delivery{batch: batch, mark: loopMark(cluster, batch.Topic.Name), partitions: partitions, multi: in.cfg.MultiHeader}
+		if source.Meta != nil {
+			d.extra = source.Meta(batch.Topic.Name)
+		}
+		return d
+	}
+	return nil
+}
+
+// acknowledger replays by itself. Benthos' own replay sleeps for all partitions at once, and goes on replaying a
+// partition that has moved to another member.
+func (in *Input) acknowledger(d *delivery) service.AckFunc {
+	return func(ctx context.Context, err error) error {
+		switch {
+		case err == nil:
+			d.batch.Ack()
+		case in.cfg.DropNacked && ctx.Err() == nil:
+			in.cfg.Log.Warnf("Dropping %d rejected messages of topic %s because auto_replay_nacks is false: %v",
+				len(d.undelivered(err)), d.batch.Topic.Name, err)
+			d.batch.Ack()
+		default:
+			d.batch.Retry(d.undelivered(err), err)
+		}
+		return nil
+	}
+}
+
+// undelivered returns every record that err does not show to have been delivered.
+func (d *delivery) undelivered(err error) []*kgo.Record {
+	var partial *service.BatchError
+	if !errors.As(err, &partial) || partial.IndexedErrors() == 0 {
+		return d.batch.Records
+	}
+	delivered, traced := map[*kgo.Record]bool{}, true
+	//nolint:staticcheck // The indexed walk needs a second tag on every message; origin already is one.
+	partial.WalkMessages(func(_ int, msg *service.Message, err error) bool {
+		o := originOf(msg)
+		if o == nil {
+			traced = traced && err == nil
+		} else if earlier, seen := delivered[o.record]; o.delivery == d {
+			delivered[o.record] = err == nil && (earlier || !seen)
+		}
+		return true
+	})
+	rest := slices.DeleteFunc(slices.Clone(d.batch.Records), func(r *kgo.Record) bool { return delivered[r] })
+	if !traced {
+		return d.batch.Records
+	}
+	return rest
+}
+
+// Close commits what was acknowledged and leaves the groups.
+func (in *Input) Close(context.Context) error {
+	var closing sync.WaitGroup
+	for _, s := range in.cfg.Sources {
+		closing.Go(s.Consumer.Close)
+	}
+	closing.Wait()
+	in.stop()
+	in.reporter.Wait()
+	return nil
+}

@@ -1,0 +1,238 @@
+package kafkaio
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/redpanda-data/benthos/v4/public/service"
+	"golang.org/x/time/rate"
+
+	"github.com/snconnect/snconnect/internal/fatal"
+	"github.com/snconnect/snconnect/internal/kafka"
+)
+
+// holdAfter is how long a write may take before the output shows as disconnected.
+const holdAfter = 5 * time.Second
+
+// OutputConfig describes an Output.
+type OutputConfig struct {
+	Producer *kafka.Producer
+	Encoding Encoding
+	Log      *service.Logger
+	Identity string        // names the cluster in loop guard headers; empty: its own id
+	Limiter  *rate.Limiter // optional; in bytes
+	// Report, if set, runs from the first Connect until its context ends.
+	Report func(context.Context)
+}
+
+// Output writes batches. The only errors that it gives Benthos are for single messages that can never be written.
+// Anything else is "not connected", which no fallback acts on, while the write itself carries on.
+type Output struct {
+	cfg      OutputConfig
+	started  sync.Once
+	stop     context.CancelFunc
+	reporter sync.WaitGroup
+
+	mu         sync.Mutex
+	connected  bool
+	connectErr error
+	reported   bool
+	held       map[*pending]bool // the slow writes
+	topics     map[string]*topicTally
+}
+
+type pending struct {
+	*encoded
+	write *kafka.Write
+}
+
+// bookmark ties a held write to its batch. Benthos offers the same messages again after it has reconnected, and sending
+// them afresh would repeat what has been stored. It wraps them anew each time, so the bookmark rides in the first
+// one's error slot: the only place that is the message's own and shared with no copy.
+type bookmark struct {
+	*pending
+	displaced error
+}
+
+func (*bookmark) Error() string { return "waiting for Kafka" }
+
+// resume returns the write that is under way for batch, if any.
+func (out *Output) resume(batch service.MessageBatch) *pending {
+	var mark *bookmark
+	if !errors.As(batch[0].GetError(), &mark) {
+		return nil
+	}
+	batch[0].SetError(mark.displaced)
+	out.mu.Lock()
+	defer out.mu.Unlock()
+	if !out.held[mark.pending] {
+		return nil
+	}
+	return mark.pending
+}
+
+// NewOutput returns an output that has yet to connect.
+func NewOutput(cfg OutputConfig) *Output {
+	return &Output{cfg: cfg, stop: func() {}, held: map[*pending]bool{}, topics: map[string]*topicTally{}}
+}
+
+// Connect proves the login the first time, and afterwards waits for the held writes.
+func (out *Output) Connect(ctx context.Context) error {
+	out.started.Do(func() {
+		if out.cfg.Report != nil {
+			var reportCtx context.Context
+			reportCtx, out.stop = context.WithCancel(context.Background())
+			out.reporter.Go(func() { out.cfg.Report(reportCtx) })
+		}
+	})
+	out.mu.Lock()
+	connected, held, patience := out.connected, slices.Collect(maps.Keys(out.held)), repeatProblemAfter
+	if !out.reported {
+		patience = 0
+	}
+	out.mu.Unlock()
+	if !connected {
+		return out.login(ctx)
+	}
+	problem := firstProblem(ctx, held, patience)
+	out.mu.Lock()
+	out.reported = problem != nil
+	out.mu.Unlock()
+	if problem = cmp.Or(ctx.Err(), problem); problem != nil {
+		return service.NewErrBackOff(problem, 0)
+	}
+	return nil
+}
+
+func (out *Output) login(ctx context.Context) error {
+	err := out.cfg.Producer.Connect(ctx)
+	out.mu.Lock()
+	out.connected, out.connectErr = err == nil, err
+	out.mu.Unlock()
+	if kafka.IsLoginFailure(err) {
+		fatal.Report(err)
+		return service.NewErrBackOff(err, repeatProblemAfter)
+	}
+	return err
+}
+
+// firstProblem waits for the writes to end. It gives up when patience runs out or a write's problem changes.
+func firstProblem(ctx context.Context, held []*pending, patience time.Duration) error {
+	began := time.Now()
+	tick := time.NewTicker(time.Second)
+	defer tick.Stop()
+	for _, p := range held {
+		for known := p.write.Problem().Error(); !p.ended(); {
+			problem := p.write.Problem()
+			if waited := time.Since(began); waited >= patience || waited > holdAfter && problem.Error() != known {
+				return fmt.Errorf("holding messages: %w", problem)
+			}
+			select {
+			case <-p.write.Done():
+			case <-tick.C:
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		}
+	}
+	return nil
+}
+
+func (p *pending) ended() bool {
+	select {
+	case <-p.write.Done():
+		return true
+	default:
+		return false
+	}
+}
+
+// WriteBatch returns once each message is stored or refused.
+func (out *Output) WriteBatch(ctx context.Context, batch service.MessageBatch) error {
+	if len(batch) == 0 {
+		return nil
+	}
+	p := out.resume(batch)
+	if p == nil {
+		e := out.cfg.Encoding.encode(batch, cmp.Or(out.cfg.Identity, out.cfg.Producer.ClusterID()))
+		if out.throttle(ctx, e) != nil {
+			return service.ErrNotConnected
+		}
+		p = &pending{e, out.cfg.Producer.Start(e.records, e.partitions)}
+	}
+	slow := time.NewTimer(holdAfter)
+	defer slow.Stop()
+	select {
+	case <-p.write.Done():
+	case <-slow.C:
+	case <-ctx.Done():
+	}
+
+	out.mu.Lock()
+	defer out.mu.Unlock()
+	if !p.ended() {
+		out.held[p] = true
+		batch[0].SetError(&bookmark{p, batch[0].GetError()})
+		return service.ErrNotConnected
+	}
+	delete(out.held, p)
+	return out.settle(batch, p)
+}
+
+func (out *Output) throttle(ctx context.Context, e *encoded) error {
+	if out.cfg.Limiter == nil {
+		return nil
+	}
+	size := 0
+	for _, r := range e.records {
+		size += kafka.RecordSize(r)
+	}
+	for burst := out.cfg.Limiter.Burst(); size > 0; size -= burst {
+		if err := out.cfg.Limiter.WaitN(ctx, min(size, burst)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// settle turns an ended write into Benthos' answer. The caller holds mu.
+func (out *Output) settle(batch service.MessageBatch, p *pending) error {
+	rejected, err := p.write.Result()
+	if err != nil {
+		return service.ErrNotConnected
+	}
+	out.tally(p, rejected)
+	if len(rejected)+len(p.refused) == 0 {
+		return nil
+	}
+	var failure *service.BatchError
+	for i, msg := range batch {
+		err := cmp.Or(p.refused[i], rejected[&p.slots[i]])
+		if err == nil {
+			continue
+		}
+		if o := originOf(msg); o != nil {
+			err = fmt.Errorf("%w; it was read from topic %s partition %d offset %d", err, o.record.Topic, o.record.Partition, o.record.Offset)
+		}
+		if failure == nil {
+			// The headline is all that the log, drop_on, and fallback with a batch of one ever see.
+			failure = service.NewBatchError(batch, err)
+		}
+		failure.Failed(i, err)
+	}
+	return failure
+}
+
+// Close abandons unfinished writes; their messages were never acknowledged.
+func (out *Output) Close(context.Context) error {
+	out.stop()
+	out.reporter.Wait()
+	out.cfg.Producer.Close()
+	return nil
+}

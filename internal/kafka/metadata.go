@@ -1,0 +1,81 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+const requestTimeout = 15 * time.Second
+
+type topicInfo struct {
+	id         [16]byte
+	partitions int32
+	err        error
+}
+
+type clusterInfo struct {
+	id     string
+	topics map[string]topicInfo
+}
+
+// describe asks for the named topics, or for all when names is nil. It never creates one, and unlike kadm it never
+// answers from the client's cache, which is what is in doubt when a topic or the cluster has been replaced.
+func describe(ctx context.Context, client *kgo.Client, names []string) (clusterInfo, error) {
+	// Ping gives the cause at once; a request would retry until its deadline and report only that.
+	if err := ping(ctx, client); err != nil {
+		return clusterInfo{}, fmt.Errorf("cannot reach the brokers: %w", Explain(err))
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	request := kmsg.NewPtrMetadataRequest()
+	if names != nil {
+		request.Topics = []kmsg.MetadataRequestTopic{}
+	}
+	for _, name := range names {
+		request.Topics = append(request.Topics, kmsg.MetadataRequestTopic{Topic: &name})
+	}
+	response, err := request.RequestWith(ctx, client)
+	if err != nil {
+		return clusterInfo{}, fmt.Errorf("cannot list topics: %w", Explain(err))
+	}
+	info := clusterInfo{topics: map[string]topicInfo{}}
+	if response.ClusterID != nil {
+		info.id = *response.ClusterID
+	}
+	for _, t := range response.Topics {
+		if t.Topic != nil && (names != nil || !t.IsInternal) {
+			info.topics[*t.Topic] = topicInfo{t.TopicID, int32(len(t.Partitions)), kerr.ErrorForCode(t.ErrorCode)}
+		}
+	}
+	return info, nil
+}
+
+// ping allows for several brokers that each take a whole dial timeout before one answers.
+func ping(ctx context.Context, client *kgo.Client) error {
+	ctx, cancel := context.WithTimeout(ctx, 3*requestTimeout)
+	defer cancel()
+	return client.Ping(ctx)
+}
+
+// CheckTopicName applies Kafka's own rules for a name.
+func CheckTopicName(name string) error {
+	if name == "" || name == "." || name == ".." {
+		return errors.New("the topic name is empty")
+	}
+	if len(name) > 249 {
+		return fmt.Errorf("topic name %.40q... is longer than Kafka's 249 characters", name)
+	}
+	for _, c := range name {
+		letter := c >= 'a' && c <= 'z' || c >= 'A' && c <= 'Z'
+		if !letter && (c < '0' || c > '9') && c != '.' && c != '_' && c != '-' {
+			return fmt.Errorf("topic name %q holds %q: Kafka allows only ASCII letters, digits, dots, underscores and hyphens", name, c)
+		}
+	}
+	return nil
+}

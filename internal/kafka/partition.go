@@ -1,0 +1,225 @@
+package kafka
+
+import (
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// recordOverhead stands for a record's own memory, so that a run of empty records fills a buffer too.
+const recordOverhead = 200
+
+// partition outlives an assignment, so that a batch still in the pipeline holds back the next assignment's first one.
+// Consumer.mu guards it.
+type partition struct {
+	topic      *Topic
+	id         int32
+	owned      bool
+	generation int // changes with ownership; an acknowledgement from another generation moves no offset
+
+	queue    []*kgo.Record
+	bytes    int
+	queuedAt time.Time
+	replay   *Batch
+	inFlight bool
+	listed   bool
+	paused   bool
+	timer    *time.Timer
+
+	fetched, acked, committed, end int64
+
+	movedAt    time.Time // when it last advanced or had nothing to do
+	fetchErr   error
+	fetchErrAt time.Time
+	refusal    error // why the pipeline last refused its batch
+}
+
+func (p *partition) asSet() map[string][]int32 { return map[string][]int32{p.topic.Name: {p.id}} }
+
+// Batch is a run of one partition's records. The partition yields no other until Ack.
+type Batch struct {
+	Topic     *Topic
+	Partition int32
+	Records   []*kgo.Record // may hold control records, which are not data
+	End       int64         // the end of the log when the batch was cut
+
+	p               *partition
+	generation      int
+	next            int64
+	messages, bytes int64
+	failures        int
+	retryAt         time.Time
+}
+
+// Next returns a batch, or nil when none is ready.
+func (c *Consumer) Next() *Batch {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for len(c.ready) > 0 && c.failure == nil {
+		p := c.ready[0]
+		c.ready, p.listed = c.ready[1:], false
+		if p.replay == nil && len(p.queue) == 0 {
+			continue
+		}
+		batch := p.replay
+		if batch == nil {
+			batch = c.cut(p)
+		}
+		p.replay, p.inFlight = nil, true
+		return batch
+	}
+	return nil
+}
+
+// Ready reports whether Next may have a batch.
+func (c *Consumer) Ready() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return len(c.ready) > 0
+}
+
+// Ack says that every record was delivered, which lets the batch's offsets be committed.
+func (b *Batch) Ack() {
+	p, c := b.p, b.Topic.consumer
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	p.inFlight = false
+	p.topic.messages += b.messages
+	p.topic.bytes += b.bytes
+	if b.generation == p.generation {
+		p.acked, p.movedAt, p.refusal = b.next, time.Now(), nil
+	}
+	c.schedule(p)
+}
+
+// Retry has Next yield the batch again after a pause, holding only the given records. If the partition has gone to
+// another member, that member reads them instead.
+func (b *Batch) Retry(records []*kgo.Record, cause error) {
+	p, c := b.p, b.Topic.consumer
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	p.inFlight = false
+	if p.owned && b.generation == p.generation {
+		b.Records, b.retryAt = records, time.Now().Add(retryDelay(b.failures))
+		b.failures++
+		p.replay, p.refusal = b, cause
+	}
+	c.schedule(p)
+}
+
+func (c *Consumer) enqueue(p *partition, records []*kgo.Record, end int64) {
+	if len(p.queue) == 0 {
+		p.queuedAt = time.Now()
+	}
+	if p.acked >= p.end {
+		p.movedAt = time.Now()
+	}
+	size := 0
+	for _, r := range records {
+		size += RecordSize(r) + recordOverhead
+	}
+	p.queue = append(p.queue, records...)
+	p.bytes += size
+	c.buffered += size
+	p.fetched, p.fetchErr = records[len(records)-1].Offset+1, nil
+	if c.cfg.ReadCommitted {
+		end = p.fetched // the high watermark includes open transactions
+	}
+	p.end = max(p.end, end)
+	c.schedule(p)
+}
+
+func (c *Consumer) full(p *partition) bool { return p.bytes >= c.cfg.BufferBytes }
+
+// schedule lists p as ready, now or when its replay or its unfilled batch falls due.
+func (c *Consumer) schedule(p *partition) {
+	if !p.owned || p.inFlight || p.listed {
+		return
+	}
+	var wait time.Duration
+	switch {
+	case p.replay != nil:
+		wait = time.Until(p.replay.retryAt)
+	case len(p.queue) == 0:
+		p.acked = max(p.acked, p.fetched) // differs only after a skipped gap
+		return
+	case len(p.queue) < c.cfg.BatchRecords && p.bytes-len(p.queue)*recordOverhead < c.cfg.BatchBytes && !c.full(p):
+		wait = c.cfg.BatchPeriod - time.Since(p.queuedAt)
+	}
+	if wait <= 0 {
+		c.ready, p.listed = append(c.ready, p), true
+		signal(c.wake)
+		return
+	}
+	if p.timer != nil {
+		p.timer.Reset(wait)
+		return
+	}
+	p.timer = time.AfterFunc(wait, func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.schedule(p)
+	})
+}
+
+func (c *Consumer) cut(p *partition) *Batch {
+	b := &Batch{Topic: p.topic, Partition: p.id, End: p.end, p: p, generation: p.generation}
+	count, bytes := 0, 0
+	for _, r := range p.queue {
+		size := RecordSize(r)
+		if count > 0 && (count == c.cfg.BatchRecords || bytes+size > c.cfg.BatchBytes) {
+			break
+		}
+		count, bytes = count+1, bytes+size
+		if !r.Attrs.IsControl() {
+			b.messages, b.bytes = b.messages+1, b.bytes+int64(size)
+		}
+	}
+	b.Records, b.next = p.queue[:count:count], p.queue[count-1].Offset+1
+	c.dequeue(p, count, bytes+count*recordOverhead)
+	return b
+}
+
+func (c *Consumer) dequeue(p *partition, count, bytes int) {
+	if p.queue = p.queue[count:]; len(p.queue) == 0 {
+		p.queue = nil
+	}
+	p.bytes -= bytes
+	c.buffered -= bytes
+	if p.paused && !c.full(p) {
+		p.paused = false
+		c.client.ResumeFetchPartitions(p.asSet())
+	}
+	signal(c.room)
+}
+
+// drain stops p from yielding batches. One that is in flight may still be acknowledged.
+func (c *Consumer) drain(p *partition) {
+	p.owned, p.replay, p.refusal, p.fetchErr = false, nil, nil, nil
+	c.dequeue(p, len(p.queue), p.bytes)
+}
+
+// release gives p up: nothing more is committed for it.
+func (c *Consumer) release(p *partition) {
+	c.drain(p)
+	p.generation++
+	p.committed = p.acked
+}
+
+// partitions iterates over every partition that was ever assigned. The caller holds mu.
+func (c *Consumer) partitions(yield func(*partition) bool) {
+	for _, t := range c.topics {
+		for _, p := range t.partitions {
+			if !yield(p) {
+				return
+			}
+		}
+	}
+}
+
+func (c *Consumer) owned(topic string, id int32) *partition {
+	if t := c.topics[topic]; t != nil && t.partitions[id] != nil && t.partitions[id].owned {
+		return t.partitions[id]
+	}
+	return nil
+}

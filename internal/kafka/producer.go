@@ -1,0 +1,238 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+const (
+	// sharedBatchBytes keeps a batch of ordinary records within a broker's default limit, however large a single
+	// record may be.
+	sharedBatchBytes = 1_000_000
+	// framingBytes is more than a batch adds around one record, headers aside.
+	framingBytes = 512
+	// diagnoseAfter is how long a send may go unanswered before the producer looks for the reason.
+	diagnoseAfter = 2 * time.Second
+	// rebuildAfter is how long it may go unanswered by a cluster that is up before the client is replaced.
+	rebuildAfter = time.Minute
+)
+
+// ProducerConfig describes how to write to one cluster.
+type ProducerConfig struct {
+	Client         []kgo.Opt // connection, partitioner, compression and acknowledgement options
+	Log            Logger
+	MaxRecordBytes int                // of key, value and headers
+	TooLarge       string             // the remedy for a record above that
+	CreateTopics   bool               // create a topic that is missing
+	Replicas       int16              // of a created topic; -1 leaves it to the broker
+	TopicConfigs   map[string]*string // of a created topic
+}
+
+// Producer writes to one cluster, or to whichever cluster its addresses lead to.
+type Producer struct {
+	cfg  ProducerConfig
+	ctx  context.Context
+	stop context.CancelFunc
+	work sync.WaitGroup
+
+	isolation sync.Mutex // one user of the solo client at a time
+
+	mu        sync.Mutex
+	clients   *clients
+	clusterID string
+	reachErr  error
+	sending   map[*Write]time.Time
+}
+
+// clients are replaced together. The solo client sends only when flushed, and for one write at a time, so that a
+// refusal can be pinned on one record.
+type clients struct {
+	shared, solo *kgo.Client
+	existing     sync.Map // names of topics known to exist
+}
+
+// NewProducer checks cfg. It opens no connection.
+func NewProducer(cfg ProducerConfig) (*Producer, error) {
+	p := &Producer{cfg: cfg, sending: map[*Write]time.Time{}}
+	if err := kgo.ValidateOpts(p.options(p.soloBatchBytes())...); err != nil {
+		return nil, fmt.Errorf("invalid producer settings: %w", err)
+	}
+	p.ctx, p.stop = context.WithCancel(context.Background())
+	return p, nil
+}
+
+func (p *Producer) soloBatchBytes() int {
+	return p.cfg.MaxRecordBytes + p.cfg.MaxRecordBytes/8 + framingBytes
+}
+
+func (p *Producer) sharedBatchBytes() int {
+	return max(min(p.cfg.MaxRecordBytes, sharedBatchBytes), framingBytes)
+}
+
+func (p *Producer) options(batchBytes int, more ...kgo.Opt) []kgo.Opt {
+	// The caller bounds what is in flight. A limit here would let one held topic block the others.
+	own := []kgo.Opt{kgo.ProducerBatchMaxBytes(int32(batchBytes)), kgo.MaxBufferedRecords(math.MaxInt32)}
+	return slices.Concat(p.cfg.Client, own, more)
+}
+
+// Connect proves that the cluster lets this client in. Writes need one successful Connect.
+func (p *Producer) Connect(ctx context.Context) error {
+	id, err := p.identify(ctx)
+	if err != nil {
+		return err
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.clients != nil {
+		return nil
+	}
+	if p.clients, err = p.newClients(); err == nil {
+		p.clusterID = id
+		p.work.Go(p.watch)
+	}
+	return err
+}
+
+// ClusterID is the id of the cluster that was last reached.
+func (p *Producer) ClusterID() string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.clusterID
+}
+
+// Close abandons unfinished writes.
+func (p *Producer) Close() {
+	p.stop()
+	if c := p.current(); c != nil {
+		c.close()
+	}
+	p.work.Wait()
+}
+
+func (p *Producer) newClients() (*clients, error) {
+	shared, err := kgo.NewClient(p.options(p.sharedBatchBytes())...)
+	if err != nil {
+		return nil, err
+	}
+	solo, err := kgo.NewClient(p.options(p.soloBatchBytes(), kgo.ManualFlushing())...)
+	if err != nil {
+		shared.Close()
+		return nil, err
+	}
+	return &clients{shared: shared, solo: solo}, nil
+}
+
+func (c *clients) close() {
+	c.shared.Close()
+	c.solo.Close()
+}
+
+func (p *Producer) current() *clients {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.clients
+}
+
+// rebuild replaces clients whose topic ids or producer id the cluster may not know. Their unfinished records fail and
+// are sent again.
+func (p *Producer) rebuild(old *clients) {
+	p.mu.Lock()
+	replaced := false
+	if p.clients == old && p.ctx.Err() == nil {
+		if fresh, err := p.newClients(); err == nil {
+			p.clients, replaced = fresh, true
+		}
+	}
+	p.mu.Unlock()
+	if replaced {
+		old.close()
+	}
+}
+
+// identify uses a client of its own, which knows nothing but the seed addresses.
+func (p *Producer) identify(ctx context.Context) (clusterID string, err error) {
+	client, err := kgo.NewClient(p.cfg.Client...)
+	if err != nil {
+		return "", err
+	}
+	defer client.Close()
+	info, err := describe(ctx, client, []string{})
+	return info.id, err
+}
+
+// watch finds out why sends go unanswered, which franz-go retries in silence.
+func (p *Producer) watch() {
+	upSince := time.Now()
+	for sleep(p.ctx, diagnoseAfter/2) {
+		waited := p.longestWait()
+		if waited < diagnoseAfter {
+			continue
+		}
+		suspect := p.current()
+		moved, err := p.checkCluster()
+		if err != nil {
+			upSince = time.Now()
+		} else if moved || min(waited, time.Since(upSince)) > rebuildAfter {
+			p.rebuild(suspect)
+			upSince = time.Now()
+		}
+		sleep(p.ctx, min(waited/4, 5*time.Second))
+	}
+}
+
+// checkCluster reports whether the addresses now lead to another cluster.
+func (p *Producer) checkCluster() (moved bool, err error) {
+	id, err := p.identify(p.ctx)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.reachErr = err; err != nil || id == p.clusterID {
+		return false, err
+	}
+	p.cfg.Log.Infof("The brokers now belong to cluster %s instead of %s; writing there", id, p.clusterID)
+	p.clusterID = id
+	return true, nil
+}
+
+func (p *Producer) longestWait() (longest time.Duration) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, since := range p.sending {
+		longest = max(longest, time.Since(since))
+	}
+	if longest < diagnoseAfter {
+		p.reachErr = nil
+	}
+	return longest
+}
+
+// ensureTopic creates a topic unless it exists. It looks first, since a client may write to a topic that it may not create.
+func (p *Producer) ensureTopic(c *clients, topic string, partitions int32) error {
+	if _, known := c.existing.Load(topic); known {
+		return nil
+	}
+	info, err := describe(p.ctx, c.shared, []string{topic})
+	if err != nil {
+		return err
+	}
+	if errors.Is(info.topics[topic].err, kerr.UnknownTopicOrPartition) {
+		ctx, cancel := context.WithTimeout(p.ctx, requestTimeout)
+		defer cancel()
+		created, err := kadm.NewClient(c.shared).CreateTopic(ctx, partitions, p.cfg.Replicas, p.cfg.TopicConfigs, topic)
+		if err == nil {
+			p.cfg.Log.Infof("Created topic %s with %d partitions", topic, created.NumPartitions)
+		} else if !errors.Is(err, kerr.TopicAlreadyExists) {
+			return fmt.Errorf("cannot create topic %s; create it by hand, or allow this client to: %w %s", topic, err, created.ErrMessage)
+		}
+	}
+	c.existing.Store(topic, true)
+	return nil
+}

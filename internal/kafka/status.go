@@ -1,0 +1,175 @@
+package kafka
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+)
+
+var (
+	// ErrConnecting is a consumer's problem until its first probe has an answer.
+	ErrConnecting = errors.New("still connecting")
+	// ErrMissingTopic marks a topic that the cluster does not have.
+	ErrMissingTopic = errors.New("does not exist")
+	// ErrStalled marks a partition that has records waiting and does not advance.
+	ErrStalled = errors.New("is stalled")
+)
+
+// Topic is one topic on one consumer's cluster.
+type Topic struct {
+	Name string
+
+	consumer   *Consumer
+	named      bool // by the config, rather than found by a pattern
+	id         [16]byte
+	clusterID  string
+	count      int32
+	subscribed int32 // partitions that the current client knows of
+	partitions map[int32]*partition
+	err        error
+
+	messages, bytes, lost int64
+}
+
+// TopicStatus is how the reading of a topic stands. Counts run from the start of the process.
+type TopicStatus struct {
+	Topic    string
+	Err      error
+	Messages int64 // acknowledged
+	Bytes    int64
+	Lost     int64 // left retention unread
+	Lag      int64 // unacknowledged, in the partitions that this process holds
+}
+
+func (c *Consumer) topic(name string) *Topic {
+	if c.topics[name] == nil {
+		c.topics[name] = &Topic{Name: name, consumer: c, partitions: map[int32]*partition{}}
+	}
+	return c.topics[name]
+}
+
+func (t *Topic) partition(id int32) *partition {
+	if t.partitions[id] == nil {
+		t.partitions[id] = &partition{topic: t, id: id}
+	}
+	return t.partitions[id]
+}
+
+// Shape returns the id of the topic's cluster and the topic's partition count.
+func (t *Topic) Shape() (clusterID string, partitions int32) {
+	t.consumer.mu.Lock()
+	defer t.consumer.mu.Unlock()
+	return t.clusterID, t.count
+}
+
+// Status reports on this topic.
+func (t *Topic) Status() TopicStatus {
+	t.consumer.mu.Lock()
+	defer t.consumer.mu.Unlock()
+	return t.status()
+}
+
+func (t *Topic) status() TopicStatus {
+	c := t.consumer
+	s := TopicStatus{Topic: t.Name, Messages: t.messages, Bytes: t.bytes, Lost: t.lost}
+	var fetchErr, stall error
+	for _, p := range t.partitions {
+		if p.owned {
+			s.Lag += max(p.end-p.acked, 0)
+			fetchErr, stall = cmp.Or(fetchErr, p.fetchErr), cmp.Or(stall, c.stall(p))
+		}
+	}
+	s.Err = cmp.Or(c.failure, c.clusterProblem(), t.err, fetchErr, stall, c.commitErr)
+	return s
+}
+
+func (c *Consumer) stall(p *partition) error {
+	still := time.Since(p.movedAt)
+	if !p.owned || c.cfg.StallAfter == 0 || p.acked >= p.end || still < c.cfg.StallAfter {
+		return nil
+	}
+	cause := "the broker does not serve them"
+	if p.refusal != nil {
+		cause = "the output refuses them: " + p.refusal.Error()
+	} else if p.inFlight || len(p.queue) > 0 {
+		cause = "the output has not acknowledged them"
+	}
+	return fmt.Errorf("topic %s partition %d %w: %d records have waited for %s and %s",
+		p.topic.Name, p.id, ErrStalled, p.end-p.acked, still.Round(time.Second), cause)
+}
+
+func (c *Consumer) clusterProblem() error {
+	if !c.probed {
+		return ErrConnecting
+	}
+	return cmp.Or(c.reachErr, c.groupErr)
+}
+
+// Status reports on each topic, in order of name. A topic that a pattern found is left out once it is gone.
+func (c *Consumer) Status() []TopicStatus {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var all []TopicStatus
+	for _, t := range c.topics {
+		if t.named || !errors.Is(t.err, ErrMissingTopic) {
+			all = append(all, t.status())
+		}
+	}
+	slices.SortFunc(all, func(a, b TopicStatus) int { return cmp.Compare(a.Topic, b.Topic) })
+	return all
+}
+
+// Problem says why nothing can be read from this cluster, or returns nil.
+func (c *Consumer) Problem() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	problem := c.clusterProblem()
+	if problem == nil {
+		problem = fmt.Errorf("a topic that matches the patterns %w; waiting for one to be created", ErrMissingTopic)
+		for _, t := range c.topics {
+			if problem = t.unreadable(); problem == nil {
+				return nil
+			}
+		}
+	}
+	return fmt.Errorf("%s: %w", c.cfg.Name, problem)
+}
+
+func (t *Topic) unreadable() (err error) {
+	for _, p := range t.partitions {
+		if p.owned {
+			if err = p.fetchErr; err == nil {
+				break
+			}
+		}
+	}
+	return cmp.Or(t.err, err)
+}
+
+// Stalled names a partition that has had records waiting for StallAfter without advancing, or returns nil.
+func (c *Consumer) Stalled() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for p := range c.partitions {
+		if err := c.stall(p); err != nil {
+			return fmt.Errorf("%s: %w", c.cfg.Name, err)
+		}
+	}
+	return nil
+}
+
+// Refused reports whether the cluster has never let this consumer in, for a reason that no retry mends.
+func (c *Consumer) Refused() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return !c.reached && IsLoginFailure(c.reachErr)
+}
+
+// Failure returns what has stopped the consumer for good, or nil.
+func (c *Consumer) Failure() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.failure
+}

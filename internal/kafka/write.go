@@ -1,0 +1,207 @@
+package kafka
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// Write is a set of records on its way to the brokers, in order.
+type Write struct {
+	p          *Producer
+	partitions map[string]int32
+	done       chan struct{}
+	rejected   map[*kgo.Record]error
+	err        error
+	problem    error // guarded by Producer.mu
+}
+
+// Start sends records and keeps at it until each is stored or is refused for what it is. partitions names every topic
+// written to, with the partition count to create it with (-1 for the broker's default).
+func (p *Producer) Start(records []*kgo.Record, partitions map[string]int32) *Write {
+	w := &Write{p: p, partitions: partitions, done: make(chan struct{})}
+	p.work.Go(func() {
+		defer close(w.done)
+		w.err = w.run(records)
+	})
+	return w
+}
+
+// Done is closed when the write has ended.
+func (w *Write) Done() <-chan struct{} { return w.done }
+
+// Result, after Done, gives the records that were refused. An error means that the producer was closed first.
+func (w *Write) Result() (rejected map[*kgo.Record]error, err error) { return w.rejected, w.err }
+
+// Problem says why the write has not ended.
+func (w *Write) Problem() error {
+	w.p.mu.Lock()
+	defer w.p.mu.Unlock()
+	return cmp.Or(w.p.reachErr, w.problem,
+		errors.New("the brokers have not acknowledged a write: check that each partition has a reachable leader and enough in-sync replicas"))
+}
+
+// run sends runs of ordinary records together, and a record too large for a shared batch by itself between them.
+func (w *Write) run(records []*kgo.Record) error {
+	run := make([]*kgo.Record, 0, len(records))
+	for _, r := range records {
+		size := RecordSize(r)
+		switch {
+		case size > w.p.cfg.MaxRecordBytes:
+			w.reject(r, fmt.Errorf("it is larger than the limit of %d bytes (%s)", w.p.cfg.MaxRecordBytes, w.p.cfg.TooLarge))
+		case size+framingBytes+10*len(r.Headers) > w.p.sharedBatchBytes():
+			if err := w.deliver(run, false); err != nil {
+				return err
+			}
+			if err := w.deliver([]*kgo.Record{r}, true); err != nil {
+				return err
+			}
+			run = run[:0]
+		default:
+			run = append(run, r)
+		}
+	}
+	return w.deliver(run, false)
+}
+
+// deliver returns once every record is stored or rejected. A broker refuses a whole batch for one bad record, and
+// franz-go then fails all that was queued behind it, so suspects are halved until the culprit stands alone.
+func (w *Write) deliver(records []*kgo.Record, solo bool) error {
+	for failures := 0; len(records) > 0; failures++ {
+		c := w.p.current()
+		failed, cause := w.send(c, records, solo)
+		switch {
+		case cause == nil:
+			return nil
+		case w.p.ctx.Err() != nil:
+			return w.p.ctx.Err()
+		case !blamesRecord(cause):
+			w.prepareRetry(c, failed[0].Topic, cause)
+			sleep(w.p.ctx, retryDelay(failures))
+			records = failed
+		case solo && len(records) == 1:
+			w.reject(records[0], Explain(cause))
+			return nil
+		default:
+			half := len(failed) / 2
+			if err := w.deliver(failed[:half], true); err != nil {
+				return err
+			}
+			return w.deliver(failed[half:], true)
+		}
+	}
+	return nil
+}
+
+func blamesRecord(err error) bool {
+	return slices.ContainsFunc([]error{
+		kerr.MessageTooLarge, kerr.RecordListTooLarge, kerr.InvalidRecord, kerr.InvalidTimestamp, kerr.CorruptMessage,
+	}, func(target error) bool { return errors.Is(err, target) })
+}
+
+func (w *Write) prepareRetry(c *clients, topic string, cause error) {
+	var creation creationError
+	switch {
+	case errors.Is(cause, kgo.ErrClientClosed):
+		return
+	case errors.Is(cause, kerr.UnknownTopicOrPartition):
+		c.existing.Delete(topic)
+	case isMissingPartition(cause):
+		c.shared.ForceMetadataRefresh()
+		c.solo.ForceMetadataRefresh()
+	case errors.Is(cause, kerr.TopicAuthorizationFailed), errors.Is(cause, kerr.InvalidTopicException), errors.As(cause, &creation):
+		// The client is sound, and replacing it would repeat other topics' records.
+	default:
+		if errors.Is(cause, kerr.UnknownTopicID) {
+			_, _ = w.p.checkCluster() // for its log line; the client goes either way
+		}
+		w.p.rebuild(c)
+	}
+	if creation.error == nil {
+		cause = fmt.Errorf("cannot write to topic %s: %w", topic, Explain(cause))
+	}
+	w.p.mu.Lock()
+	defer w.p.mu.Unlock()
+	w.problem = cause
+}
+
+type creationError struct{ error }
+
+// send makes one attempt. It returns what has to be sent again, in order, and the first failure.
+func (w *Write) send(c *clients, records []*kgo.Record, solo bool) ([]*kgo.Record, error) {
+	p := w.p
+	p.mu.Lock()
+	p.sending[w] = time.Now()
+	p.mu.Unlock()
+	defer func() {
+		p.mu.Lock()
+		delete(p.sending, w)
+		p.mu.Unlock()
+	}()
+	if p.cfg.CreateTopics {
+		for topic, partitions := range w.partitions {
+			if err := p.ensureTopic(c, topic, partitions); err != nil {
+				return records, creationError{err}
+			}
+		}
+	}
+	if !solo {
+		return unfinished(records, c.shared.ProduceSync(p.ctx, records...))
+	}
+
+	p.isolation.Lock()
+	defer p.isolation.Unlock()
+	results := make(kgo.ProduceResults, len(records))
+	var answered sync.WaitGroup
+	answered.Add(len(records))
+	for i, r := range records {
+		c.solo.Produce(p.ctx, r, func(_ *kgo.Record, err error) {
+			results[i] = kgo.ProduceResult{Record: r, Err: err}
+			answered.Done()
+		})
+	}
+	_ = c.solo.Flush(p.ctx) // it fails only on Close, which fails the records too
+	answered.Wait()
+	return unfinished(records, results)
+}
+
+// unfinished lists the failed records, and any stored after a failed one with the same key: repeating those keeps the
+// key's last record last.
+func unfinished(records []*kgo.Record, results kgo.ProduceResults) (again []*kgo.Record, cause error) {
+	if results.FirstErr() == nil {
+		return nil, nil
+	}
+	failures := map[*kgo.Record]error{}
+	for _, result := range results {
+		failures[result.Record] = result.Err
+	}
+	type topicKey struct{ topic, key string }
+	overtaken := map[topicKey]bool{}
+	for _, r := range records {
+		key := topicKey{r.Topic, string(r.Key)}
+		if err := failures[r]; err != nil {
+			cause, overtaken[key] = cmp.Or(cause, err), r.Key != nil
+		} else if !overtaken[key] {
+			continue
+		}
+		again = append(again, r)
+	}
+	return again, cause
+}
+
+func (w *Write) reject(r *kgo.Record, cause error) {
+	if w.rejected == nil {
+		w.rejected = map[*kgo.Record]error{}
+	}
+	name := "without a key"
+	if r.Key != nil {
+		name = fmt.Sprintf("with key %.64q", r.Key)
+	}
+	w.rejected[r] = fmt.Errorf("cannot write the message %s (%d bytes) to topic %s: %w", name, RecordSize(r), r.Topic, cause)
+}
