@@ -9,6 +9,7 @@ import (
 	_ "github.com/redpanda-data/benthos/v4/public/components/pure/extended"
 
 	_ "github.com/snconnect/snconnect/internal/components/boltcache"
+	_ "github.com/snconnect/snconnect/internal/components/kafka"
 	_ "github.com/snconnect/snconnect/internal/components/prometheus"
 	_ "github.com/snconnect/snconnect/internal/components/rediscache"
 	_ "github.com/snconnect/snconnect/internal/components/redpandacache"

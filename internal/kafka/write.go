@@ -83,7 +83,7 @@ func (w *Write) deliver(records []*kgo.Record, solo bool) error {
 			return w.p.ctx.Err()
 		case !blamesRecord(cause):
 			w.prepareRetry(c, failed[0].Topic, cause)
-			sleep(w.p.ctx, retryDelay(failures))
+			sleep(w.p.ctx, min(retryDelay(failures), 2*time.Second))
 			records = failed
 		case solo && len(records) == 1:
 			w.reject(records[0], Explain(cause))

@@ -66,7 +66,7 @@ func TestBadSettingsNameTheField(t *testing.T) {
 		"{seed_brokers: ['app:hunter2@b:9092']}":                                               "put credentials under sasl",
 		"{seed_brokers: [b], sasl: [{mechanism: PLAIN, password: hunter2}]}":                   "username is empty",
 		"{seed_brokers: [b], sasl: [{mechanism: PLAIN, username: app}]}":                       "set password or password_file",
-		"{seed_brokers: [b], sasl: [{mechanism: OAUTHBEARER, token: hunter2, token_file: f}]}": "both set",
+		"{seed_brokers: [b], sasl: [{mechanism: OAUTHBEARER, token: hunter2, token_file: f}]}": "token_file",
 		"{seed_brokers: [b], sasl: [{mechanism: AWS_MSK_IAM, aws: {credentials: {id: a}}}]}":   "both id and secret",
 	} {
 		_, err := Options(parse(t, yaml))

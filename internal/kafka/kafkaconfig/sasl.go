@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 
 	"github.com/redpanda-data/benthos/v4/public/service"
@@ -12,6 +11,8 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/oauth"
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
+
+	"github.com/snconnect/snconnect/internal/secretfield"
 )
 
 func saslField() *service.ConfigField {
@@ -118,38 +119,15 @@ func tokenMechanism(entry *service.ParsedConfig) (sasl.Mechanism, error) {
 	}), nil
 }
 
-// secretSource returns the current value of a field or of its _file twin, having checked that there is one.
+// secretSource checks that a field or its _file twin holds a secret, and returns a function that reads it afresh.
 func secretSource(entry *service.ParsedConfig, field string) (func() (string, error), error) {
-	inline, err := entry.FieldString(field)
-	if err != nil {
-		return nil, err
-	}
-	path, err := entry.FieldString(field + "_file")
-	if err != nil {
-		return nil, err
-	}
-	switch {
-	case inline != "" && path != "":
-		return nil, fmt.Errorf("%[1]s and %[1]s_file are both set: keep one", field)
-	case inline != "":
-		return func() (string, error) { return inline, nil }, nil
-	case path == "":
-		return nil, fmt.Errorf("%[1]s is empty: set %[1]s or %[1]s_file", field)
-	}
 	read := func() (string, error) {
-		content, err := os.ReadFile(path)
-		if err != nil {
-			return "", fmt.Errorf("%s_file: %w", field, err)
+		secret, err := secretfield.FromParsed(entry, field)
+		if err == nil && secret == "" {
+			err = fmt.Errorf("%[1]s is empty: set %[1]s or %[1]s_file", field)
 		}
-		secret := strings.TrimRight(strings.TrimPrefix(string(content), "\ufeff"), "\r\n")
-		if secret == "" {
-			return "", fmt.Errorf("%s_file %s is empty", field, path)
-		}
-		if strings.ContainsRune(secret, 0) {
-			return "", fmt.Errorf("%s_file %s holds NUL bytes, as UTF-16 does: save it as UTF-8", field, path)
-		}
-		return secret, nil
+		return secret, err
 	}
-	_, err = read()
+	_, err := read()
 	return read, err
 }

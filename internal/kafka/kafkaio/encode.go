@@ -148,7 +148,7 @@ func (e *encoder) keyOf(i int) ([]byte, error) {
 		return nil, err
 	}
 	if !present {
-		if source, _ := e.batch[i].MetaGetMut(metaKey); source != text {
+		if source, keyed := e.batch[i].MetaGetMut(metaKey); !keyed || source != text {
 			return nil, nil
 		}
 	}
