@@ -13,4 +13,5 @@ import (
 	_ "github.com/snconnect/snconnect/internal/components/prometheus"
 	_ "github.com/snconnect/snconnect/internal/components/rediscache"
 	_ "github.com/snconnect/snconnect/internal/components/redpandacache"
+	_ "github.com/snconnect/snconnect/internal/components/schemaregistry"
 )

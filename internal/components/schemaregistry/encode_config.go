@@ -1,0 +1,120 @@
+package schemaregistry
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"time"
+
+	"github.com/redpanda-data/benthos/v4/public/service"
+	"github.com/twmb/franz-go/pkg/sr"
+
+	"github.com/snconnect/snconnect/internal/components/schemaregistry/codec"
+)
+
+var formats = map[string]sr.SchemaType{"avro": sr.TypeAvro, "json_schema": sr.TypeJSON, "protobuf": sr.TypeProtobuf}
+
+func encodeSpec() *service.ConfigSpec {
+	return service.NewConfigSpec().
+		Stable().
+		Categories("Parsing", "Integration").
+		Summary("Encodes JSON messages as Avro, JSON Schema or Protobuf records in Confluent's wire format.").
+		Description("It uses the subject's latest schema or, with `schema_metadata`, registers the one that the input describes. "+
+			"A field that the schema lacks fails the message; nothing is dropped silently.\n\n"+failureDescription).
+		Fields(connectionFields()...).
+		Fields(
+			service.NewInterpolatedStringField("subject").
+				Description("The subject. Consumers usually expect the topic's name followed by `-value`.").
+				Example("servicenow.${! @table }-value"),
+			service.NewDurationField("refresh_period").
+				Description("Without `schema_metadata`, how often to look for a newer version of the subject. If the registry is down then, the known version stays in use.").
+				Default("10m"),
+			service.NewStringField("schema_metadata").
+				Description("The metadata key that holds the message's structure in Benthos' common schema format. Each distinct structure is registered once, as a version that follows the subject's latest.").
+				Example("schema").Default(""),
+			service.NewStringEnumField("format", "avro", "json_schema", "protobuf").
+				Description("The format to register in; `avro` when unset. Without `schema_metadata` the subject decides, and a subject in another format than this fails its messages.").
+				Optional(),
+			service.NewBoolField("normalize").
+				Description("Ask the registry to normalize what is registered, so that two spellings of a schema share one id.").
+				Default(true).Advanced(),
+			service.NewObjectField("avro",
+				service.NewBoolField("raw_json").
+					Description("Read messages as plain JSON. When false, a union's value may also be wrapped as in Avro's own JSON encoding, `{\"string\": \"a\"}`, and text for a decimal is its bytes, not its digits. Unset, it is true with `schema_metadata` and false without.").
+					Optional(),
+				service.NewStringField("record_name").
+					Description("The name of a registered record. Empty takes the name in the metadata, which for ServiceNow is the table's.").
+					Default(""),
+				service.NewStringField("namespace").
+					Description("The namespace of a registered record.").
+					Example("com.example.servicenow").Default(""),
+			).Description("Settings for Avro."),
+			service.NewBoolField("avro_raw_json").Description("The earlier name of `avro.raw_json`.").Optional().Deprecated(),
+		).
+		Example("ServiceNow rows as Avro", "The input needs `schema_mode: typed`.", `
+pipeline:
+  processors:
+    - schema_registry_encode:
+        url: http://localhost:8081
+        subject: 'servicenow.${! @table }-value'
+        schema_metadata: schema
+        format: avro
+`)
+}
+
+func init() {
+	service.MustRegisterBatchProcessor("schema_registry_encode", encodeSpec(), func(conf *service.ParsedConfig, res *service.Resources) (service.BatchProcessor, error) {
+		return newEncodeProcessor(conf, res)
+	})
+}
+
+type encodeConfig struct {
+	subject       *service.InterpolatedString
+	refreshPeriod time.Duration
+	metadataKey   string
+	format        string // empty when unset
+	normalize     bool
+	options       codec.Options
+}
+
+var avroName = regexp.MustCompile(`^([A-Za-z_]\w*(\.[A-Za-z_]\w*)*)?$`)
+
+func parseEncodeConfig(conf *service.ParsedConfig) (c encodeConfig, err error) {
+	if c.subject, err = conf.FieldInterpolatedString("subject"); err != nil {
+		return c, err
+	}
+	if subject, static := c.subject.Static(); static && subject == "" {
+		return c, errors.New("subject is empty; it is usually the topic's name followed by -value")
+	}
+	if c.refreshPeriod, err = conf.FieldDuration("refresh_period"); err != nil {
+		return c, err
+	}
+	if c.refreshPeriod <= 0 {
+		return c, errors.New("refresh_period must be above zero")
+	}
+	if c.metadataKey, err = conf.FieldString("schema_metadata"); err != nil {
+		return c, err
+	}
+	if conf.Contains("format") {
+		if c.format, err = conf.FieldString("format"); err != nil {
+			return c, err
+		}
+		if _, known := formats[c.format]; !known {
+			return c, fmt.Errorf("format %q is not avro, json_schema or protobuf", c.format)
+		}
+	}
+	if c.normalize, err = conf.FieldBool("normalize"); err != nil {
+		return c, err
+	}
+	avro := &c.options.Avro
+	for field, into := range map[string]*string{"record_name": &avro.RecordName, "namespace": &avro.Namespace} {
+		if *into, err = conf.FieldString("avro", field); err != nil {
+			return c, err
+		}
+		if !avroName.MatchString(*into) {
+			return c, fmt.Errorf("avro.%s %q must be letters, digits and underscores, with dots between its parts", field, *into)
+		}
+	}
+	avro.PlainJSON, err = optionalBool(conf, c.metadataKey != "", []string{"avro", "raw_json"}, []string{"avro_raw_json"})
+	return c, err
+}
