@@ -10,6 +10,7 @@ import (
 	"github.com/redpanda-data/benthos/v4/public/service"
 	"github.com/urfave/cli/v2"
 
+	"github.com/snconnect/snconnect/internal/command/fake"
 	"github.com/snconnect/snconnect/internal/fatal"
 	"github.com/snconnect/snconnect/internal/version"
 )
@@ -18,7 +19,9 @@ import (
 const drainTime = 2 * time.Second
 
 func commands() []*cli.Command {
-	return []*cli.Command{}
+	return []*cli.Command{
+		fake.Command(),
+	}
 }
 
 // Main runs the command line and returns the process's exit code.

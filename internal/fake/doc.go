@@ -24,6 +24,7 @@
 //   - Faults: [Instance.SetFaults] takes a [Hook], such as [Next], [Sometimes] or [When], which picks a [Fault] for
 //     each request. [ReadFaults] and [LostAnswers] list them. A lagging replica is Fault.Lag with Options.History.
 //   - The journal: [Instance.Requests], [Instance.Writes], [Instance.Stats], [Instance.ResetJournal].
+//   - Steering from another process: [Control].
 //
 // Given a seed and the order of calls, an instance is deterministic. It reads time.Now, waits only on timers and
 // channels, and starts a goroutine only for churn.

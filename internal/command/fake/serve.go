@@ -1,0 +1,101 @@
+package fake
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kfake"
+
+	"github.com/snconnect/snconnect/internal/fake"
+)
+
+func (c *config) serve(ctx context.Context, out io.Writer) error {
+	listener, err := listen("listen", c.listen)
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	var report strings.Builder
+	s := c.settings
+	fmt.Fprintf(&report, "SERVICENOW_URL=http://%s\nSERVICENOW_USERNAME=%s\nSERVICENOW_PASSWORD=%s\n", listener.Addr(), s.Username, s.Password)
+	if c.kafka != "" {
+		broker, err := startBroker(c.kafka)
+		if err != nil {
+			return err
+		}
+		defer broker.Close()
+		fmt.Fprintf(&report, "KAFKA_BROKERS=%s\n", broker.ListenAddrs()[0])
+	}
+	fmt.Fprintf(&report, "# OAuth client %s with secret %s; API key %s\n", s.ClientID, s.ClientSecret, s.APIKey)
+	fmt.Fprintf(&report, "# Ready, with %d incidents. Press Ctrl-C to stop.\n", c.seeding.Rows)
+
+	control := fake.NewControl(c.newInstance())
+	defer control.Close()
+	control.SetChurn(fake.TypicalChurn("incident", c.churn))
+	server := &http.Server{Handler: control, ReadHeaderTimeout: time.Minute}
+	defer server.Close()
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
+	if _, err := io.WriteString(out, report.String()); err != nil {
+		return err
+	}
+	select {
+	case err := <-failed:
+		return err
+	case <-ctx.Done():
+		return nil
+	}
+}
+
+func (c *config) newInstance() *fake.Instance {
+	in := fake.New(fake.Options{Settings: c.settings, Seed: c.seed, CountersOnly: true})
+	in.Seed("incident", c.seeding)
+	others := c.seeding
+	others.Rows = min(others.Rows/10, 1000)
+	in.Seed("change_request", others)
+	servers := others
+	servers.Rows /= 2
+	others.Rows -= servers.Rows
+	in.Seed("cmdb_ci", others)
+	in.Seed("cmdb_ci_linux_server", servers)
+	return in
+}
+
+func splitAddress(flag, address string) (host, port string, err error) {
+	host, port, err = net.SplitHostPort(address)
+	if err != nil || port == "" || strings.Contains(address, "/") {
+		return "", "", fmt.Errorf("--%s %q is not an address: write HOST:PORT, such as 127.0.0.1:0 for a free port", flag, address)
+	}
+	return cmp.Or(host, "127.0.0.1"), port, nil
+}
+
+func listen(flag, address string) (net.Listener, error) {
+	host, port, err := splitAddress(flag, address)
+	if err != nil {
+		return nil, err
+	}
+	listener, err := net.Listen("tcp", net.JoinHostPort(host, port))
+	if err != nil {
+		return nil, fmt.Errorf("%w: give --%s another address, such as 127.0.0.1:0 for a free port", err, flag)
+	}
+	return listener, nil
+}
+
+func startBroker(address string) (*kfake.Cluster, error) {
+	if host, _, _ := splitAddress("kafka", address); net.ParseIP(host).IsUnspecified() {
+		return nil, fmt.Errorf("--kafka %q: the broker sends clients to the address that it listens on, so give one that they can reach", address)
+	}
+	return kfake.NewCluster(
+		kfake.NumBrokers(1),
+		kfake.ListenFn(func(string, string) (net.Listener, error) { return listen("kafka", address) }),
+		kfake.AllowAutoTopicCreation(),
+		kfake.DefaultNumPartitions(3),
+		kfake.BrokerConfigs(map[string]string{"message.max.bytes": "16777216"}),
+	)
+}
