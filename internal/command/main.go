@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/redpanda-data/benthos/v4/public/service"
@@ -12,7 +13,6 @@ import (
 
 	"github.com/snconnect/snconnect/internal/command/fake"
 	"github.com/snconnect/snconnect/internal/fatal"
-	"github.com/snconnect/snconnect/internal/version"
 )
 
 // drainTime is how long a pipeline gets to acknowledge what is in flight after a permanent failure.
@@ -36,20 +36,26 @@ func Main() int {
 		}
 	}()
 
-	opts := []service.CLIOptFunc{
-		service.CLIOptSetBinaryName("snconnect"),
-		service.CLIOptSetProductName("snconnect"),
-		service.CLIOptSetVersion(version.Version, version.Date),
+	args := engineArgs(os.Args)
+	if err := checkSecretQuoting(args[1:]); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		return 1
 	}
+
+	var failures failureReporter
+	opts := slices.Concat(branding(), failures.options(), []service.CLIOptFunc{
+		service.CLIOptSetArgs(args...),
+		service.CLIOptCustomRunFlags([]cli.Flag{telemetryFlag()}, failures.noteFlags),
+	})
 	for _, c := range commands() {
 		opts = append(opts, service.CLIOptAddCommand(c))
 	}
 	code, err := service.RunCLIToCode(ctx, opts...)
-	if failure := fatal.Err(); failure != nil {
-		code, err = max(code, 1), failure
+	if fatal.Err() != nil {
+		code = max(code, 1)
 	}
-	if err != nil {
-		fmt.Fprintln(os.Stderr, err)
+	if line := failures.lastWords(err, fatal.Err()); line != "" {
+		fmt.Fprintln(os.Stderr, line)
 	}
 	return code
 }
