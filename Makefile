@@ -19,7 +19,7 @@ LDFLAGS  = -s -w $(STAMP).Version=$(VERSION) $(STAMP).Date=$(DATE)
 GO_TEST = SNCONNECT_BIN="$(CURDIR)/$(BIN)" go test -count=1 -vet=off -parallel=6 -timeout=15m $(TESTFLAGS)
 INTEGRATION_PACKAGES = $(sort $(dir $(shell grep -rl --include='*_test.go' '^//go:build integration' ./internal ./input ./output ./tests)))
 
-.PHONY: build demo test test-integration vet lint clean
+.PHONY: build demo test test-integration vet lint docs docs-check clean
 
 build:
 	go build -ldflags '$(LDFLAGS)' -o $(BIN) ./cmd/snconnect
@@ -39,6 +39,12 @@ vet:
 
 lint: $(GOLANGCI_LINT)
 	$(GOLANGCI_LINT) run
+
+docs:
+	go run ./internal/tools/reference
+
+docs-check:
+	go run ./internal/tools/reference -check
 
 clean:
 	rm -rf bin dist
