@@ -158,11 +158,7 @@ func (in *Instance) defineBuiltIn(name string) *table {
 	t := in.define(def)
 	switch name {
 	case "sys_user":
-		user := Row{"user_name": in.settings.Username, "name": "Integration User", "active": "true"}
-		if zone := in.settings.UserZone; zone != nil {
-			user["time_zone"] = zone.String()
-		}
-		in.addFixture(t, "api", user)
+		in.describeAPIUser()
 		for n := 1; n <= agents && !in.options.Bare; n++ {
 			login := "agent" + strconv.Itoa(n)
 			in.addFixture(t, login, Row{
@@ -181,6 +177,15 @@ func (in *Instance) defineBuiltIn(name string) *table {
 		}
 	}
 	return t
+}
+
+// describeAPIUser makes the user's row in sys_user agree with the settings.
+func (in *Instance) describeAPIUser() {
+	user := Row{"user_name": in.settings.Username, "name": "Integration User", "active": "true"}
+	if zone := in.settings.UserZone; zone != nil {
+		user["time_zone"] = zone.String()
+	}
+	in.addFixture(in.tables["sys_user"], "api", user)
 }
 
 var scalarTypes = []struct{ name, of string }{

@@ -183,10 +183,14 @@ func nextVersion(before *Record, values Row, c change) *Record {
 }
 
 func (in *Instance) journalEntries(r *Record, values Row, c change) (entries []*Record) {
+	filedUnder := r.class
+	if in.settings.JournalUnderBase {
+		filedUnder = r.class.root()
+	}
 	for _, col := range r.class.columns {
 		if col.kind == kindJournal && values[col.Name] != "" {
 			entries = append(entries, in.newRecord(in.mustTable("sys_journal_field"), Row{
-				"name": r.class.Name, "element": col.Name, "element_id": r.id, "value": values[col.Name],
+				"name": filedUnder.Name, "element": col.Name, "element_id": r.id, "value": values[col.Name],
 				"sys_created_by": in.settings.Username,
 			}, change{stamp: c.stamp}))
 		}

@@ -23,6 +23,7 @@ const (
 	CutJSON           FaultKind = "cut-json"
 	Garbled           FaultKind = "garbled"
 	CancelledInResult FaultKind = "cancelled-in-result" // half the rows, then a string, with an error beside result
+	StringInResult    FaultKind = "string-in-result"    // the error's text before the rows, and no error member
 	CancelledCut      FaultKind = "cancelled-cut"       // cut JSON with the error run into it
 	CancelledOnly     FaultKind = "cancelled-only"      // 200 with nothing but the error
 	StalledBody       FaultKind = "stalled-body"        // half the body, then silence until the client gives up
@@ -61,9 +62,9 @@ type Fault struct {
 // ReadFaults returns one of each bad answer that a read can get and a retry can mend.
 func ReadFaults() (faults []Fault) {
 	for _, kind := range []FaultKind{
-		NullBody, EmptyObject, BareList, EmptyBody, CutJSON, Garbled, CancelledInResult, CancelledCut, CancelledOnly, StalledBody,
-		ResetMidBody, RowWithoutID, Cancelled500, Hibernating, LoginPage, BadGateway, Redirect, Accepted, RateLimited, QueueFull,
-		ServerError, Unavailable, Timeout, Reset,
+		NullBody, EmptyObject, BareList, EmptyBody, CutJSON, Garbled, CancelledInResult, StringInResult, CancelledCut, CancelledOnly,
+		StalledBody, ResetMidBody, RowWithoutID, Cancelled500, Hibernating, LoginPage, BadGateway, Redirect, Accepted, RateLimited,
+		QueueFull, ServerError, Unavailable, Timeout, Reset,
 	} {
 		faults = append(faults, Fault{Kind: kind})
 	}
@@ -161,6 +162,12 @@ func spoil(a *answer, fault Fault, origin string) *answer {
 			body = append(a.body[:len(a.body)-len("]}")], ',')
 		}
 		a.body = appendError(append(body, `""],`...), cancelledMessage, cancelledDetail)
+	case StringInResult:
+		rest := "]}"
+		if isList && len(rows) > len(rest) {
+			rest = "," + string(rows)
+		}
+		a.body = []byte(`{"result":["` + cancelledMessage + `"` + rest)
 	case StalledBody, ResetMidBody:
 		a.delivery = fault.Kind
 	default:

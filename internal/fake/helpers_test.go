@@ -95,12 +95,22 @@ func (c *client) things(ids ...string) {
 	}
 }
 
-func (r reply) rows() []map[string]json.RawMessage {
+func decode[T any](r reply) T {
 	r.t.Helper()
-	require.Equal(r.t, http.StatusOK, r.status, r.body)
-	var page struct{ Result []map[string]json.RawMessage }
-	require.NoError(r.t, json.Unmarshal([]byte(r.body), &page), r.body)
-	return page.Result
+	require.Less(r.t, r.status, http.StatusMultipleChoices, r.body)
+	var envelope struct{ Result T }
+	require.NoError(r.t, json.Unmarshal([]byte(r.body), &envelope), r.body)
+	return envelope.Result
+}
+
+func (r reply) rows() []map[string]json.RawMessage { return decode[[]map[string]json.RawMessage](r) }
+
+func (r reply) record() fake.Row {
+	row := fake.Row{}
+	for name, raw := range decode[map[string]json.RawMessage](r) {
+		row[name] = strings.Trim(string(raw), `"`)
+	}
+	return row
 }
 
 func (r reply) column(name string) string {

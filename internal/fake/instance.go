@@ -58,6 +58,9 @@ func (in *Instance) Set(change func(*Settings)) {
 	s := *in.settings
 	change(&s)
 	in.settings = &s
+	if users := in.tables["sys_user"]; users != nil && users.find(apiUserID) != nil {
+		in.describeAPIUser()
+	}
 }
 
 // SetAccess changes a table's ACLs and rules. change must not call the instance.

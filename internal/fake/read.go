@@ -77,7 +77,7 @@ func (in *Instance) runAgain(s *search, fault Fault) {
 	rows, total := s.rows, s.total
 	func() {
 		in.mu.Unlock()
-		defer in.lock()
+		defer in.lock() // the caller unlocks
 		fault.BetweenQueries()
 	}()
 	s.run()

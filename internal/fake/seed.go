@@ -68,18 +68,32 @@ func (t *table) load(records []*Record) {
 		t.index(idColumn)
 		t.index(cmp.Or(t.byName["sys_updated_on"], t.byName["sys_created_on"]))
 	}
-	if t.store.byID.Len() > 0 && slices.ContainsFunc(records, func(r *Record) bool { return t.root().find(r.id) != nil }) {
-		panic("fake: a seeded id is already in table " + t.Name)
-	}
+	want := t.store.byID.Len() + len(records)
+	sorted := map[int][]*Record{} // by slot; inserting in order is several times faster
 	for class := t; class != nil; class = class.parent {
 		for _, x := range class.indexes {
-			slices.SortFunc(records, x.compare) // inserting in order is several times faster
-			for _, r := range records {
+			if sorted[x.column.slot] == nil {
+				sorted[x.column.slot] = slices.SortedFunc(slices.Values(records), x.compare)
+			}
+			for _, r := range sorted[x.column.slot] {
 				x.ReplaceOrInsert(r)
 			}
 		}
 	}
+	if t.store.byID.Len() != want {
+		panic("fake: a seeded id is already in table " + t.Name)
+	}
 }
+
+const sampleDetails = `.
+It began this morning and affects several people on the same floor. A restart did not help.
+
+Steps so far:
+1. Checked the status page, which shows no outage.
+2. Compared the settings with those of a machine that works.
+3. Collected the logs from C:\ProgramData\Logs and attached them.
+
+The caller can be reached at the service desk until 17:00.`
 
 func newTemplate(t *table, n int, at time.Time) *template {
 	shared := &template{values: make([]string, len(t.store.slots)), quoted: make([]string, len(t.store.slots))}
@@ -105,8 +119,8 @@ func sampleValues(t *table, n int, at time.Time) Row {
 	case "task":
 		row := Row{
 			"short_description": pick(sampleProblems...), "assigned_to": agent, "assignment_group": group,
-			"description": pick(sampleProblems...) + ".\nIt began this morning and affects several people. A restart did not help.",
-			"caller_id":   agentID(1 + (n+7)%agents), "opened_by": agent, "opened_at": Stamp(at), "approval": "not requested",
+			"description": pick(sampleProblems...) + sampleDetails, "resolved_by": agent,
+			"caller_id": agentID(1 + (n+7)%agents), "opened_by": agent, "opened_at": Stamp(at), "approval": "not requested",
 			"priority": pick("1", "2", "3", "4", "5"), "impact": pick("1", "2", "3"), "urgency": pick("2", "3"), "made_sla": "true",
 			"category": pick("network", "hardware", "software", "database"), "contact_type": pick("phone", "email", "self-service"),
 			"escalation": "0", "reassignment_count": pick("0", "1", "2"), "reopen_count": "0", "child_incidents": "0", "notify": "1",

@@ -32,26 +32,27 @@ type Settings struct {
 	UserZone      *time.Location // the session's time zone; nil is UTC
 	DisplayLayout string         // Go layout of displayed date-times; empty is the stored layout
 
-	LiteralsInUserZone   bool   // plain date-time literals are read in UserZone, not UTC
-	InvalidQueryNoRows   bool   // an invalid term gives no rows, instead of being dropped
-	DroppedTermIsTrue    bool   // a dropped term makes its whole ^OR group true
-	HiddenFieldTerms     Denial // what a term on a hidden field does; empty is TermDropped
-	CaretEscape          bool   // ^^ is a literal caret
-	IgnoreOrderAfterEQ   bool   // ORDERBY after ^EQ is ignored, as conditions are
-	StableTies           bool   // ties come in id order, not in a new order for each request
-	OmitUncountedTotal   bool   // sysparm_no_count leaves X-Total-Count out
-	OmitTotal            bool   // X-Total-Count is never sent
-	SubclassColumns      bool   // rows read through a base table carry their own class's columns
-	Domain               string // the user's domain; rows in others than this and "global" are left out
-	IgnoreNoDomain       bool   // the user lacks the role for sysparm_query_no_domain
-	ReplicaLag           time.Duration
-	CancelAbove          int       // a page of more rows than this is cancelled; 0 is never
-	CancelAs             FaultKind // how it is cancelled; empty is CancelledInResult
-	NoGzip               bool
-	RateLimit            int           // requests in each RateWindow; 0 is no rule
-	RateWindow           time.Duration // 0 is an hour
-	Latency              Latency
-	RoleRevoked          bool // every table answers 403 User Not Authorized
+	LiteralsInUserZone bool          // plain date-time literals are read in UserZone, not UTC
+	InvalidQueryNoRows bool          // an invalid term gives no rows, instead of being dropped
+	DroppedTermIsTrue  bool          // a dropped term makes its whole ^OR group true
+	HiddenFieldTerms   Denial        // what a term on a hidden field does; empty is TermDropped
+	CaretEscape        bool          // ^^ is a literal caret
+	IgnoreOrderAfterEQ bool          // ORDERBY after ^EQ is ignored, as conditions are
+	StableTies         bool          // ties come in id order, not in a new order for each request
+	OmitUncountedTotal bool          // sysparm_no_count leaves X-Total-Count out
+	OmitTotal          bool          // X-Total-Count is never sent
+	SubclassColumns    bool          // rows read through a base table carry their own class's columns
+	Domain             string        // the user's domain; rows in others than this and "global" are left out
+	IgnoreNoDomain     bool          // the user lacks the role for sysparm_query_no_domain
+	ReplicaLag         time.Duration // every read sees the data of this long ago, up to Options.History
+	CancelAbove        int           // a page of more rows than this is cancelled; 0 is never
+	CancelAs           FaultKind     // how it is cancelled; empty is CancelledInResult
+	NoGzip             bool
+	RateLimit          int           // requests in each RateWindow; 0 is no rule
+	RateWindow         time.Duration // 0 is an hour
+	Latency            Latency
+	RoleRevoked        bool // every table answers 403 User Not Authorized
+
 	LenientHeaders       bool // a write needs neither Accept nor Content-Type
 	IgnoreClientIDs      bool // a sys_id in a POST is dropped
 	CollisionAs409       bool // collisions answer 409, not 403
@@ -59,6 +60,9 @@ type Settings struct {
 	NoBodyAs204          bool          // X-no-response-body turns the status into 204
 	StampUnchangedWrites bool          // a write that changes nothing still moves the stamp
 	KeepLongStrings      bool          // text is not cut to the column's MaxLength
+	DropDanglingRefs     bool          // a reference to a missing record is not stored
+	RejectUnknownFields  bool          // an unknown field answers 400, instead of being dropped
+	JournalUnderBase     bool          // sys_journal_field.name is the root class, such as task
 	KeepUnknownChoices   bool          // a value outside the column's Choices is stored
 	ShuffleBatchAnswers  bool          // serviced_requests is not in list order
 	ShuffleBatchRuns     bool          // nor do the items run in list order

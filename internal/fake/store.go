@@ -15,6 +15,7 @@ type store struct {
 	byID      *index
 	hidden    map[string]bool    // by folded id
 	deleted   map[string]*Record // by folded id, for Restore
+	open      map[string]bool    // by folded id: rows that a pending commit has locked
 	history   []oldVersion       // oldest first
 }
 
@@ -32,6 +33,7 @@ func newStore(root *table, collation *collator) *store {
 		},
 		hidden:  map[string]bool{},
 		deleted: map[string]*Record{},
+		open:    map[string]bool{},
 	}
 	s.byID = newIndex(idColumn, collation)
 	root.indexes = []*index{s.byID}
@@ -165,6 +167,7 @@ func (in *Instance) commit(tx transaction, delay time.Duration) {
 		in.apply(tx, time.Now())
 		return
 	}
+	tx.row().class.store.open[in.collation.fold(tx.row().id)] = true
 	due := time.Now().Add(delay)
 	i := len(in.pending)
 	for i > 0 && in.pending[i-1].due.After(due) {
@@ -183,12 +186,12 @@ func (in *Instance) commitDue() {
 
 // lockRow returns a row that is about to be written. An open transaction holds the row's lock, so it commits first.
 func (in *Instance) lockRow(t *table, id string) *Record {
-	for i, p := range in.pending {
-		if r := p.row(); r.class.store == t.store && in.collation.compare(r.id, id) == 0 {
-			in.pending = slices.Delete(in.pending, i, i+1)
-			in.apply(p.transaction, time.Now())
-			break
-		}
+	if t.store.open[in.collation.fold(id)] {
+		i := slices.IndexFunc(in.pending, func(p pendingCommit) bool {
+			return p.row().class.store == t.store && in.collation.compare(p.row().id, id) == 0
+		})
+		in.apply(in.pending[i].transaction, time.Now())
+		in.pending = slices.Delete(in.pending, i, i+1)
 	}
 	return t.find(id)
 }
@@ -196,6 +199,7 @@ func (in *Instance) lockRow(t *table, id string) *Record {
 func (in *Instance) apply(tx transaction, at time.Time) {
 	in.version++
 	s := tx.row().class.store
+	delete(s.open, in.collation.fold(tx.row().id))
 	if tx.after != nil {
 		tx.after.since = at.UnixNano()
 	} else {

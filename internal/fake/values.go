@@ -3,6 +3,7 @@ package fake
 import (
 	"bytes"
 	"cmp"
+	"maps"
 	"math/big"
 	"net/http"
 	"slices"
@@ -21,6 +22,11 @@ func (in *Instance) acceptedValues(t *table, req *Request) (Row, *answer) {
 	fields := decodeFirstRecord(req.Body)
 	if fields == nil {
 		return nil, invalidPayload()
+	}
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		if in.settings.RejectUnknownFields && t.byName[name] == nil {
+			return nil, failure(http.StatusBadRequest, "Invalid field "+name, "")
+		}
 	}
 	values := Row{}
 	for _, c := range t.columns {
@@ -81,6 +87,9 @@ func (in *Instance) storedForm(c *column, text string, displayed bool) (string, 
 		return text, in.settings.KeepUnknownChoices
 	case c.kind == kindReference && displayed:
 		return in.referenceNamed(c, text)
+	case c.kind == kindReference && in.settings.DropDanglingRefs:
+		target := in.table(c.Reference)
+		return text, target != nil && hop{c, target}.follow(text) != nil
 	case c.kind == kindDateTime && displayed:
 		t, err := time.ParseInLocation(cmp.Or(in.settings.DisplayLayout, stampLayout), text, in.settings.zone())
 		return Stamp(t), err == nil

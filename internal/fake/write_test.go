@@ -17,17 +17,6 @@ import (
 
 const incidents = "/api/now/table/incident"
 
-func (r reply) record() fake.Row {
-	r.t.Helper()
-	var one struct{ Result map[string]json.RawMessage }
-	require.NoError(r.t, json.Unmarshal([]byte(r.body), &one), r.body)
-	row := fake.Row{}
-	for name, raw := range one.Result {
-		row[name] = strings.Trim(string(raw), `"`)
-	}
-	return row
-}
-
 func TestARecordIsCreatedChangedAndDeleted(t *testing.T) {
 	c := newClient(t, fake.Options{})
 	created := c.do("POST", incidents, `[{"sys_id":"mine","short_description":"first","urgency":1},{"sys_id":"second"}]`)
