@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/bufbuild/protocompile"
@@ -82,11 +83,28 @@ func protobufSource(name, text string) protocompile.SearchResult {
 		var file descriptorpb.FileDescriptorProto
 		if proto.Unmarshal(serialized, &file) == nil {
 			file.Name = &name
+			addJSONNames(file.GetMessageType())
 			return protocompile.SearchResult{Proto: &file}
 		}
 	}
 	return protocompile.SearchResult{Source: strings.NewReader(text)}
 }
+
+// addJSONNames writes out the default names, which generated code omits and the compiler would take for empty ones.
+func addJSONNames(messages []*descriptorpb.DescriptorProto) {
+	for _, message := range messages {
+		for _, field := range message.GetField() {
+			if field.JsonName == nil {
+				field.JsonName = new(wordStart.ReplaceAllStringFunc(field.GetName(), func(start string) string {
+					return strings.ToUpper(strings.TrimLeft(start, "_"))
+				}))
+			}
+		}
+		addJSONNames(message.GetNestedType())
+	}
+}
+
+var wordStart = regexp.MustCompile(`_+.?`)
 
 // Encode uses the first of the file's messages that the body fits.
 func (c *protobufCodec) Encode(dst, body []byte) ([]byte, error) {
