@@ -165,9 +165,10 @@ func (m *protoMessage) print(out *strings.Builder, indent string) {
 	for _, field := range m.fields {
 		// Optional, so that null differs from zero and from empty text.
 		declaration := "optional " + field.typeName
-		if field.container == schema.Array {
+		switch field.container {
+		case schema.Array:
 			declaration = "repeated " + field.typeName
-		} else if field.container == schema.Map {
+		case schema.Map:
 			declaration = "map<string, " + field.typeName + ">"
 		}
 		fmt.Fprintf(out, "%s  %s %s = %d [json_name = %q];\n", indent, declaration, field.name, field.number, field.column)
