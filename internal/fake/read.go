@@ -77,9 +77,10 @@ func (in *Instance) runAgain(s *search, fault Fault) {
 	rows, total := s.rows, s.total
 	func() {
 		in.mu.Unlock()
-		defer in.lock() // the caller unlocks
+		defer in.mu.Lock()
 		fault.BetweenQueries()
 	}()
+	in.commitDue()
 	s.run()
 	if fault.CountFirst {
 		s.total = total
