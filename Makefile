@@ -14,12 +14,18 @@ DATE    ?= $(shell git log -1 --format=%cI 2>/dev/null || echo unknown)
 STAMP    = -X github.com/snconnect/snconnect/internal/version
 LDFLAGS  = -s -w $(STAMP).Version=$(VERSION) $(STAMP).Date=$(DATE)
 
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
+DIST      ?= dist
+# false keeps Go's current settings, so that trying the packaging does not compile every dependency again.
+DIST_STATIC ?= true
+RPK_PLUGIN_DIR ?= $(HOME)/.local/bin
+
 # Go's test cache cannot see that the binary changed, hence -count=1. Most tests wait rather than compute, hence
 # -parallel. `make vet` does the vetting once.
 GO_TEST = SNCONNECT_BIN="$(CURDIR)/$(BIN)" go test -count=1 -vet=off -parallel=6 -timeout=15m $(TESTFLAGS)
 INTEGRATION_PACKAGES = $(sort $(dir $(shell grep -rl --include='*_test.go' '^//go:build integration' ./internal ./input ./output ./tests)))
 
-.PHONY: build demo test test-integration vet lint docs docs-check clean
+.PHONY: build demo test test-integration vet lint lint-workflows docs docs-check dist install-rpk clean
 
 build:
 	go build -ldflags '$(LDFLAGS)' -o $(BIN) ./cmd/snconnect
@@ -40,11 +46,22 @@ vet:
 lint: $(GOLANGCI_LINT)
 	$(GOLANGCI_LINT) run
 
+lint-workflows: $(ACTIONLINT)
+	$(ACTIONLINT) .github/workflows/*.yml
+
 docs:
 	go run ./internal/tools/reference
 
 docs-check:
 	go run ./internal/tools/reference -check
+
+dist:
+	go run ./internal/tools/dist -dir '$(DIST)' -static=$(DIST_STATIC) -version '$(VERSION)' -date '$(DATE)' -ldflags '$(LDFLAGS)' $(PLATFORMS)
+
+# rpk takes the plugin's name from the file's, and "ac" tells it that the plugin answers --help-autocomplete.
+install-rpk: build
+	mkdir -p '$(RPK_PLUGIN_DIR)'
+	install -m 755 $(BIN) '$(RPK_PLUGIN_DIR)/.rpk.ac-snconnect'
 
 clean:
 	rm -rf bin dist
