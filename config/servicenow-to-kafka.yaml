@@ -7,6 +7,8 @@
 #   SERVICENOW_TABLE          incident; for more tables, add entries under `tables`
 #   SERVICENOW_POLL_INTERVAL  5s
 #   SERVICENOW_PASSWORD_FILE  a file that holds the password, instead of SERVICENOW_PASSWORD
+#   KAFKA_TLS                 false
+#   KAFKA_SASL_MECHANISM      none; or PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512, with KAFKA_USERNAME and KAFKA_PASSWORD
 #   KAFKA_TOPIC_PREFIX        servicenow.
 #   KAFKA_DEAD_LETTER_TOPIC   servicenow.dead_letter
 #   CHECKPOINT_PATH           ./snconnect.db
@@ -30,37 +32,47 @@ input:
     checkpoint_cache: checkpoints
 
 output:
-  # Size decides the route, not failure: with `fallback`, a Kafka outage would drain good rows into the dead letter topic.
-  switch:
-    cases:
-      - check: content().length() <= 990000
-        output:
-          label: kafka
-          kafka_franz:
-            seed_brokers: ['${KAFKA_BROKERS}']
-            topic: '${KAFKA_TOPIC_PREFIX:servicenow.}${! @servicenow_alias }'
-            key: '${! @servicenow_sys_id }'
-            metadata:
-              include_patterns: ['^(table|operation|servicenow_.+)$']
+  # Only a row that Kafka can never take falls through. An outage holds the stream instead.
+  fallback:
+    - label: kafka
+      kafka_franz:
+        seed_brokers: &brokers ['${KAFKA_BROKERS}']
+        tls: &tls
+          enabled: ${KAFKA_TLS:false}
+        sasl: &sasl
+          - mechanism: '${KAFKA_SASL_MECHANISM:none}'
+            username: |-
+              ${KAFKA_USERNAME:}
+            password: |-
+              ${KAFKA_PASSWORD:}
+        topic: '${KAFKA_TOPIC_PREFIX:servicenow.}${! @servicenow_alias }'
+        key: '${! @servicenow_sys_id }'
+        metadata:
+          include_patterns: ['^(table|operation|servicenow_.+)$']
+        create_topics:
+          enabled: true
 
-      # A row above Kafka's default limit of 1 MB fits no topic, so the dead letter says where to find it.
-      - output:
-          label: dead_letter
-          kafka_franz:
-            seed_brokers: ['${KAFKA_BROKERS}']
-            topic: '${KAFKA_DEAD_LETTER_TOPIC:servicenow.dead_letter}'
-            key: '${! @servicenow_sys_id }'
-          processors:
-            - log:
-                level: WARN
-                message: 'Row ${! @servicenow_sys_id } of ${! @table } is too large for Kafka (${! content().length() } bytes); see the dead letter topic'
-            - mapping: |
-                root.error = "the row is larger than a Kafka record may be; leave its large fields out with `fields`"
-                root.instance = @servicenow_instance
-                root.table = @table
-                root.sys_id = @servicenow_sys_id
-                root.updated_on = @servicenow_updated_on
-                root.bytes = content().length()
+    # A row that is too large fits no topic, so the dead letter says where to find it.
+    - label: dead_letter
+      kafka_franz:
+        seed_brokers: *brokers
+        tls: *tls
+        sasl: *sasl
+        topic: '${KAFKA_DEAD_LETTER_TOPIC:servicenow.dead_letter}'
+        key: '${! @servicenow_sys_id }'
+        create_topics:
+          enabled: true
+      processors:
+        - log:
+            level: WARN
+            message: 'Row ${! @servicenow_sys_id } of ${! @table } goes to the dead letter topic: ${! @fallback_error }'
+        - mapping: |
+            root.error = @fallback_error
+            root.instance = @servicenow_instance
+            root.table = @table
+            root.sys_id = @servicenow_sys_id
+            root.updated_on = @servicenow_updated_on
+            root.bytes = content().length()
 
 cache_resources:
   - label: checkpoints
