@@ -40,8 +40,9 @@ var createExamples = strings.NewReplacer(
 
 // branding puts our name and defaults on the engine.
 func branding() []service.CLIOptFunc {
+	// The engine has no option for its help text.
 	printHelp := cli.HelpPrinter
-	cli.HelpPrinter = func(w io.Writer, template string, subject any) { //nolint:reassign // the engine has no option for its help text
+	cli.HelpPrinter = func(w io.Writer, template string, subject any) {
 		switch subject := subject.(type) {
 		case *cli.App:
 			subject.Usage, subject.Description = tagline, overview
