@@ -1,21 +1,25 @@
 package shape
 
 import (
+	"bytes"
 	"fmt"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/snconnect/snconnect/internal/servicenow"
 )
 
 const maxQuotedValue = 100
 
+var scratch = sync.Pool{New: func() any { return new([]byte) }}
+
 // rewriter makes one pass over one page.
 type rewriter struct {
 	conf   *Config
 	layout *layout // nil in raw mode
 	fields fieldReader
-	out    []byte // backs every body
+	out    []byte
 
 	// news is what the layout did not provide for. Unless it is empty, the bodies are incomplete.
 	news sightings
@@ -24,14 +28,12 @@ type rewriter struct {
 }
 
 func (w *rewriter) page(rows [][]byte) (Result, error) {
-	size := 0
-	for _, row := range rows {
-		size += len(row)
-	}
-	if w.conf.Display == DisplayTrue {
-		size /= 2
-	}
-	w.out = make([]byte, 0, size+size/8)
+	buffer := scratch.Get().(*[]byte)
+	w.out = (*buffer)[:0]
+	defer func() {
+		*buffer = w.out
+		scratch.Put(buffer)
+	}()
 
 	result := Result{Bodies: make([][]byte, len(rows))}
 	for i, row := range rows {
@@ -40,7 +42,7 @@ func (w *rewriter) page(rows [][]byte) (Result, error) {
 		if err != nil {
 			return Result{}, fmt.Errorf("table %s: row %d of the page is not a JSON object: %w", w.conf.Table, i+1, err)
 		}
-		result.Bodies[i] = w.out[start:len(w.out):len(w.out)]
+		result.Bodies[i] = w.out[start:]
 		if misfits != nil {
 			if result.Errs == nil {
 				result.Errs = make([]error, len(rows))
@@ -48,6 +50,11 @@ func (w *rewriter) page(rows [][]byte) (Result, error) {
 			result.Errs[i] = fmt.Errorf("table %s, row %s: %s; the body keeps the text. Correct the record, or give the field "+
 				"a type that fits, such as string, under types", w.conf.Table, rowName(row, i), strings.Join(misfits, "; "))
 		}
+	}
+	// Bodies live until they are acknowledged, so they move to one block with no room to spare.
+	block := bytes.Clone(w.out)
+	for i, body := range result.Bodies {
+		result.Bodies[i], block = block[:len(body):len(body)], block[len(body):]
 	}
 	return result, nil
 }
