@@ -213,7 +213,11 @@ func (c *Consumer) accept(fetches kgo.Fetches) (outOfRange []*partition) {
 	fetches.EachPartition(func(f kgo.FetchTopicPartition) {
 		p := c.owned(f.Topic, f.Partition)
 		if p != nil && len(f.Records) > 0 {
-			c.enqueue(p, f.Records, f.HighWatermark)
+			end := f.HighWatermark
+			if c.cfg.ReadCommitted {
+				end = f.LastStableOffset
+			}
+			c.enqueue(p, f.Records, end)
 		}
 		var (
 			truncated *kgo.ErrDataLoss

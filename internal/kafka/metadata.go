@@ -29,7 +29,7 @@ type clusterInfo struct {
 func describe(ctx context.Context, client *kgo.Client, names []string) (clusterInfo, error) {
 	// Ping gives the cause at once; a request would retry until its deadline and report only that.
 	if err := ping(ctx, client); err != nil {
-		return clusterInfo{}, fmt.Errorf("cannot reach the brokers: %w", Explain(err))
+		return clusterInfo{}, fmt.Errorf("%w: %w", ErrUnreachable, Explain(err))
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()

@@ -122,10 +122,7 @@ func (c *Consumer) enqueue(p *partition, records []*kgo.Record, end int64) {
 	p.bytes += size
 	c.buffered += size
 	p.fetched, p.fetchErr = records[len(records)-1].Offset+1, nil
-	if c.cfg.ReadCommitted {
-		end = p.fetched // the high watermark includes open transactions
-	}
-	p.end = max(p.end, end)
+	p.end = max(p.end, end, p.fetched)
 	c.schedule(p)
 }
 

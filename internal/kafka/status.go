@@ -11,6 +11,8 @@ import (
 var (
 	// ErrConnecting is a consumer's problem until its first probe has an answer.
 	ErrConnecting = errors.New("still connecting")
+	// ErrUnreachable marks a cluster in which no broker answers or lets the client in.
+	ErrUnreachable = errors.New("cannot reach the brokers")
 	// ErrMissingTopic marks a topic that the cluster does not have.
 	ErrMissingTopic = errors.New("does not exist")
 	// ErrStalled marks a partition that has records waiting and does not advance.
@@ -108,6 +110,7 @@ func (c *Consumer) clusterProblem() error {
 }
 
 // Status reports on each topic, in order of name. A topic that a pattern found is left out once it is gone.
+// Trouble with a cluster on which no topic is known yet is reported under an empty name.
 func (c *Consumer) Status() []TopicStatus {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -116,6 +119,9 @@ func (c *Consumer) Status() []TopicStatus {
 		if t.named || !errors.Is(t.err, ErrMissingTopic) {
 			all = append(all, t.status())
 		}
+	}
+	if problem := c.clusterProblem(); len(all) == 0 && problem != nil {
+		return []TopicStatus{{Err: problem}}
 	}
 	slices.SortFunc(all, func(a, b TopicStatus) int { return cmp.Compare(a.Topic, b.Topic) })
 	return all

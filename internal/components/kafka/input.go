@@ -67,7 +67,9 @@ func reportLag(ctx context.Context, consumer *kafka.Consumer, metrics *service.M
 		select {
 		case <-tick:
 			for _, status := range consumer.Status() {
-				lag.Set(status.Lag, status.Topic)
+				if status.Topic != "" {
+					lag.Set(status.Lag, status.Topic)
+				}
 			}
 		case <-ctx.Done():
 			return

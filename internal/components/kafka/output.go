@@ -34,6 +34,7 @@ func outputSpec(maxInFlight int) *service.ConfigSpec {
 		Fields(kafkaconfig.Fields()...).
 		Fields(
 			service.NewInterpolatedStringField("topic").Description("The topic to write to.").Example("servicenow.${! @table }"),
+			kafkaio.TopicMapField().Advanced(),
 			service.NewInterpolatedStringField("key").
 				Description("The record's key. When it comes out empty or absent the key is null, unless the record that was read had an empty key.").
 				Example("${! @servicenow_sys_id }").Example("${! @kafka_key }").Optional(),
@@ -97,14 +98,11 @@ func newOutput(conf *service.ParsedConfig, res *service.Resources) (service.Batc
 	maxInFlight := r.Int(1, math.MaxInt16, "max_in_flight")
 
 	partitioner := r.Choice("partitioner", "murmur2_hash", "round_robin", "least_backup", "manual")
-	encoding := kafkaio.ReadEncoding(r)
+	encoding := kafkaio.ReadEncoding(r, nil)
 	encoding.Partition = kafkaio.ReadExpression(r, "partition")
 	encoding.NewPartitions = int32(r.Int(0, maxPartitionRange, "create_topics", "partitions"))
 	if (partitioner == "manual") != (encoding.Partition != nil) {
 		r.Failf("partition and the manual partitioner go together: set both or neither")
-	}
-	if topic, constant := encoding.Topic.Constant(); constant {
-		r.Check(kafka.CheckTopicName(topic))
 	}
 	cfg := kafka.ProducerConfig{
 		Client:         append(connection, produceOptions(r, partitioner)...),

@@ -16,7 +16,8 @@ import (
 // Encoding says how a message becomes a record. Only Topic is required.
 type Encoding struct {
 	Topic       *Expression
-	FullTopic   func(name string) (string, error) // checks a name, and may complete it
+	TopicMap    map[string]string
+	FullTopic   func(name string) (string, error) // optional; checks a name, and may complete it
 	Key         *Expression
 	Partition   *Expression // without it Record.Partition holds the source's partition, or one number per batch
 	TimestampMs *Expression
@@ -26,6 +27,17 @@ type Encoding struct {
 
 	NewPartitions int32 // of a created topic; zero: as the source has
 	MaxPartitions int32 // caps the source's count; zero: no cap
+}
+
+// Destination turns what Topic yields into the name to write to.
+func (e *Encoding) Destination(name string) (string, error) {
+	if mapped, found := e.TopicMap[name]; found {
+		name = mapped
+	}
+	if e.FullTopic != nil {
+		return e.FullTopic(name)
+	}
+	return name, kafka.CheckTopicName(name)
 }
 
 // encoded is a batch as records.
@@ -110,12 +122,7 @@ func (e *encoder) topicOf(i int, o *origin) (string, error) {
 	if name == e.lastName {
 		return e.lastTopic, nil
 	}
-	topic := name
-	if e.FullTopic != nil {
-		topic, err = e.FullTopic(name)
-	} else {
-		err = kafka.CheckTopicName(name)
-	}
+	topic, err := e.Destination(name)
 	if err != nil {
 		return "", err
 	}

@@ -8,16 +8,17 @@ import (
 	"github.com/redpanda-data/benthos/v4/public/service"
 )
 
-// Expression is an interpolated field. A constant, and the usual lone reference to metadata, bypass Bloblang, which
+// Expression is an interpolated field. A constant, and the usual single reference to metadata, bypass Bloblang, which
 // would cost as much as the rest of a record's way through the output.
 type Expression struct {
 	field    string
 	compiled *service.InterpolatedString
 	constant *string
-	metaKey  string
+
+	prefix, metaKey, suffix string
 }
 
-var loneMetadata = regexp.MustCompile(`^\$\{!\s*@(\w+)\s*\}$`)
+var loneMetadata = regexp.MustCompile(`^([^$]*)\$\{!\s*@(\w+)\s*\}([^$]*)$`)
 
 // parseExpression returns nil for a field that is unset or empty.
 func parseExpression(conf *service.ParsedConfig, path ...string) (*Expression, error) {
@@ -35,7 +36,7 @@ func parseExpression(conf *service.ParsedConfig, path ...string) (*Expression, e
 	if text, static := e.compiled.Static(); static {
 		e.constant = &text
 	} else if match := loneMetadata.FindStringSubmatch(source); match != nil {
-		e.metaKey = match[1]
+		e.prefix, e.metaKey, e.suffix = match[1], match[2], match[3]
 	}
 	return e, nil
 }
@@ -53,6 +54,12 @@ type evaluator struct {
 	*Expression
 	batch    service.MessageBatch
 	executor *service.MessageBatchInterpolationExecutor
+
+	lastValue, lastText string
+}
+
+func (e *Expression) bare() bool {
+	return e != nil && e.metaKey != "" && e.prefix == "" && e.suffix == ""
 }
 
 // text returns false for what is absent: an interpolation yields "null" for that, or nothing.
@@ -63,9 +70,16 @@ func (e *evaluator) text(i int) (text string, present bool, err error) {
 	case e.constant != nil:
 		return *e.constant, true, nil
 	case e.metaKey != "":
-		value, _ := e.batch[i].MetaGetMut(e.metaKey)
-		if text, isText := value.(string); isText || value == nil {
+		value, found := e.batch[i].MetaGetMut(e.metaKey)
+		text, isText := value.(string)
+		if e.bare() && (isText || !found || value == nil) {
 			return text, text != "", nil
+		}
+		if found && isText {
+			if text != e.lastValue || e.lastText == "" {
+				e.lastValue, e.lastText = text, e.prefix+text+e.suffix
+			}
+			return e.lastText, true, nil
 		}
 	}
 	if e.executor == nil {
@@ -78,7 +92,7 @@ func (e *evaluator) text(i int) (text string, present bool, err error) {
 }
 
 func (e *evaluator) number(i int) (number int64, present bool, err error) {
-	if e.Expression != nil && e.metaKey != "" {
+	if e.bare() {
 		value, _ := e.batch[i].MetaGetMut(e.metaKey)
 		if number, isNumber := value.(int64); isNumber {
 			return number, true, nil

@@ -1,6 +1,7 @@
 package kafkaio
 
 import (
+	"maps"
 	"regexp"
 	"slices"
 
@@ -19,6 +20,13 @@ func DataLossField(defaultValue string) *service.ConfigField {
 		Default(defaultValue)
 }
 
+// TopicMapField is the topic_map field of an output.
+func TopicMapField() *service.ConfigField {
+	return service.NewStringMapField("topic_map").
+		Description("Other names for some of the topics that `topic` yields. A topic that is not listed keeps its name.").
+		Example(map[string]string{"alerts": "monitoring.alerts"}).Optional()
+}
+
 // HeaderFields are the fields of an output that decide a record's headers.
 func HeaderFields(copyByDefault bool) []*service.ConfigField {
 	return []*service.ConfigField{
@@ -34,11 +42,11 @@ func HeaderFields(copyByDefault bool) []*service.ConfigField {
 	}
 }
 
-// ReadEncoding reads topic, key, timestamp_ms and the fields of HeaderFields.
-func ReadEncoding(r *kafkaconfig.Reader) Encoding {
+// ReadEncoding reads topic, topic_map, key, timestamp_ms and the fields of HeaderFields. fullTopic may be nil.
+func ReadEncoding(r *kafkaconfig.Reader, fullTopic func(string) (string, error)) Encoding {
 	e := Encoding{
 		Topic: ReadExpression(r, "topic"), Key: ReadExpression(r, "key"), TimestampMs: ReadExpression(r, "timestamp_ms"),
-		CopyHeaders: r.Bool("copy_headers"), LoopGuard: r.Bool("loop_guard"),
+		CopyHeaders: r.Bool("copy_headers"), LoopGuard: r.Bool("loop_guard"), FullTopic: fullTopic,
 	}
 	if e.Topic == nil {
 		r.Failf("topic is empty: name the topic to write to")
@@ -49,6 +57,18 @@ func ReadEncoding(r *kafkaconfig.Reader) Encoding {
 	var err error
 	e.Metadata, err = r.Conf.FieldMetadataFilter("metadata")
 	r.Check(err)
+	if r.Conf.Contains("topic_map") {
+		e.TopicMap, err = r.Conf.FieldStringMap("topic_map")
+		r.Check(err)
+	}
+	known := slices.Sorted(maps.Keys(e.TopicMap))
+	if topic, constant := e.Topic.Constant(); constant {
+		known = append(known, topic)
+	}
+	for _, topic := range known {
+		_, err := e.Destination(topic)
+		r.Check(err)
+	}
 	return e
 }
 

@@ -1,0 +1,147 @@
+package hermes
+
+import (
+	"math"
+
+	"github.com/redpanda-data/benthos/v4/public/service"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/time/rate"
+
+	"github.com/snconnect/snconnect/internal/kafka"
+	"github.com/snconnect/snconnect/internal/kafka/kafkaconfig"
+	"github.com/snconnect/snconnect/internal/kafka/kafkaio"
+)
+
+// OutputSpec describes the servicenow_hermes output.
+func OutputSpec() *service.ConfigSpec {
+	return service.NewConfigSpec().Stable().Categories("Services").
+		Summary("Writes messages to ServiceNow's Hermes.").
+		Description("By default a record read from Kafka arrives unchanged: key, value, headers, timestamp and tombstone. A message that "+
+			"Hermes cannot take, such as one above 2 MB, fails alone, so a `fallback` output can take it. An outage, a refused certificate or "+
+			"a missing topic fails nothing: the output holds the stream and keeps trying. When the ports start to lead to Hermes' other "+
+			"cluster it goes on there, and may repeat what was in flight.").
+		Fields(connectionFields()...).
+		Fields(
+			portsField("4000-4003"),
+			service.NewInterpolatedStringField("topic").
+				Description("The topic to write to, with or without `snc.<instance>.` in front; at most 200 characters with it.").
+				Example("sn_streamconnect.alerts").Example("sn_streamconnect.${! @kafka_topic }"),
+			kafkaio.TopicMapField(),
+			service.NewInterpolatedStringField("key").
+				Description("The record's key. When it comes out empty or absent the key is null, unless the record that was read had an empty key.").
+				Default("${! @kafka_key }").Advanced(),
+			service.NewInterpolatedStringField("timestamp_ms").
+				Description("The record's timestamp, in milliseconds since 1970. Empty or absent: the time of writing.").
+				Default("${! @kafka_timestamp_ms }").Advanced(),
+			service.NewBoolField("preserve_partitions").
+				Description("Write each record to the partition in `kafka_partition`; one that the topic lacks holds the stream. Otherwise the key "+
+					"decides, as in Kafka's Java client, and the records of one source partition that have no key stay together.").Default(false),
+			service.NewObjectField("create_topics",
+				service.NewBoolField("enabled").Description("Whether to create them.").Default(false),
+				service.NewIntField("partitions").
+					Description("The partition count, up to 32. 0: that of the topic the message was read from, capped at 32, or else 1.").Default(0),
+			).Description("Creates missing topics, with no configs, since Hermes refuses any. Existing topics are never altered."),
+			service.NewStringEnumField("compression", "lz4", "gzip", "none").
+				Description("The codec; Hermes takes no others. `gzip` sends fewer bytes than `lz4` for several times the CPU.").Default("lz4"),
+			service.NewStringField("max_bytes_per_second").
+				Description("A cap on the rate, counting keys, values and headers before compression, for this output alone. Hermes is rated at 2 MB/s. Empty: no cap.").
+				Example("2MB").Default(""),
+			service.NewStringField("max_message_bytes").
+				Description("The largest key, value and headers together, before compression; at most 2MiB.").Default("2MB").Advanced(),
+		).
+		Fields(kafkaio.HeaderFields(true)...).
+		Fields(
+			service.NewBoolField("idempotent_write").
+				Description("Let Hermes drop the duplicates that retries cause. Turn it off if Hermes answers CLUSTER_AUTHORIZATION_FAILED.").
+				Default(true).Advanced(),
+			service.NewOutputMaxInFlightField().Default(32).
+				Description("How many batches are written at once. The ServiceNow and Kafka inputs keep order at any value; other inputs need 1."),
+		).
+		Fields(operationFields()...)
+}
+
+// OutputConfig is a parsed servicenow_hermes output.
+type OutputConfig struct {
+	Connection
+	Producer     Endpoint
+	Topic        string // the full name; empty when it is interpolated
+	CreateTopics bool
+	MaxInFlight  int
+
+	encoding       kafkaio.Encoding
+	options        []kgo.Opt
+	maxRecordBytes int
+	bytesPerSecond int
+}
+
+// ParseOutput reads a config that OutputSpec parsed, and loads its certificates. It opens no connection.
+func ParseOutput(conf *service.ParsedConfig) (OutputConfig, error) {
+	r := &kafkaconfig.Reader{Conf: conf}
+	cfg := OutputConfig{
+		Connection:     readConnection(r),
+		CreateTopics:   r.Bool("create_topics", "enabled"),
+		MaxInFlight:    r.Int(1, math.MaxInt16, "max_in_flight"),
+		options:        kafkaio.ReadWriteOptions(r, "lz4", "gzip", "none"),
+		maxRecordBytes: r.Size("max_message_bytes"),
+	}
+	cfg.Producer = cfg.readEndpoint(r, "producer", "ports")
+	if cfg.maxRecordBytes > maxMessageBytes {
+		r.Failf("max_message_bytes cannot be above 2MiB, which is all that Hermes takes")
+	}
+	if r.String("max_bytes_per_second") != "" {
+		cfg.bytesPerSecond = r.Size("max_bytes_per_second")
+	}
+
+	cfg.encoding = kafkaio.ReadEncoding(r, cfg.Instance.Topic)
+	cfg.encoding.NewPartitions = int32(r.Int(0, maxPartitions, "create_topics", "partitions"))
+	cfg.encoding.MaxPartitions = maxPartitions
+	if topic, constant := cfg.encoding.Topic.Constant(); constant {
+		cfg.Topic, _ = cfg.encoding.Destination(topic) // ReadEncoding has checked it
+	}
+	partitioner := kgo.BasicConsistentPartitioner(byKeyOrSource)
+	if r.Bool("preserve_partitions") {
+		var err error
+		cfg.encoding.Partition, err = kafkaio.MetadataExpression("kafka_partition")
+		r.Check(err)
+		partitioner = kgo.ManualPartitioner()
+	}
+	cfg.options = append(cfg.options, kgo.RecordPartitioner(partitioner))
+	return cfg, r.Err()
+}
+
+// byKeyOrSource keeps a source partition's keyless records in one partition, and so in order.
+func byKeyOrSource(topic string) func(*kgo.Record, int) int {
+	byKey := kgo.StickyKeyPartitioner(nil).ForTopic(topic)
+	return func(r *kgo.Record, partitions int) int {
+		if r.Key != nil {
+			return byKey.Partition(r, partitions)
+		}
+		return int(r.Partition) % partitions
+	}
+}
+
+// NewOutput builds the output.
+func NewOutput(cfg OutputConfig, res *service.Resources) (service.BatchOutput, error) {
+	producer, err := kafka.NewProducer(kafka.ProducerConfig{
+		Client:         append(cfg.ClientOptions(cfg.Producer), cfg.options...),
+		Log:            res.Logger(),
+		MaxRecordBytes: cfg.maxRecordBytes,
+		TooLarge:       "Hermes takes at most 2 MB: make it smaller, or send such messages elsewhere with a fallback output",
+		CreateTopics:   cfg.CreateTopics,
+		Replicas:       -1,
+	})
+	if err != nil {
+		return nil, err
+	}
+	var output *kafkaio.Output
+	status := newReporter(cfg.Connection, "to_hermes", []side{{"producer", func() []kafka.TopicStatus { return output.Status() }}}, res)
+	outputCfg := kafkaio.OutputConfig{Producer: producer, Encoding: cfg.encoding, Log: res.Logger(), Identity: identity, Report: status.run}
+	if cfg.bytesPerSecond > 0 {
+		outputCfg.Limiter = rate.NewLimiter(rate.Limit(cfg.bytesPerSecond), cfg.bytesPerSecond)
+	}
+	output = kafkaio.NewOutput(outputCfg)
+	if cfg.Topic != "" {
+		output.Expect(cfg.Topic)
+	}
+	return output, nil
+}
