@@ -9,9 +9,10 @@ import (
 )
 
 var (
-	instanceName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9-]*$`)
-	tableName    = regexp.MustCompile(`^[a-z0-9_]{1,255}$`)
-	fieldPath    = regexp.MustCompile(`^[a-z0-9_]+(\.[a-z0-9_]+)*$`)
+	instanceName  = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9-]*$`)
+	leadingScheme = regexp.MustCompile(`^[A-Za-z0-9]+://`)
+	tableName     = regexp.MustCompile(`^[a-z0-9_]{1,255}$`)
+	fieldPath     = regexp.MustCompile(`^[a-z0-9_]+(\.[a-z0-9_]+)*$`)
 )
 
 // ParseURL reduces an instance name, a host or any URL of the instance to its scheme and host.
@@ -22,9 +23,9 @@ func ParseURL(text string) (*url.URL, error) {
 	switch {
 	case text == "":
 		return nil, errors.New("url is empty: " + remedy)
-	case instanceName.MatchString(text):
-		text = "https://" + text + ".service-now.com"
-	case !strings.Contains(text, "://"):
+	case instanceName.MatchString(strings.TrimSuffix(text, "/")):
+		text = "https://" + strings.TrimSuffix(text, "/") + ".service-now.com"
+	case !leadingScheme.MatchString(text):
 		text = "https://" + text
 	}
 	// A URL pasted from a browser can hold escapes that url.Parse refuses, and only its start matters.
