@@ -50,14 +50,14 @@ func ParseFilter(text string) (Filter, error) {
 		}
 		filter.blocks = append(filter.blocks, block)
 	}
-	if strings.Contains(text, "^EQ^") {
+	if strings.Contains("^"+text, "^EQ^") {
 		return Filter{}, errors.New("the query goes on after ^EQ, and the instance ignores that part: remove the ^EQ or what follows it")
 	}
 	return filter, nil
 }
 
 func (f *Filter) checkBlock(block string) error {
-	if block == "" {
+	if block == "" || block == "EQ" {
 		return errors.New("the query has an empty ^NQ part, which would select every row: remove it")
 	}
 	related := false // inside a related list condition, whose fields belong to another table
