@@ -28,6 +28,9 @@ func NewDecoder(data []byte) *jsontext.Decoder {
 	return jsontext.NewDecoder(bytes.NewBuffer(data), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 }
 
+// cancellationTail is how far from the end of broken JSON the instance's error is looked for.
+const cancellationTail = 1024
+
 var errNotAPage = errors.New(`it is not of the form {"result":[records]}`)
 
 // parsePage accepts only a complete {"result":[objects]} with no error beside it.
@@ -44,6 +47,8 @@ func parsePage(body []byte, keys []string) ([]Row, *Error) {
 	case errors.Is(err, io.ErrUnexpectedEOF), err == nil && p.stray:
 		// This is how a cancellation looks when it comes with no message.
 		return nil, &Error{Kind: KindTooBig, Sent: true, what: "the instance's answer breaks off"}
+	case err != nil && isCancellation(string(body[max(0, len(body)-cancellationTail):])):
+		return nil, &Error{Kind: KindTooBig, Sent: true, what: "the instance cancelled the transaction in the middle of its answer"}
 	case errors.Is(err, io.EOF):
 		return nil, Malformed("it is empty")
 	case err != nil:
@@ -93,7 +98,7 @@ func (p *pageParser) parse() error {
 	if err := p.expect('}'); err != nil {
 		return err
 	}
-	if results != 1 || len(bytes.TrimSpace(p.body[p.dec.InputOffset():])) > 0 {
+	if results != 1 || len(bytes.Trim(p.body[p.dec.InputOffset():], " \t\r\n")) > 0 {
 		return errNotAPage
 	}
 	return nil
