@@ -47,7 +47,7 @@ func (a Auth) identity() string {
 	if a.Type == AuthAPIKey {
 		return a.Secrets.fingerprint()
 	}
-	return strings.Join([]string{string(a.Type), a.Username, a.OAuth.ClientID}, "\x00")
+	return strings.Join([]string{string(a.Type), strings.ToLower(a.Username), a.OAuth.ClientID}, "\x00")
 }
 
 func (s Secrets) fingerprint() string {

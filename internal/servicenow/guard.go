@@ -21,14 +21,14 @@ const (
 
 // loginGuard keeps wrong credentials from being tried often enough to lock the account.
 type loginGuard struct {
-	mu         sync.Mutex
-	changed    chan struct{}
-	unanswered []*loginAttempt
-	acceptedAt time.Time
-	refusals   int
-	refusal    Error
-	refusedKey string // fingerprint of the credentials that were refused
-	nextTry    time.Time
+	mu          sync.Mutex
+	changed     chan struct{}
+	unanswered  []*loginAttempt
+	acceptedAt  time.Time
+	refusals    int
+	refusal     Error
+	refusedKeys []string // fingerprints of the credentials refused since the last success
+	nextTry     time.Time
 }
 
 type loginAttempt struct {
@@ -48,7 +48,7 @@ func (g *loginGuard) admit(ctx context.Context, creds credentials) (*loginAttemp
 			creds.reload()
 		}
 		now, key := time.Now(), creds.fingerprint()
-		if g.refusals > 1 && key == g.refusedKey && now.Before(g.nextTry) {
+		if g.refusals > 1 && g.bars(key, now) {
 			refusal := g.refusal
 			g.mu.Unlock()
 			return nil, &refusal
@@ -73,8 +73,12 @@ func (g *loginGuard) admit(ctx context.Context, creds credentials) (*loginAttemp
 	}
 }
 
+func (g *loginGuard) bars(key string, now time.Time) bool {
+	return now.Before(g.nextTry) && slices.Contains(g.refusedKeys, key)
+}
+
 func (g *loginGuard) waitNeeded(now time.Time, key string, canLock bool) time.Duration {
-	if g.refusals > 0 && key == g.refusedKey && now.Before(g.nextTry) {
+	if g.bars(key, now) {
 		return g.nextTry.Sub(now)
 	}
 	if inDoubt := g.refusals > 0 || g.acceptedAt.IsZero(); inDoubt && len(g.unanswered) > 0 {
@@ -112,7 +116,7 @@ func (a *loginAttempt) accepted() {
 	defer g.mu.Unlock()
 	// A slow request that logged in before the latest refusal says nothing about the password now.
 	if a.refusals == g.refusals {
-		g.refusals, g.acceptedAt = 0, time.Now()
+		g.refusals, g.refusedKeys, g.acceptedAt = 0, nil, time.Now()
 		g.notify()
 	}
 }
@@ -123,7 +127,9 @@ func (a *loginAttempt) refused(failure *Error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.refusals++
-	g.refusedKey = a.key
+	if !slices.Contains(g.refusedKeys, a.key) {
+		g.refusedKeys = append(g.refusedKeys, a.key)
+	}
 	g.nextTry = time.Now().Add(waitAfterRefusal[min(g.refusals, len(waitAfterRefusal))-1])
 	if g.refusals > 1 {
 		failure.RetryAt = g.nextTry

@@ -101,7 +101,8 @@ func (c *Client) sendOnce(ctx context.Context, req Request) (*Response, error) {
 	case failure.Kind == KindThrottled || !failure.RetryAt.IsZero():
 		c.conf.Observer.Throttled(c.limiter.throttle(attempt.began, failure.RetryAt))
 	}
-	if failure == nil || (failure.Status >= 400 && !failure.Transient()) {
+	// A refusal without the instance's own message comes from a gateway, before any login.
+	if failure == nil || (failure.Status >= 400 && !failure.Transient() && failure.Message != "") {
 		c.loggedIn.Store(true)
 		login.accepted()
 		attempt.accepted()
