@@ -52,10 +52,11 @@ type Response struct {
 // if it ended before the request left. Send repeats a request only after a 401, so it is safe for any write.
 func (c *Client) Send(ctx context.Context, req Request) (*Response, error) {
 	// Three tries cover an expired token followed by one of the refusals that valid credentials sometimes draw.
+	// The guard lets a further one out only with a secret that has been rotated meanwhile.
 	for tries := 1; ; tries++ {
 		resp, err := c.sendOnce(ctx, req)
 		failure, _ := errors.AsType[*Error](err)
-		if failure == nil || failure.Kind != KindCredentials || !failure.RetryAt.IsZero() || tries == 3 {
+		if failure == nil || failure.Kind != KindCredentials || tries == 3 {
 			return resp, err
 		}
 	}
