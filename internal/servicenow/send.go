@@ -62,18 +62,34 @@ func (c *Client) Send(ctx context.Context, req Request) (*Response, error) {
 	}
 }
 
-func (c *Client) sendOnce(ctx context.Context, req Request) (*Response, error) {
-	if err := c.limiter.acquire(ctx); err != nil {
-		return nil, err
+// admit waits for a slot and then for the lockout guard. A Retry-After can arrive during the second wait.
+func (c *Client) admit(ctx context.Context) (*loginAttempt, error) {
+	for {
+		if err := c.limiter.acquire(ctx); err != nil {
+			return nil, err
+		}
+		attempt, err := c.guard.admit(ctx, c.credentials)
+		if err != nil {
+			c.limiter.release()
+			return nil, err
+		}
+		if !time.Now().Before(c.PausedUntil()) {
+			return attempt, nil
+		}
+		attempt.end()
+		c.limiter.release()
 	}
-	defer c.limiter.release()
-	attempt, err := c.guard.admit(ctx, c.credentials)
+}
+
+func (c *Client) sendOnce(ctx context.Context, req Request) (*Response, error) {
+	attempt, err := c.admit(ctx)
 	if err != nil {
 		return nil, err
 	}
+	defer c.limiter.release()
 	defer attempt.end()
 
-	ctx, cancel := context.WithTimeout(ctx, c.conf.Timeout)
+	ctx, cancel := context.WithTimeoutCause(ctx, c.conf.Timeout, ErrTimeout)
 	defer cancel()
 	header := http.Header{
 		"Accept":          {"application/json"},
@@ -140,7 +156,7 @@ func (c *Client) exchange(ctx context.Context, req Request, header http.Header, 
 	}
 	defer func() { _ = httpResp.Body.Close() }()
 	resp.Status, resp.Header, resp.answeredAt = httpResp.StatusCode, httpResp.Header, time.Now()
-	if resp.Status != http.StatusUnauthorized {
+	if resp.Status < http.StatusBadRequest { // A refusal must first be taken in, since it may stop those who wait.
 		attempt.end()
 	}
 
@@ -157,7 +173,7 @@ func (c *Client) exchange(ctx context.Context, req Request, header http.Header, 
 }
 
 func (c *Client) transportFailure(ctx context.Context, err error, sent bool) *Error {
-	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+	if errors.Is(context.Cause(ctx), ErrTimeout) {
 		err = fmt.Errorf("%w after %v", ErrTimeout, c.conf.Timeout)
 	}
 	return classifyTransport(err, sent)
