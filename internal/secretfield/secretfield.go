@@ -21,7 +21,8 @@ func Fields(name, description string) []*service.ConfigField {
 	return []*service.ConfigField{
 		service.NewStringField(name).Description(description).Default("").Secret(),
 		service.NewStringField(name + fileSuffix).Default("").Description(fmt.Sprintf(
-			"A file of at most 64 KiB that holds `%s`, read once at start-up. Its byte order mark and final line "+
+			"A file of at most 64 KiB that holds `%s`. It is read at start-up, and under the `auth` of a ServiceNow "+
+				"connection again after a refused login, so that rotating it needs no restart. Its byte order mark and final line "+
 				"ending are dropped. Unlike an environment variable, it needs no quoting whatever the secret contains.", name)),
 	}
 }
