@@ -1,0 +1,99 @@
+package servicenow
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/snconnect/snconnect/internal/fake"
+)
+
+func TestKeysAreStoredValuesInEveryFormOfAField(t *testing.T) {
+	in := fake.New(fake.Options{})
+	const text = `a+b & c=d, 100% "é" #1`
+	caller := in.Insert("sys_user", fake.Row{"name": "Service Desk Agent 7"})
+	in.Insert("incident", fake.Row{"short_description": text, "state": "2", "caller_id": caller})
+	in.Insert("incident", nil)
+	in.HideField("incident", "number")
+	client := connect(t, in, Config{})
+	for _, labels := range []bool{false, true} {
+		page, err := client.List(t.Context(), ListRequest{
+			Table: "incident", Query: "short_description=" + text, Limit: 10, DisplayValues: labels, ReferenceLinks: true,
+			Keys: []string{"short_description", "state", "caller_id", "closed_by", "number"},
+		})
+		require.NoError(t, err)
+		require.Len(t, page.Rows, 1)
+		assert.Equal(t, []string{text, "2", caller, "", ""}, page.Rows[0].Keys)
+		assert.True(t, page.Rows[0].Has(3))
+		assert.False(t, page.Rows[0].Has(4))
+		assert.Equal(t, -1, page.Count)
+	}
+}
+
+func TestEmptyPageProvesTheEndOnlyWithALowCount(t *testing.T) {
+	in := fake.New(fake.Options{})
+	in.Hide("incident", in.Seed("incident", fake.Seeding{Rows: 10})...)
+	client := connect(t, in, Config{})
+	for _, c := range []struct {
+		limit, offset int
+		count, proves bool
+	}{{5, 0, true, false}, {11, 0, true, false}, {20, 0, true, true}, {20, 0, false, false}, {5, 10, true, true}} {
+		req := ListRequest{Table: "incident", Limit: c.limit, Offset: c.offset, Count: c.count}
+		page, err := client.List(t.Context(), req)
+		require.NoError(t, err)
+		assert.Empty(t, page.Rows)
+		assert.Equal(t, c.proves, page.ProvesEnd(req), "%+v", c)
+	}
+}
+
+func TestListAllCrossesHiddenPagesAndNeedsTheCount(t *testing.T) {
+	in := fake.New(fake.Options{})
+	in.Hide("incident", in.Seed("incident", fake.Seeding{Rows: 30})[:25]...)
+	client, req := connect(t, in, Config{}), ListRequest{Table: "incident", Query: "ORDERBYnumber", Limit: 4}
+	rows, hidden, err := client.ListAll(t.Context(), req)
+	require.NoError(t, err)
+	assert.Len(t, rows, 5)
+	assert.Equal(t, 25, hidden)
+
+	in.Set(func(s *fake.Settings) { s.OmitTotal = true })
+	_, _, err = client.ListAll(t.Context(), req)
+	assert.ErrorContains(t, err, "X-Total-Count")
+}
+
+func TestDescribeFollowsParentsAndLetsTheChildWin(t *testing.T) {
+	in := fake.New(fake.Options{})
+	in.Define(fake.Table{Name: "u_child", Parent: "incident", Columns: []fake.Column{{Name: "order", Type: "longint"}}})
+	client := connect(t, in, Config{})
+	chain, err := client.Ancestry(t.Context(), "u_child")
+	require.NoError(t, err)
+	assert.Equal(t, []string{"u_child", "incident", "task"}, chain)
+
+	definition, err := client.Describe(t.Context(), "u_child")
+	require.NoError(t, err)
+	assert.Equal(t, Column{Type: "longint"}, definition.Columns["order"])
+	assert.Equal(t, Column{Type: "reference", Reference: "sys_user"}, definition.Columns["assigned_to"])
+	assert.False(t, definition.Partial)
+
+	in.HideWhere("sys_dictionary", func(r *fake.Record) bool { return r.Get("element") == "active" })
+	definition, err = client.Describe(t.Context(), "u_child")
+	require.NoError(t, err)
+	assert.True(t, definition.Partial)
+}
+
+func TestDescribeDoesNotGuessWhenRightsAreMissing(t *testing.T) {
+	for name, c := range map[string]struct {
+		table  string
+		access fake.Access
+	}{
+		"tables denied":  {"sys_db_object", fake.Access{Denied: true}},
+		"parent hidden":  {"sys_db_object", fake.Access{HiddenFields: []string{"super_class"}}},
+		"term dropped":   {"sys_db_object", fake.Access{HiddenFields: []string{"name"}}},
+		"columns denied": {"sys_dictionary", fake.Access{DeniedAsEmpty: true}},
+	} {
+		in := fake.New(fake.Options{})
+		in.SetAccess(c.table, func(a *fake.Access) { *a = c.access })
+		_, err := connect(t, in, Config{}).Describe(t.Context(), "incident")
+		assert.ErrorIs(t, err, ErrNoDictionary, name)
+	}
+}
