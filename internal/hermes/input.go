@@ -171,5 +171,5 @@ func NewInput(cfg InputConfig, res *service.Resources) (service.BatchInput, erro
 		sides = append(sides, side{cluster, consumer.Status})
 	}
 	status := newReporter(cfg.Connection, "from_hermes", sides, res)
-	return kafkaio.NewInput(kafkaio.InputConfig{Sources: sources, Log: res.Logger(), Report: status.run}), nil
+	return kafkaio.NewInput(kafkaio.InputConfig{Sources: sources, Log: res.Logger(), WatchStalls: true, Report: status.run}), nil
 }

@@ -135,7 +135,7 @@ func NewOutput(cfg OutputConfig, res *service.Resources) (service.BatchOutput, e
 	}
 	var output *kafkaio.Output
 	status := newReporter(cfg.Connection, "to_hermes", []side{{"producer", func() []kafka.TopicStatus { return output.Status() }}}, res)
-	outputCfg := kafkaio.OutputConfig{Producer: producer, Encoding: cfg.encoding, Log: res.Logger(), Identity: identity, Report: status.run}
+	outputCfg := kafkaio.OutputConfig{Name: cfg.Producer.Name, Producer: producer, Encoding: cfg.encoding, Identity: identity, Report: status.run}
 	if cfg.bytesPerSecond > 0 {
 		outputCfg.Limiter = rate.NewLimiter(rate.Limit(cfg.bytesPerSecond), cfg.bytesPerSecond)
 	}

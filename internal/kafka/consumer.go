@@ -51,7 +51,7 @@ type ConsumerConfig struct {
 	CommitPeriod     time.Duration
 	ProbePeriod      time.Duration // between checks of health and lag
 	DiscoveryPeriod  time.Duration // between listings of all topics for Match
-	StallAfter       time.Duration // zero: never call a partition stalled
+	StallAfter       time.Duration // without advancing, with records waiting
 
 	BatchRecords int
 	BatchBytes   int
@@ -78,6 +78,7 @@ type Consumer struct {
 	atStart   map[string]topicInfo // nil unless the very first probe succeeded
 	ready     []*partition
 	buffered  int
+	ackedAt   time.Time
 	probed    bool
 	reached   bool
 	leaving   bool

@@ -63,6 +63,7 @@ func (c *Consumer) Next() *Batch {
 		}
 		batch := p.replay
 		if batch == nil {
+			p.movedAt = c.stillSince(p)
 			batch = c.cut(p)
 		}
 		p.replay, p.inFlight = nil, true
@@ -84,6 +85,7 @@ func (b *Batch) Ack() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	p.inFlight = false
+	c.ackedAt = time.Now()
 	p.topic.messages += b.messages
 	p.topic.bytes += b.bytes
 	if b.generation == p.generation {

@@ -87,9 +87,18 @@ func (t *Topic) status() TopicStatus {
 	return s
 }
 
+// stillSince does not count the time that a partition spends waiting its turn behind others that do advance.
+func (c *Consumer) stillSince(p *partition) time.Time {
+	queueing := !p.inFlight && p.replay == nil && (len(p.queue) > 0 || c.buffered > maxBufferedBytes/2)
+	if queueing && c.ackedAt.After(p.movedAt) {
+		return c.ackedAt
+	}
+	return p.movedAt
+}
+
 func (c *Consumer) stall(p *partition) error {
-	still := time.Since(p.movedAt)
-	if !p.owned || c.cfg.StallAfter == 0 || p.acked >= p.end || still < c.cfg.StallAfter {
+	still := time.Since(c.stillSince(p))
+	if !p.owned || p.acked >= p.end || still < c.cfg.StallAfter {
 		return nil
 	}
 	cause := "the broker does not serve them"

@@ -16,8 +16,12 @@ import (
 	"github.com/snconnect/snconnect/internal/kafka/kafkaio"
 )
 
-// maxPartitionRange bounds a range such as t:0-5.
-const maxPartitionRange = 100_000
+const (
+	// maxPartitionRange bounds a range such as t:0-5.
+	maxPartitionRange = 100_000
+	// stallAfter shows only in the status of a Hermes output that this input feeds.
+	stallAfter = 2 * time.Minute
+)
 
 func init() {
 	service.MustRegisterBatchInput("kafka_franz", inputSpec(), newInput)
@@ -41,6 +45,7 @@ func newInput(conf *service.ParsedConfig, res *service.Resources) (service.Batch
 		CommitPeriod:     r.Period("commit_period"),
 		ProbePeriod:      r.Period("topic_lag_refresh_period"),
 		DiscoveryPeriod:  r.Period("metadata_max_age"),
+		StallAfter:       stallAfter,
 		BatchRecords:     cmp.Or(r.Int(0, math.MaxInt32, "batching", "count"), r.Int(1, math.MaxInt32, "checkpoint_limit")),
 		BatchBytes:       cmp.Or(r.Int(0, math.MaxInt32, "batching", "byte_size"), r.Size("max_yield_batch_bytes")),
 		BatchPeriod:      r.Duration("batching", "period"),

@@ -125,7 +125,7 @@ func newOutput(conf *service.ParsedConfig, res *service.Resources) (service.Batc
 	if err != nil {
 		return nil, policy, 0, err
 	}
-	return kafkaio.NewOutput(kafkaio.OutputConfig{Producer: producer, Encoding: encoding, Log: res.Logger()}), policy, maxInFlight, nil
+	return kafkaio.NewOutput(kafkaio.OutputConfig{Name: "Kafka", Producer: producer, Encoding: encoding}), policy, maxInFlight, nil
 }
 
 func produceOptions(r *kafkaconfig.Reader, partitioner string) []kgo.Opt {

@@ -47,7 +47,6 @@ type encoded struct {
 	refused    map[int]error
 	partitions map[string]int32
 	sources    map[string]*kafka.Topic
-	looped     int
 }
 
 type encoder struct {
@@ -89,7 +88,6 @@ func (e *encoder) add(i int) (err error) {
 	}
 	guarded := e.LoopGuard && o != nil
 	if guarded && o.hasLooped(e.lastMark) {
-		e.looped++
 		return nil
 	}
 	if r.Key, err = e.keyOf(i); err != nil {

@@ -30,12 +30,12 @@ type InputConfig struct {
 	Log         *service.Logger
 	MultiHeader bool // headers become lists of values
 	DropNacked  bool // rather than replay them
+	WatchStalls bool // a stalled partition makes the input show as disconnected
 	// Report, if set, runs from the first Connect until its context ends.
 	Report func(context.Context)
 }
 
-// Input reads one or more clusters, taking turns. It counts as connected while any of them can be read and no
-// partition is stalled.
+// Input reads one or more clusters, taking turns. It counts as connected while any of them can be read.
 type Input struct {
 	cfg      InputConfig
 	wake     chan struct{}
@@ -92,8 +92,10 @@ func (in *Input) start() {
 func (in *Input) problem() error {
 	var problems []error
 	for _, s := range in.cfg.Sources {
-		if err := s.Consumer.Stalled(); err != nil {
-			return err
+		if in.cfg.WatchStalls {
+			if err := s.Consumer.Stalled(); err != nil {
+				return err
+			}
 		}
 		if err := s.Consumer.Problem(); err != nil {
 			problems = append(problems, err)

@@ -22,9 +22,9 @@ const holdAfter = 5 * time.Second
 
 // OutputConfig describes an Output.
 type OutputConfig struct {
+	Name     string // the cluster, in errors
 	Producer *kafka.Producer
 	Encoding Encoding
-	Log      *service.Logger
 	Identity string        // names the cluster in loop guard headers; empty: its own id
 	Limiter  *rate.Limiter // optional; in bytes
 	// Report, if set, runs from the first Connect until its context ends.
@@ -105,13 +105,16 @@ func (out *Output) Connect(ctx context.Context) error {
 	out.reported = problem != nil
 	out.mu.Unlock()
 	if problem = cmp.Or(ctx.Err(), problem); problem != nil {
-		return service.NewErrBackOff(problem, 0)
+		return service.NewErrBackOff(fmt.Errorf("holding messages for %s: %w", out.cfg.Name, problem), 0)
 	}
 	return nil
 }
 
 func (out *Output) login(ctx context.Context) error {
 	err := out.cfg.Producer.Connect(ctx)
+	if err != nil {
+		err = fmt.Errorf("%s: %w", out.cfg.Name, err)
+	}
 	out.mu.Lock()
 	out.connected, out.connectErr = err == nil, err
 	out.mu.Unlock()
@@ -131,7 +134,7 @@ func firstProblem(ctx context.Context, held []*pending, patience time.Duration) 
 		for known := p.write.Problem().Error(); !p.ended(); {
 			problem := p.write.Problem()
 			if waited := time.Since(began); waited >= patience || waited > holdAfter && problem.Error() != known {
-				return fmt.Errorf("holding messages: %w", problem)
+				return problem
 			}
 			select {
 			case <-p.write.Done():
