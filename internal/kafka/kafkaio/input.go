@@ -15,7 +15,7 @@ import (
 )
 
 // repeatProblemAfter spaces out Connect's errors, each of which Benthos logs.
-const repeatProblemAfter = 30 * time.Second
+const repeatProblemAfter = 15 * time.Second
 
 // Source is one cluster that an Input reads.
 type Source struct {
