@@ -5,6 +5,10 @@
 #
 # Optional, with their defaults:
 #   SERVICENOW_TABLE          incident; for more tables, add entries under `tables`
+#   SERVICENOW_QUERY          an encoded query; all rows when empty
+#   SERVICENOW_START_FROM     beginning; or now, or a date or time
+#   SERVICENOW_DELETES        off; or tombstone or event, which need read access to sys_audit_delete
+#   SERVICENOW_ON_FILTER_EXIT ignore or delete; it must be set when both the query and deletes are
 #   SERVICENOW_POLL_INTERVAL  5s
 #   SERVICENOW_PASSWORD_FILE  a file that holds the password, instead of SERVICENOW_PASSWORD
 #   KAFKA_TLS                 false
@@ -28,6 +32,11 @@ input:
       password_file: '${SERVICENOW_PASSWORD_FILE:}'
     tables:
       - name: '${SERVICENOW_TABLE:incident}'
+        query: |-
+          ${SERVICENOW_QUERY:}
+        start_from: '${SERVICENOW_START_FROM:beginning}'
+        deletes: '${SERVICENOW_DELETES:off}'
+        on_filter_exit: '${SERVICENOW_ON_FILTER_EXIT:}'
     poll_interval: '${SERVICENOW_POLL_INTERVAL:5s}'
     checkpoint_cache: checkpoints
 

@@ -25,3 +25,12 @@ func (s Stamp) Time() time.Time { return time.Unix(int64(s), 0).UTC() }
 
 // String is the form that the instance stores and that queries take.
 func (s Stamp) String() string { return s.Time().Format(time.DateTime) }
+
+// MarshalText gives the stored form.
+func (s Stamp) MarshalText() ([]byte, error) { return s.Time().AppendFormat(nil, time.DateTime), nil }
+
+// UnmarshalText reads the stored form.
+func (s *Stamp) UnmarshalText(text []byte) (err error) {
+	*s, err = ParseStamp(string(text))
+	return err
+}

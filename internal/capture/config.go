@@ -1,0 +1,216 @@
+package capture
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/snconnect/snconnect/internal/capture/shape"
+	"github.com/snconnect/snconnect/internal/servicenow"
+)
+
+// Defaults for Config and TableConfig.
+const (
+	DefaultCheckpointKey       = "servicenow"
+	DefaultPollInterval        = 5 * time.Second
+	DefaultPageSize            = 1000
+	DefaultBackfillParallelism = 4
+	DefaultLateCommitWindow    = 10 * time.Minute
+	DefaultMaxRemembered       = 500_000
+	DefaultCursorField         = "sys_updated_on"
+	DefaultIDField             = "sys_id"
+
+	// MaxPageSize is the instance's own default limit.
+	MaxPageSize = 10_000
+	// maxFieldListLength keeps URLs under the instance's limit of about 8 KB.
+	maxFieldListLength = 5000
+)
+
+// Deletes says how a deleted row is sent.
+type Deletes string
+
+// The values of Deletes.
+const (
+	DeletesOff       Deletes = "off"
+	DeletesEvent     Deletes = "event"
+	DeletesTombstone Deletes = "tombstone"
+)
+
+// QueryChange says what to do with a checkpoint that was made under another query.
+type QueryChange string
+
+// The values of QueryChange.
+const (
+	RefuseChange QueryChange = "refuse"
+	KeepPosition QueryChange = "keep_position"
+	StartAgain   QueryChange = "start_again"
+)
+
+// Cache stores checkpoints.
+type Cache interface {
+	// Get returns found = false only when the cache answered that it has no such key.
+	Get(ctx context.Context, key string) (value []byte, found bool, err error)
+	Set(ctx context.Context, key string, value []byte) error
+}
+
+// Logger is the part of Benthos' logger that the reader uses.
+type Logger interface {
+	Infof(format string, args ...any)
+	Warnf(format string, args ...any)
+	Errorf(format string, args ...any)
+}
+
+// Config describes a Reader.
+type Config struct {
+	Client *servicenow.Client
+	Cache  Cache
+	Log    Logger
+	// Assigner, if set, decides which of the tables this process reads.
+	Assigner Assigner
+
+	Tables              []TableConfig
+	CheckpointKey       string
+	BackfillParallelism int
+	LateCommitWindow    time.Duration
+	// MaxRemembered bounds, per table, the versions kept to tell late rows from ones already sent.
+	MaxRemembered    int
+	StopWhenCaughtUp bool
+}
+
+// TableConfig describes one table or view. Zero values take the defaults.
+type TableConfig struct {
+	Name, Alias          string
+	Filter               servicenow.Filter
+	Fields               []string
+	Start                Start
+	CursorField, IDField string
+	Display              shape.Display
+	ReferenceLinks       bool
+	NoDomain             bool
+	Category             string
+	PageSize             int
+	PollInterval         time.Duration
+	Deletes              Deletes
+	DeleteOnFilterExit   bool
+	// FullRefresh, when set, replaces following by reading the whole table at this interval.
+	FullRefresh   time.Duration
+	SkipBadRows   bool
+	OnQueryChange QueryChange
+	SchemaMode    shape.Mode
+	FieldTypes    map[string]string
+}
+
+// keyPart is safe in every cache's keys, in file names and in topic names.
+var keyPart = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.-]{0,99}$`)
+
+// Normalize fills in the defaults and checks the result.
+func (c *Config) Normalize() error {
+	c.CheckpointKey = cmp.Or(c.CheckpointKey, DefaultCheckpointKey)
+	c.BackfillParallelism = cmp.Or(c.BackfillParallelism, DefaultBackfillParallelism)
+	c.MaxRemembered = cmp.Or(c.MaxRemembered, DefaultMaxRemembered)
+	if !keyPart.MatchString(c.CheckpointKey) {
+		return fmt.Errorf("checkpoint_key %q may hold up to 100 letters, digits, underscores, dots and hyphens, and nothing else", c.CheckpointKey)
+	}
+	if len(c.Tables) == 0 {
+		return errors.New("tables is empty: add an entry such as `- name: incident`")
+	}
+	if c.Assigner != nil && c.StopWhenCaughtUp {
+		return errors.New("stop_when_caught_up cannot be combined with coordination; use shard to spread an export over processes")
+	}
+	c.Tables = slices.Clone(c.Tables)
+	aliases := map[string]bool{}
+	for i := range c.Tables {
+		table := &c.Tables[i]
+		table.setDefaults()
+		if err := table.check(); err != nil {
+			return fmt.Errorf("tables[%d] (%s): %w", i, table.Alias, err)
+		}
+		if aliases[table.Alias] {
+			return fmt.Errorf("tables[%d]: %s is listed twice, and the two would share a checkpoint; give each its own alias", i, table.Alias)
+		}
+		aliases[table.Alias] = true
+	}
+	return nil
+}
+
+func (t *TableConfig) setDefaults() {
+	t.Alias = cmp.Or(t.Alias, t.Name)
+	t.CursorField = cmp.Or(t.CursorField, DefaultCursorField)
+	t.IDField = cmp.Or(t.IDField, DefaultIDField)
+	t.Display = cmp.Or(t.Display, shape.DisplayFalse)
+	t.PageSize = cmp.Or(t.PageSize, DefaultPageSize)
+	t.PollInterval = cmp.Or(t.PollInterval, DefaultPollInterval)
+	t.Deletes = cmp.Or(t.Deletes, DeletesOff)
+	t.OnQueryChange = cmp.Or(t.OnQueryChange, RefuseChange)
+	t.SchemaMode = cmp.Or(t.SchemaMode, shape.Raw)
+}
+
+func (t *TableConfig) check() error {
+	if err := servicenow.CheckTableName(t.Name); err != nil {
+		return err
+	}
+	for _, field := range append([]string{t.CursorField, t.IDField}, t.Fields...) {
+		if err := servicenow.CheckFieldName(field); err != nil {
+			return err
+		}
+	}
+	followsRemovals := t.Deletes != DeletesOff || t.DeleteOnFilterExit
+	switch {
+	case !keyPart.MatchString(t.Alias):
+		return errors.New("alias may hold up to 100 letters, digits, underscores, dots and hyphens, and nothing else")
+	case t.PageSize > MaxPageSize:
+		return fmt.Errorf("page_size %d is above the limit of %d; an instance cancels pages that large", t.PageSize, MaxPageSize)
+	case len(strings.Join(t.Fields, ",")) > maxFieldListLength:
+		return fmt.Errorf("fields is longer than %d bytes, which does not fit in a URL; leave it empty to read every field", maxFieldListLength)
+	case t.FullRefresh > 0 && followsRemovals:
+		return errors.New("full_refresh_interval cannot be combined with deletes or on_filter_exit, which need a stamp; `snconnect verify --repair` removes rows that have gone")
+	case t.FullRefresh > 0 && t.Start != (Start{}):
+		return errors.New("full_refresh_interval reads every row each time, so start_from has no meaning; remove one of them")
+	case t.Deletes != DeletesOff && t.IDField != DefaultIDField:
+		return errors.New("deletes needs id_field to be sys_id, since the audit records only that; for a view, read the table under it as well")
+	}
+	return t.shapeConfig().Validate()
+}
+
+// ModField is the field that counts a row's updates. In a view it has the cursor's prefix.
+func (t *TableConfig) ModField() string { return prefixOf(t.CursorField) + "sys_mod_count" }
+
+func prefixOf(field string) string {
+	return field[:max(0, strings.LastIndex(field, "sys_"))]
+}
+
+// keyFields are the id, the stamp and the mod count, in that order.
+func (t *TableConfig) keyFields() []string { return []string{t.IDField, t.CursorField, t.ModField()} }
+
+// requestedFields is empty when all fields are wanted.
+func (t *TableConfig) requestedFields() []string {
+	if len(t.Fields) == 0 {
+		return nil
+	}
+	return unique(slices.Concat(t.Fields, t.keyFields()))
+}
+
+func (t *TableConfig) shapeConfig() shape.Config {
+	return shape.Config{
+		Table: t.Name, Mode: t.SchemaMode, Display: t.Display, ReferenceLinks: t.ReferenceLinks,
+		Fields: t.requestedFields(), Types: t.FieldTypes,
+	}
+}
+
+// unique drops repeats and keeps the order.
+func unique(items []string) []string {
+	seen := make(map[string]bool, len(items))
+	return slices.DeleteFunc(slices.Clone(items), func(item string) bool {
+		repeated := seen[item]
+		seen[item] = true
+		return repeated
+	})
+}
+
+// seconds rounds up, since stamps have no finer unit.
+func seconds(d time.Duration) Stamp { return Stamp((d + time.Second - 1) / time.Second) }

@@ -1,0 +1,167 @@
+package capture
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/snconnect/snconnect/internal/servicenow"
+)
+
+// cursor goes through a read page by page. Its read.after is always the last row that it returned, as served: ids are
+// arbitrary text in the instance's collation, so no position is ever computed.
+type cursor struct {
+	read
+	src   *source
+	count counting
+	done  bool
+	// backlog guesses how many rows lie ahead.
+	backlog int
+}
+
+func (s *source) open(r read) *cursor {
+	c := &cursor{read: r, src: s, count: countIfCheap}
+	if r.long {
+		c.count = noCount
+	}
+	return c
+}
+
+// scan calls each with every page of r and the position after it.
+func (s *source) scan(ctx context.Context, r read, each func([]record, Position) error) error {
+	for c := s.open(r); ; {
+		records, err := c.next(ctx)
+		if err != nil || len(records) == 0 {
+			return err
+		}
+		if err := each(records, c.after); err != nil {
+			return err
+		}
+	}
+}
+
+// next returns the next visible rows, or none once the end is proven.
+func (c *cursor) next(ctx context.Context) ([]record, error) {
+	for !c.done && !c.isEmpty() {
+		p, err := c.src.fetch(ctx, c.read, 0, 0, c.count)
+		if err == nil && len(p.records) == 0 && p.count >= 0 && !p.provesEnd {
+			p, err = c.crossHidden(ctx, p)
+		}
+		if err != nil {
+			return nil, err
+		}
+		if len(p.records) == 0 && p.provesEnd {
+			c.countSkipped(p, 1)
+			break
+		}
+		records, err := c.resumable(ctx, p)
+		if err != nil {
+			return nil, err
+		}
+		if len(records) == 0 {
+			c.count = mustCount
+			continue
+		}
+		c.countSkipped(p, len(records))
+		c.count, c.backlog = noCount, p.count-p.limit
+		if len(p.records) <= p.limit/2 {
+			c.count = countIfCheap
+		} else if p.count < 0 && len(p.records) == p.limit {
+			c.backlog = math.MaxInt
+		}
+		c.done = c.done || (c.provisional && p.provesEnd)
+		return records, nil
+	}
+	c.done = true
+	return nil, nil
+}
+
+// countSkipped counts the unusable rows that the cursor leaves behind it; the rest come again with the next page.
+func (c *cursor) countSkipped(p page, taken int) {
+	passed, _ := slices.BinarySearch(p.skipped, taken)
+	if c.full && passed > 0 {
+		c.src.status.skip(passed)
+	}
+}
+
+// crossHidden steps by offset through rows that ACLs hide, until a visible row or the end.
+//
+// A hidden row that leaves the range moves every later row down, so a plain step of one page can jump a readable row.
+// Steps overlap by half a page, and a fall in the count is taken to mean that rows left from in front of us.
+func (c *cursor) crossHidden(ctx context.Context, first page) (page, error) {
+	const leastLimit = 4 // leaves room for an overlap
+	p := first
+	cleared, clearedBefore := p.limit, 0 // leading rows known to be hidden, now and before the latest step
+	for {
+		overlap := max(p.limit, leastLimit) / 2
+		offset, lastCount := max(0, cleared-overlap), p.count
+		var err error
+		if p, err = c.src.fetch(ctx, c.read, offset, leastLimit, mustCount); err != nil {
+			return p, err
+		}
+		left := max(0, lastCount-p.count)
+		if left > overlap {
+			// They may have left between the previous count and its page, so that step is in doubt too.
+			cleared = max(0, clearedBefore-left)
+			clearedBefore = 0
+			if offset > 0 {
+				continue
+			}
+		}
+		if len(p.records) > 0 || p.provesEnd {
+			return p, nil
+		}
+		clearedBefore, cleared = max(0, cleared-left), max(0, offset+p.limit-left)
+	}
+}
+
+// resumable returns the start of a page up to the last row that a query can resume from, and moves the cursor there.
+func (c *cursor) resumable(ctx context.Context, p page) ([]record, error) {
+	records := p.records
+	if c.src.repeats && !p.provesEnd && len(records) > 0 {
+		// The page may end inside the rows that share the last id.
+		last := c.positionOf(&records[len(records)-1])
+		for len(records) > 0 && c.positionOf(&records[len(records)-1]) == last {
+			records = records[:len(records)-1]
+		}
+		if len(records) == 0 && servicenow.CheckValue(last.ID) == nil {
+			group, err := c.wholeGroup(ctx, last)
+			c.after = last
+			return group, err
+		}
+	}
+	for n := len(records); n > 0; n-- {
+		if servicenow.CheckValue(records[n-1].id) == nil {
+			c.after = c.positionOf(&records[n-1])
+			return records[:n], nil
+		}
+	}
+	switch {
+	case len(p.records) == 0 || p.count < 0:
+		return nil, nil
+	case p.provesEnd:
+		c.done = true
+		return p.records, nil
+	}
+	return nil, fmt.Errorf("cannot page past a row of %s whose %s %w; raise page_size, or exclude the row with query",
+		c.src.conf.Name, c.src.conf.IDField, servicenow.CheckValue(p.records[0].id))
+}
+
+// wholeGroup reads all rows at one position in one page, since they have no order among themselves to page by.
+func (c *cursor) wholeGroup(ctx context.Context, at Position) ([]record, error) {
+	r := c.read
+	r.terms = append(slices.Clone(r.terms), c.src.conf.IDField+"="+at.ID)
+	if r.byTime {
+		r.span = between(at.Stamp, at.Stamp+1)
+	}
+	for limit := 0; limit <= MaxPageSize; {
+		p, err := c.src.fetch(ctx, r, 0, limit, mustCount)
+		if err != nil || p.provesEnd {
+			return p.records, err
+		}
+		limit = 2 * p.count
+	}
+	return nil, fmt.Errorf("more than %d rows of %s share the %s %s; set id_field to the id of the table on the many side of the join",
+		MaxPageSize/2, c.src.conf.Name, c.src.conf.IDField, at.ID)
+}
