@@ -16,8 +16,8 @@ import (
 const LargeRecord = 777
 
 // sampleEpoch is when sample 0 is stamped. A sample's number is its distance from this in milliseconds, which
-// identifies even a tombstone without a key.
-const sampleEpoch = 1_700_000_000_000
+// identifies even a tombstone without a key. It is recent, because brokers expire records by their stamps.
+var sampleEpoch = time.Now().Add(-2 * time.Hour).UnixMilli()
 
 // Samples returns records from to to-1 of an endless series that holds everything a copy can get wrong.
 func Samples(from, to int, partitions int32) []*kgo.Record {
@@ -42,7 +42,7 @@ func Samples(from, to int, partitions int32) []*kgo.Record {
 			r.Value = []byte{}
 		case 6:
 			r.Headers = []kgo.RecordHeader{
-				{Key: "trace", Value: []byte{0, 0xfe, byte(n)}}, {Key: "empty", Value: []byte{}}, {Key: "trace", Value: []byte("again")}, {Key: "null"},
+				{Key: "trace", Value: []byte{0xfe, byte(n), 0}}, {Key: "empty", Value: []byte{}}, {Key: "trace", Value: []byte("again")}, {Key: "null"},
 			}
 		case 7:
 			r.Key, r.Headers = []byte("null"), []kgo.RecordHeader{{Key: "kafka_key", Value: []byte("not the key")}}

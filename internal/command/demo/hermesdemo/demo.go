@@ -1,0 +1,165 @@
+// Package hermesdemo copies one topic both ways between a fake Hermes and an embedded Kafka broker, through a failover,
+// with the ready-made pipelines, and checks the result.
+package hermesdemo
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	fakehermes "github.com/snconnect/snconnect/internal/fake/hermes"
+	"github.com/snconnect/snconnect/internal/kafka/kafkaio"
+)
+
+const (
+	topic       = "events"
+	hermesTopic = fakehermes.Prefix + topic
+	partitions  = 4
+	// perRound is how many records each side writes before the failover, and again after it.
+	perRound  = 5000
+	timeLimit = 25 * time.Second
+)
+
+type demo struct {
+	out    io.Writer
+	hermes *fakehermes.Hermes
+	kafka  *kfake.Cluster
+
+	written  int
+	onKafka  []*kgo.Record
+	onHermes [2][]*kgo.Record
+	repeats  int
+}
+
+// Run tells its story on out, and returns an error unless every record arrived unchanged.
+func Run(ctx context.Context, out io.Writer) error {
+	ctx, cancel := context.WithTimeout(ctx, timeLimit)
+	defer cancel()
+	dir, err := os.MkdirTemp("", "snconnect-demo-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+
+	d := &demo{out: out}
+	if d.hermes, err = fakehermes.Start(fakehermes.Options{}); err != nil {
+		return err
+	}
+	defer d.hermes.Close()
+	if d.kafka, err = kfake.NewCluster(kfake.NumBrokers(1)); err != nil {
+		return err
+	}
+	defer d.kafka.Close()
+	if err := d.hermes.CreateTopic(topic, partitions); err != nil {
+		return err
+	}
+	if err := d.kafka.CreateTopic(topic, partitions, map[string]string{"max.message.bytes": "2200000"}); err != nil {
+		return err
+	}
+	env, err := d.hermes.Env(dir)
+	if err != nil {
+		return err
+	}
+	env["KAFKA_BROKERS"], env["KAFKA_TOPICS"], env["HERMES_TOPICS"] = strings.Join(d.kafka.ListenAddrs(), ","), topic, topic
+	d.say("Started a fake Hermes (two clusters behind mutual TLS) and an embedded Kafka broker.")
+
+	for _, file := range []string{"hermes-to-kafka.yaml", "kafka-to-hermes.yaml"} {
+		stop, err := startPipeline(file, env)
+		if err != nil {
+			return fmt.Errorf("cannot start %s: %w", file, err)
+		}
+		defer stop()
+		d.say("Running config/%s", file)
+	}
+	return d.play(ctx)
+}
+
+func (d *demo) play(ctx context.Context) error {
+	d.say("Both copy the same topic: %s on Hermes, %s on Kafka.\n", hermesTopic, topic)
+	if err := d.round(ctx, 1); err != nil {
+		return err
+	}
+	d.hermes.FailOver()
+	d.say("\nHermes fails over: its producer ports now lead to cluster 2.\n")
+	if err := d.round(ctx, 2); err != nil {
+		return err
+	}
+	if refusals := d.hermes.Refusals(); len(refusals) > 0 {
+		return fmt.Errorf("the fake Hermes had to refuse a request: %s", refusals[0])
+	}
+	d.say("\nOK: %d records each way arrived byte for byte and in order; %d were repeated and none looped.", len(d.onKafka), d.repeats)
+	d.say("They include null and binary keys, repeated headers, empty values, tombstones and a 1.9 MB message.")
+	return nil
+}
+
+// round writes on both sides, with near as the cluster that takes Hermes' writes, and waits for the copies.
+func (d *demo) round(ctx context.Context, near int) error {
+	// The series starts anew at each million, so both sides get its large record.
+	fromHermes := fakehermes.Samples(d.written, d.written+perRound, partitions)
+	fromKafka := fakehermes.Samples(1_000_000+d.written, 1_000_000+d.written+perRound, partitions)
+	d.written += perRound
+	d.onHermes[near-1], d.onKafka = fromHermes, append(d.onKafka, fromKafka...)
+	if err := fakehermes.Write(ctx, d.hermes.Cluster(near).ListenAddrs(), hermesTopic, fromHermes); err != nil {
+		return err
+	}
+	if err := fakehermes.Write(ctx, d.kafka.ListenAddrs(), topic, fromKafka); err != nil {
+		return err
+	}
+	d.say("The instance wrote %d records to Hermes cluster %d, and an application wrote %d to Kafka.", perRound, near, perRound)
+
+	var problem error
+	for {
+		err := d.check(ctx)
+		if err == nil {
+			d.say("  Hermes cluster %d -> Kafka: all there", near)
+			d.say("  Kafka -> Hermes cluster %d: all there", near)
+			return nil
+		}
+		if ctx.Err() == nil || problem == nil {
+			problem = err
+		}
+		select {
+		case <-time.After(200 * time.Millisecond):
+		case <-ctx.Done():
+			return fmt.Errorf("the copy did not complete (%w): %w", ctx.Err(), problem)
+		}
+	}
+}
+
+func (d *demo) check(ctx context.Context) error {
+	kafkaLog, err := fakehermes.Read(ctx, d.kafka.ListenAddrs(), topic)
+	if err != nil {
+		return err
+	}
+	var hermesLog []*kgo.Record
+	for n := 1; n <= 2; n++ {
+		records, err := fakehermes.Read(ctx, d.hermes.Cluster(n).ListenAddrs(), hermesTopic)
+		if err != nil {
+			return err
+		}
+		hermesLog = append(hermesLog, records...)
+	}
+	inbound, err := fakehermes.Compare(d.onHermes[:], kafkaLog, kafkaio.LoopHeader)
+	if err != nil {
+		return fmt.Errorf("from Hermes to Kafka: %w", err)
+	}
+	outbound, err := fakehermes.Compare([][]*kgo.Record{d.onKafka}, hermesLog, kafkaio.LoopHeader)
+	if err != nil {
+		return fmt.Errorf("from Kafka to Hermes: %w", err)
+	}
+	d.repeats = inbound + outbound
+	own := len(d.onKafka) + len(slices.Concat(d.onHermes[:]...))
+	if looped := len(kafkaLog) + len(hermesLog) - 2*own - d.repeats; looped > 0 {
+		return fmt.Errorf("%d records came back to where they were written", looped)
+	}
+	return nil
+}
+
+func (d *demo) say(format string, args ...any) { _, _ = fmt.Fprintf(d.out, format+"\n", args...) }
