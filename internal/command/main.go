@@ -11,6 +11,7 @@ import (
 	"github.com/redpanda-data/benthos/v4/public/service"
 	"github.com/urfave/cli/v2"
 
+	"github.com/snconnect/snconnect/internal/command/demo"
 	"github.com/snconnect/snconnect/internal/command/fake"
 	"github.com/snconnect/snconnect/internal/fatal"
 )
@@ -20,6 +21,7 @@ const drainTime = 2 * time.Second
 
 func commands() []*cli.Command {
 	return []*cli.Command{
+		demo.Command(),
 		fake.Command(),
 	}
 }

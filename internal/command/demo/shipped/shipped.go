@@ -1,0 +1,63 @@
+// Package shipped runs the ready-made pipelines of package config inside this process.
+package shipped
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"time"
+
+	"github.com/redpanda-data/benthos/v4/public/service"
+
+	"github.com/snconnect/snconnect/config"
+	// Each of these registers components that the pipelines use.
+	_ "github.com/snconnect/snconnect/input"
+	_ "github.com/snconnect/snconnect/internal/components"
+	_ "github.com/snconnect/snconnect/output"
+)
+
+const stopTimeout = 4 * time.Second
+
+// Start runs a pipeline with env as its whole environment, so that the user's own variables cannot lead it to a real
+// system. It opens no port and logs only errors. stop shuts it down as SIGTERM would.
+func Start(file string, env map[string]string) (stop func() error, err error) {
+	stream, err := build(file, env)
+	if err != nil {
+		return nil, fmt.Errorf("cannot start %s: %w", file, err)
+	}
+	ctx, abandon := context.WithCancel(context.Background())
+	ended := make(chan error, 1)
+	go func() { ended <- stream.Run(ctx) }()
+	return func() error {
+		defer abandon()
+		if err := stream.StopWithin(stopTimeout); err != nil {
+			select {
+			case failure := <-ended:
+				if failure != nil {
+					err = failure
+				}
+			default:
+			}
+			return fmt.Errorf("%s did not stop cleanly: %w", file, err)
+		}
+		return nil
+	}, nil
+}
+
+func build(file string, env map[string]string) (*service.Stream, error) {
+	yaml, err := config.Files.ReadFile(file)
+	if err != nil {
+		return nil, err
+	}
+	builder := service.NewStreamBuilder()
+	builder.SetEnvVarLookupFunc(func(name string) (string, bool) {
+		value, found := env[name]
+		return value, found
+	})
+	if err := builder.SetYAML(string(yaml) + "\nhttp: {enabled: false}\n"); err != nil {
+		return nil, err
+	}
+	builder.SetLogger(slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError})))
+	return builder.Build()
+}
