@@ -107,6 +107,7 @@ func (p *payload) add(name string, raw jsontext.Value, depth int) error {
 
 // isSibling reports whether the name is one that the table input's flat layouts put beside a field.
 func (p *payload) isSibling(name string) bool {
+	name = strings.TrimRight(name, "_") // which the input adds when a real column has the name
 	for _, suffix := range []string{"_display_value", "_link"} {
 		if base, ok := strings.CutSuffix(name, suffix); ok && p.body.has(base) {
 			return true

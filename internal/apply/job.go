@@ -206,7 +206,10 @@ func (j *job) failed(err error) Result {
 	if failure := asFailure(err); failure != nil {
 		result.Message, result.Detail = failure.Message, failure.Detail
 	}
-	subject := string(cmp.Or(j.op, "write"))
+	subject := string(j.op)
+	if j.op == "" || j.op == Auto {
+		subject = "write"
+	}
 	if j.table != nil {
 		subject += " on " + j.table.name
 	}

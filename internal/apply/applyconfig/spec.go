@@ -46,7 +46,7 @@ func addressFields() []*service.ConfigField {
 	return []*service.ConfigField{
 		service.NewInterpolatedStringField("table").
 			Description("The table's name. When it is interpolated, `allowed_tables` is required.").Examples("incident", "${! @table }"),
-		service.NewStringListField("allowed_tables").Default([]string{}).
+		service.NewStringListField("allowed_tables").Default([]any{}).
 			Description("The tables that an interpolated `table` may name. A message for any other is rejected."),
 		service.NewInterpolatedStringField("operation").Default(string(apply.Auto)).
 			Description("`auto`, `create`, `patch`, `put`, `upsert` or `delete`, in any letter case; empty is `auto`. Under `auto` a tombstone "+
