@@ -2,7 +2,7 @@
 version: "2"
 
 run:
-  build-tags: [integration]
+  build-tags: [integration, contract]
 
 linters:
   default: standard

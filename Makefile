@@ -25,7 +25,7 @@ RPK_PLUGIN_DIR ?= $(HOME)/.local/bin
 GO_TEST = SNCONNECT_BIN="$(CURDIR)/$(BIN)" go test -count=1 -vet=off -parallel=6 -timeout=15m $(TESTFLAGS)
 INTEGRATION_PACKAGES = $(sort $(dir $(shell grep -rl --include='*_test.go' '^//go:build integration' ./internal ./input ./output ./tests)))
 
-.PHONY: build demo test test-integration vet lint lint-workflows docs docs-check dist install-rpk clean
+.PHONY: build demo test test-integration test-contract vet lint lint-workflows docs docs-check dist install-rpk clean
 
 build:
 	go build -ldflags '$(LDFLAGS)' -o $(BIN) ./cmd/snconnect
@@ -40,8 +40,12 @@ test: build
 test-integration: build
 	$(GO_TEST) -v -tags integration $(INTEGRATION_PACKAGES)
 
+# Checks the fake, or the real instance that SERVICENOW_URL names; see docs/instance-setup.md.
+test-contract:
+	$(GO_TEST) -v -tags contract ./tests/contract
+
 vet:
-	go vet -tags integration ./...
+	go vet -tags integration,contract ./...
 
 lint: $(GOLANGCI_LINT)
 	$(GOLANGCI_LINT) run
