@@ -28,21 +28,18 @@ var changeAssumptions = []assumption{
 		t.nextSecond()
 		t.expect(t.patch(before.id(), values{group: "same"}).get(stamp) == before.get(stamp), "the stamp moved")
 	}},
-	{"read-after-write", "settling a lost answer by look-up", "a query finds a record as soon as its create is answered", func(t *trial) {
+	{"read-after-write", "settling a lost answer", "a query finds a record as soon as its create is answered", func(t *trial) {
 		id := t.create(nil).id()
 		t.selects(t.mine()+"^sys_id="+id, id)
 	}},
-	{"class-tree", "deletes and schema_mode", "sys_db_object leads from a table to its parent, and back", func(t *trial) {
+	{"class-tree", "deletes and schema_mode", "sys_db_object lists the tables, each with its parent", func(t *trial) {
 		chain, err := t.client.Ancestry(t.ctx, t.table)
 		t.fail(err)
 		t.expect(slices.Contains(chain, "task"), "the ancestry is %v, without task", chain)
-		fields := []string{"sys_id", "name", "super_class"}
-		for _, own := range t.list(servicenow.ListRequest{Table: "sys_db_object", Query: "name=" + t.table, Fields: fields}).rows {
-			query := "super_classIN" + own.get("super_class")
-			children := t.list(servicenow.ListRequest{Table: "sys_db_object", Query: query, Fields: fields, Limit: 5000}).rows
-			t.expect(slices.Contains(ids(children), own.id()), "%s is not among its parent's children", t.table)
-			t.expect(!slices.ContainsFunc(children, func(r record) bool { return r.get("super_class") != own.get("super_class") }), "the term on super_class was dropped")
-		}
+		keys := []string{"sys_id", "name", "super_class"}
+		classes, _, err := t.client.ListAll(t.ctx, servicenow.ListRequest{Table: "sys_db_object", Query: "ORDERBYsys_id", Fields: keys, Keys: keys, Limit: 1000})
+		t.fail(err)
+		t.expect(slices.ContainsFunc(classes, func(r servicenow.Row) bool { return r.Keys[1] == t.table && r.Keys[2] != "" }), "the full list lacks %s or its parent", t.table)
 	}},
 	{"dictionary", "schema_mode and on_unknown_field", "sys_dictionary gives the types of inherited fields", func(t *trial) {
 		definition, err := t.client.Describe(t.ctx, t.table)

@@ -32,6 +32,7 @@ var queryAssumptions = []assumption{
 	{"id-ranges", required, "ids compare and sort as text, against ids and against short hex bounds", func(t *trial) {
 		t.lists(t.mine()+"^sys_id>=2^sys_id<c^ORDERBYsys_id", t.idsWhere(func(r record) bool { return r.id() >= "2" && r.id() < "c" })...)
 		t.lists(t.mine()+"^sys_id>"+t.rows[1].id()+"^ORDERBYsys_id", ids(t.rows[2:])...)
+		t.lists(t.mine()+"^sys_id>2^sys_id<="+t.rows[3].id()+"^ORDERBYsys_id", t.idsWhere(func(r record) bool { return r.id() > "2" && r.id() <= t.rows[3].id() })...)
 	}},
 	{"two-sort-keys", required, "two ORDERBY terms sort by stamp and then by id", func(t *trial) {
 		t.lists(t.mine()+"^ORDERBY"+stamp+"^ORDERBYsys_id", ids(slices.SortedFunc(slices.Values(t.rows), byStampAndID))...)
@@ -41,6 +42,19 @@ var queryAssumptions = []assumption{
 	}},
 	{"tail", required, "ts>=T^ts>T^ORsys_id>S^ts<HI resumes exactly after (T, S)", func(t *trial) {
 		t.tail(t.mine(), func(record) bool { return true })
+	}},
+	{"tail-up-to", required, "ts<=T^ts<T^ORsys_id<=S ends exactly at (T, S)", func(t *trial) {
+		sorted := slices.SortedFunc(slices.Values(t.rows), byStampAndID)
+		for i, until := range sorted {
+			at := until.get(stamp)
+			terms := []string{t.mine(), stamp + "ISNOTEMPTY", stamp + "<=" + at, stamp + "<" + at + "^ORsys_id<=" + until.id()}
+			t.lists(servicenow.Filter{}.Query(terms, stamp, "sys_id"), ids(sorted[:i+1])...)
+		}
+	}},
+	{"newest-first", "settling a lost answer", "ORDERBYDESC gives the newest records first", func(t *trial) {
+		rows := t.list(servicenow.ListRequest{Query: t.mine() + "^ORDERBYDESCsys_created_on", Fields: []string{"sys_created_on"}}).rows
+		newestFirst := slices.IsSortedFunc(rows, func(a, b record) int { return cmp.Compare(b.get("sys_created_on"), a.get("sys_created_on")) })
+		t.expect(len(rows) == sampleSize && newestFirst, "they came in another order")
 	}},
 	{"tail-in-blocks", "filters with ^NQ", "^NQ unites blocks, and one trailing order covers them all", func(t *trial) {
 		t.tail(t.mine()+"^"+group+"=a^NQ"+t.mine()+"^"+group+"=b", func(r record) bool { return r.get(group) != "c" })
@@ -52,7 +66,7 @@ var queryAssumptions = []assumption{
 		t.selects(t.mine()+"^work_startISEMPTY", t.idsWhere(func(r record) bool { return r.id() != t.filled().id() })...)
 		t.selects(t.mine()+"^work_start<2021-01-01 00:00:00", t.filled().id())
 		t.selects(t.mine()+"^work_start<2021-01-01 00:00:00^ORwork_startISEMPTY", ids(t.rows)...)
-		t.selects(t.mine() + "^" + stamp + "ISEMPTY")
+		t.selects(t.mine()+"^work_startISNOTEMPTY", t.filled().id())
 	}},
 	{"limit-and-offset", required, "the limit and the offset cut the sorted result", func(t *trial) {
 		got := ids(t.list(servicenow.ListRequest{Query: t.mine() + "^ORDERBYsys_id", Limit: 2, Offset: 3}).rows)

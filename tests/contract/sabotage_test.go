@@ -78,7 +78,7 @@ var sabotages = map[string]sabotage{
 	"batch-whole":           setting(func(s *fake.Settings) { s.BatchItemLimit = 5 }),
 	"batch-order":           setting(func(s *fake.Settings) { s.ShuffleBatchRuns = true }),
 
-	"id-ranges tail tail-in-blocks":       access("incident", fake.Access{NoRangeFields: []string{"sys_id"}, QueryDenial: fake.TermDropped}),
+	"id-ranges tail tail-up-to tail-in-blocks": access("incident", fake.Access{NoRangeFields: []string{"sys_id"}, QueryDenial: fake.TermDropped}),
 	"two-sort-keys":                       access("incident", fake.Access{NoRangeFields: []string{stamp}, QueryDenial: fake.OrderIgnored}),
 	"equality":                            access("incident", fake.Access{NoMatchFields: []string{"correlation_id"}, QueryDenial: fake.TermDropped}),
 	"id-list":                             access("incident", fake.Access{NoMatchFields: []string{"sys_id"}, QueryDenial: fake.TermDropped}),
@@ -87,6 +87,7 @@ var sabotages = map[string]sabotage{
 	"create clear":                        access("incident", fake.Access{BeforeWrite: func(_ fake.Attempt, r fake.Row) { r[group] += "!" }}),
 	"patch put stored-values":             access("incident", fake.Access{ProtectedFields: []string{"order"}}),
 	"references dot-walks names-on-write": access("incident", fake.Access{ProtectedFields: []string{"parent"}}),
+	"clear-choice":                        access("incident", fake.Access{BeforeWrite: func(_ fake.Attempt, r fake.Row) { r["contact_type"] = "phone" }}),
 	"class-tree":                          access("sys_db_object", fake.Access{Denied: true}),
 	"dictionary":                          access("sys_dictionary", fake.Access{DeniedAsEmpty: true}),
 	"delete-audit":                        access("sys_audit_delete", fake.Access{DeniedAsEmpty: true}),
@@ -96,6 +97,8 @@ var sabotages = map[string]sabotage{
 
 	"or-precedence":    rewrite("%5EORcorrelation", "%5ENQcorrelation"),
 	"letter-case":      rewrite("SNCONNECT", "other"),
+	"newest-first":     rewrite("ORDERBYDESC", "ORDERBY"),
+	"write-echo":       rewrite("sysparm_fields", "ignored"),
 	"limit-and-offset": rewrite("sysparm_offset", "ignored"),
 	"display-values":   rewrite("display_value=all", "display_value=true"),
 	"unknown-table":    restatus(http.MethodGet, http.StatusBadRequest, http.StatusForbidden),

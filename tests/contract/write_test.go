@@ -58,6 +58,14 @@ var writeAssumptions = []assumption{
 		got := t.patch(t.create(values{group: "full"}).id(), values{group: ""}).get(group)
 		t.expect(got == "", "it holds %q", got)
 	}},
+	{"clear-choice", "on_null clear", `"NULL" empties a choice field`, func(t *trial) {
+		got := t.patch(t.create(values{"contact_type": "phone"}).id(), values{"contact_type": "NULL"}).get("contact_type")
+		t.expect(got == "", "it holds %q", got)
+	}},
+	{"write-echo", eitherWay, "sysparm_fields narrows the answer to a write", func(t *trial) {
+		row := t.update(http.MethodPatch, t.create(nil).id(), values{group: "echo"}, url.Values{"sysparm_fields": {"sys_id," + group}})
+		t.expect(len(row) == 2 && row.get(group) == "echo", "%d fields came back", len(row))
+	}},
 	{"names-on-write", "input_display_value", "a reference can be written by its label", func(t *trial) {
 		parent := t.rows[0]
 		got := t.update(http.MethodPatch, t.create(nil).id(), values{"parent": parent.get("number")}, url.Values{"sysparm_input_display_value": {"true"}})
@@ -68,10 +76,12 @@ var writeAssumptions = []assumption{
 		t.patch(row.id(), values{"work_notes": t.marker})
 		t.eventually(func() bool {
 			entries := t.list(servicenow.ListRequest{
-				Table: "sys_journal_field", Query: "element_id=" + row.id() + "^element=work_notes^sys_created_on>=" + row.get(stamp),
-				Fields: []string{"element_id", "value"},
+				Table: "sys_journal_field", Query: "element_id=" + row.id() + "^ORDERBYDESCsys_created_on",
+				Fields: []string{"element_id", "element", "sys_created_on", "value"},
 			}).rows
-			return slices.ContainsFunc(entries, func(r record) bool { return r.get("element_id") == row.id() && r.get("value") == t.marker })
+			return slices.ContainsFunc(entries, func(r record) bool {
+				return r.get("element_id") == row.id() && r.get("element") == "work_notes" && r.get("sys_created_on") >= row.get(stamp) && r.get("value") == t.marker
+			})
 		}, "no entry appeared: the user may not write work_notes or read the journal")
 	}},
 	{"unknown-field", eitherWay, "an unknown field is dropped from a write that succeeds", func(t *trial) {
