@@ -104,12 +104,12 @@ func (c *Consumer) firstPosition(ctx context.Context, client *kgo.Client, bounds
 	}
 	// Latest means as of this process's start, not as of whenever a partition or a cluster turned up.
 	c.mu.Lock()
-	atStart := c.atStart
+	probedAtStart, existed := c.atStart != nil, id < c.atStart[topic].partitions
 	c.mu.Unlock()
 	switch {
-	case id < atStart[topic].partitions:
+	case existed:
 		return end, nil
-	case atStart != nil:
+	case probedAtStart:
 		return start, nil
 	}
 	since, err := kadm.NewClient(client).ListOffsetsAfterMilli(ctx, c.started.UnixMilli(), topic)

@@ -59,12 +59,14 @@ type encoder struct {
 
 	lastName, lastTopic string
 	lastMark            []byte
+	matches             map[string]bool
+	addedHeaders        int // by the last message, as a guess for the next
 }
 
 // encode names the destination cluster for the loop guard.
 func (e *Encoding) encode(batch service.MessageBatch, cluster string) *encoded {
 	enc := encoder{
-		Encoding: e, batch: batch, cluster: cluster, anyPartition: rand.Int32(),
+		Encoding: e, batch: batch, cluster: cluster, anyPartition: rand.Int32(), matches: map[string]bool{},
 		topic: evaluator{Expression: e.Topic, batch: batch}, key: evaluator{Expression: e.Key, batch: batch},
 		partition: evaluator{Expression: e.Partition, batch: batch}, timestamp: evaluator{Expression: e.TimestampMs, batch: batch},
 		encoded: encoded{

@@ -25,7 +25,7 @@ func (o *origin) hasLooped(destination []byte) bool {
 
 // headers returns the source record's headers in their order, as far as they are wanted and the pipeline has left
 // their metadata alone, and then the other wanted metadata by name. The result may be appended to.
-func (e *Encoding) headers(msg *service.Message, o *origin) []kgo.RecordHeader {
+func (e *encoder) headers(msg *service.Message, o *origin) []kgo.RecordHeader {
 	var source, headers []kgo.RecordHeader
 	if o != nil {
 		source = o.record.Headers
@@ -38,17 +38,19 @@ func (e *Encoding) headers(msg *service.Message, o *origin) []kgo.RecordHeader {
 		return headers
 	}
 	copied := len(headers)
-	_ = e.Metadata.WalkMut(msg, func(key string, value any) error {
-		if !hasHeader(source, key) {
+	headers = slices.Grow(headers, e.addedHeaders)
+	_ = msg.MetaWalkMut(func(key string, value any) error {
+		if e.wanted(key) && !hasHeader(source, key) {
 			headers = appendHeader(headers, key, value, false)
 		}
 		return nil
 	})
+	e.addedHeaders = len(headers) - copied
 	slices.SortFunc(headers[copied:], func(a, b kgo.RecordHeader) int { return strings.Compare(a.Key, b.Key) })
 	return headers
 }
 
-func (e *Encoding) sourceHeaders(msg *service.Message, o *origin, source []kgo.RecordHeader) []kgo.RecordHeader {
+func (e *encoder) sourceHeaders(msg *service.Message, o *origin, source []kgo.RecordHeader) []kgo.RecordHeader {
 	if len(source) == 0 {
 		return nil
 	}
@@ -68,7 +70,7 @@ func (e *Encoding) sourceHeaders(msg *service.Message, o *origin, source []kgo.R
 	written := map[string]bool{}
 	for _, h := range source {
 		switch {
-		case !e.CopyHeaders && !e.Metadata.Match(h.Key):
+		case !e.CopyHeaders && !e.wanted(h.Key):
 		case !edited[h.Key] || o.multi && listIs(msg, h.Key, source):
 			headers = append(headers, h)
 		case !written[h.Key]:
@@ -79,6 +81,16 @@ func (e *Encoding) sourceHeaders(msg *service.Message, o *origin, source []kgo.R
 		}
 	}
 	return headers
+}
+
+// wanted applies the metadata filter once per name and batch, since its patterns are slow.
+func (e *encoder) wanted(name string) bool {
+	match, known := e.matches[name]
+	if !known {
+		match = e.Metadata.Match(name)
+		e.matches[name] = match
+	}
+	return match
 }
 
 func metadataIs(msg *service.Message, h kgo.RecordHeader) bool {

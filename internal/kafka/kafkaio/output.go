@@ -79,7 +79,7 @@ func (out *Output) resume(batch service.MessageBatch) *pending {
 
 // NewOutput returns an output that has yet to connect.
 func NewOutput(cfg OutputConfig) *Output {
-	return &Output{cfg: cfg, stop: func() {}, held: map[*pending]bool{}, topics: map[string]*topicTally{}}
+	return &Output{cfg: cfg, stop: func() {}, connectErr: kafka.ErrConnecting, held: map[*pending]bool{}, topics: map[string]*topicTally{}}
 }
 
 // Connect proves the login the first time, and afterwards waits for the held writes.

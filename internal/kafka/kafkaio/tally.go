@@ -58,7 +58,7 @@ func (out *Output) Expect(topic string) {
 }
 
 // Status reports on each topic written to, in order of name. Lag, and trouble with reading, are those of the Kafka
-// topics that feed it. A failure to connect, before any topic is known, is reported under an empty name.
+// topics that feed it. Until a topic is known, the connection is reported under an empty name.
 func (out *Output) Status() []kafka.TopicStatus {
 	out.mu.Lock()
 	defer out.mu.Unlock()
@@ -71,7 +71,7 @@ func (out *Output) Status() []kafka.TopicStatus {
 			}
 		}
 	}
-	if len(out.topics) == 0 && out.connectErr != nil {
+	if len(out.topics) == 0 {
 		return []kafka.TopicStatus{{Err: out.connectErr}}
 	}
 	var all []kafka.TopicStatus
