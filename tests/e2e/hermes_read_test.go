@@ -114,7 +114,7 @@ func TestHermesExpiredOffsetsAreReportedWithTheGap(t *testing.T) {
 }
 
 func TestHermesPatternsSkipCopiesAndGroupsResumePerCluster(t *testing.T) {
-	r := newHermesRig(t, fakehermes.Options{})
+	r := newHermesRig(t, fakehermes.Options{Kafka3: true})
 	r.createOnHermes()
 	require.NoError(t, r.CreateTopic("__bookkeeping", 1))
 	for _, topic := range []string{fakehermes.CopyName(hermesTopic), fakehermes.Prefix + "__bookkeeping"} {
@@ -163,6 +163,20 @@ func TestHermesReadingThatDoesNotMoveLooksUnhealthy(t *testing.T) {
 	stuck.Remove()
 	r.awaitOnKafka(p, records)
 	p.WaitReady()
+}
+
+func TestHermesGroupThatOneClusterRefusesShowsAsFailed(t *testing.T) {
+	r := newHermesRig(t, fakehermes.Options{})
+	r.createOnHermes()
+	first, second := r.write(1, 0, 40), r.write(2, 40, 80)
+	refusal := r.Cluster(1).Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.JoinGroup}, Err: kerr.GroupAuthorizationFailed, Count: -1})
+	p := r.fromHermes()
+	r.awaitOnKafka(p, second)
+	hermesAwaitState(p, "1", "failed")
+	assert.Positive(t, hermesMetric(p, "last_error_timestamp_seconds", `reason="GROUP_AUTHORIZATION_FAILED"`))
+	refusal.Remove()
+	r.awaitOnKafka(p, first, second)
+	hermesAwaitState(p, "1", "idle")
 }
 
 func TestHermesCertificateTroubleIsNamed(t *testing.T) {

@@ -48,8 +48,11 @@ func TestKafkaToHermesSurvivesFailoverAndKill(t *testing.T) {
 }
 
 func TestHermesOutputFollowsEveryKindOfFailover(t *testing.T) {
-	for _, opts := range []fakehermes.Options{{}, {KeepConnections: true}, {SameClusterID: true}, {SameClusterID: true, KeepConnections: true}} {
-		t.Run(fmt.Sprintf("same id %t, kept connections %t", opts.SameClusterID, opts.KeepConnections), func(t *testing.T) {
+	for name, opts := range map[string]fakehermes.Options{
+		"plain": {}, "kept connections": {KeepConnections: true}, "same id": {SameClusterID: true},
+		"Kafka 3": {Kafka3: true}, "Kafka 3, same id, kept connections": {Kafka3: true, SameClusterID: true, KeepConnections: true},
+	} {
+		t.Run(name, func(t *testing.T) {
 			r := newHermesRig(t, opts)
 			r.createOnKafka()
 			p := r.toHermes() // neither cluster has the topic

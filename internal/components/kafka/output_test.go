@@ -143,6 +143,18 @@ func TestTroubleThatIsNotTheMessagesFaultHoldsTheStream(t *testing.T) {
 	}
 }
 
+func TestStoppingWhileAWriteIsHeldNeitherDeadLettersNorCommitsIt(t *testing.T) {
+	t.Parallel()
+	b := harness.FakeKafka(t, kfake.SeedTopics(1, "in", "out", "dead"))
+	b.Produce(t, "in", numbered(0, 0, 3)...)
+	outage := b.Cluster.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Produce}, Topic: "out", Err: kerr.NotEnoughReplicas, Count: -1})
+	s := run(t, component(b, "topics: [in], consumer_group: g, %s", quick), withDeadLetters(b, "topic: out"), nil)
+	harness.Eventually(t, "a refused write", func() bool { return outage.Hits() > 0 })
+	s.stop()
+	assert.Zero(t, b.Count(t, "dead"))
+	assert.LessOrEqual(t, committed(t, b, "g", "in", 0), int64(0))
+}
+
 func TestCreatedTopicHasTheSourcesPartitionsAndTakesLargeMessages(t *testing.T) {
 	t.Parallel()
 	b := harness.FakeKafka(t)

@@ -13,6 +13,7 @@ import (
 	"sync"
 
 	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kversion"
 
 	"github.com/snconnect/snconnect/internal/fake/pki"
 )
@@ -39,6 +40,8 @@ type Options struct {
 	SameClusterID bool
 	// KeepConnections has a failover switch open producer connections over, rather than cut them.
 	KeepConnections bool
+	// Kafka3 speaks the protocol of Kafka 3.4, in which a write names its topic and not the topic's id.
+	Kafka3 bool
 	// NoIdempotence refuses to hand out producer ids.
 	NoIdempotence bool
 }
@@ -97,9 +100,13 @@ func (h *Hermes) start() (err error) {
 		if !h.opts.SameClusterID {
 			id += "-" + strconv.Itoa(i+1)
 		}
-		h.clusters[i], err = kfake.NewCluster(kfake.NumBrokers(brokers), kfake.ClusterID(id),
-			kfake.BrokerConfigs(map[string]string{"message.max.bytes": strconv.Itoa(maxBatchBytes)}))
-		if err != nil {
+		opts := []kfake.Opt{
+			kfake.NumBrokers(brokers), kfake.ClusterID(id), kfake.BrokerConfigs(map[string]string{"message.max.bytes": strconv.Itoa(maxBatchBytes)}),
+		}
+		if h.opts.Kafka3 {
+			opts = append(opts, kfake.MaxVersions(kversion.V3_4_0()))
+		}
+		if h.clusters[i], err = kfake.NewCluster(opts...); err != nil {
 			return err
 		}
 		h.backends[i] = h.clusters[i].ListenAddrs()

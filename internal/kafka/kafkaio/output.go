@@ -227,7 +227,7 @@ func (out *Output) settle(batch service.MessageBatch, p *pending) error {
 			// The headline is all that the log, drop_on, and fallback with a batch of one ever see.
 			failure = service.NewBatchError(batch, err)
 		}
-		failure.Failed(i, err)
+		failure = failure.Failed(i, err)
 	}
 	return failure
 }
