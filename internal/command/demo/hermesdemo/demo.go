@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/snconnect/snconnect/internal/command/demo/shipped"
 	fakehermes "github.com/snconnect/snconnect/internal/fake/hermes"
 	"github.com/snconnect/snconnect/internal/kafka/kafkaio"
 )
@@ -71,11 +72,11 @@ func Run(ctx context.Context, out io.Writer) error {
 	d.say("Started a fake Hermes (two clusters behind mutual TLS) and an embedded Kafka broker.")
 
 	for _, file := range []string{"hermes-to-kafka.yaml", "kafka-to-hermes.yaml"} {
-		stop, err := startPipeline(file, env)
+		stop, err := shipped.Start(file, env)
 		if err != nil {
 			return fmt.Errorf("cannot start %s: %w", file, err)
 		}
-		defer stop()
+		defer func() { _ = stop() }() // the result has been checked by then
 		d.say("Running config/%s", file)
 	}
 	return d.play(ctx)
