@@ -2,31 +2,23 @@ package capture
 
 import (
 	"context"
-	"math"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
-
-	"github.com/snconnect/snconnect/internal/servicenow"
 )
 
 const (
 	day = Stamp(24 * time.Hour / time.Second)
 	// maxTimeRanges bounds the checkpoint of a backfill by time.
 	maxTimeRanges = 256
-	// maxSharePages bounds the offset that finds where to split a range; a deep one is slow for the database.
-	maxSharePages = 100
-	unknownLeft   = math.MaxInt32
+	unknownLeft   = -1
 )
 
 // backfill copies the rows stamped before the cut. Their ids and stamps stay put or leave for the tail, so no row moves
 // from one range to another.
-//
-// Ranges are split while they run, at ids that the instance names. That is even however the ids cluster, and needs no
-// knowledge of the instance's collation.
 type backfill struct {
 	*session
 	group    *errgroup.Group
@@ -94,7 +86,7 @@ func (b *backfill) plan(ctx context.Context) {
 		for edge := oldest - oldest%day + step; edge < b.totals.Cut; edge += step {
 			b.parts = append(b.parts, rest.splitAt(Position{Stamp: edge}, unknownLeft))
 		}
-	} else if first.count >= 0 {
+	} else {
 		rest.left = first.count
 	}
 	b.parts = append(b.parts, rest)
@@ -153,12 +145,6 @@ func (b *backfill) update(ctx context.Context, change func()) {
 	}
 }
 
-func (b *backfill) idleWorkers() int {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.shared.BackfillParallelism - b.workers
-}
-
 func (b *backfill) copy(ctx context.Context, p *part) error {
 	for c := b.src.open(b.readOf(p.Range)); !c.done; {
 		b.share(ctx, p)
@@ -170,14 +156,14 @@ func (b *backfill) copy(ctx context.Context, p *part) error {
 		b.update(ctx, func() {
 			p.After = c.after
 			b.totals.Rows += sent
+			if p.left != unknownLeft {
+				p.left = max(0, p.left-b.src.fullSize.limit())
+			}
 			if c.done {
 				b.parts = slices.DeleteFunc(b.parts, func(other *part) bool { return other == p })
 				b.workers--
 			}
 		})
-		if p.left != unknownLeft {
-			p.left -= b.src.fullSize.limit()
-		}
 	}
 	return nil
 }
@@ -196,36 +182,4 @@ func (b *backfill) copyPage(ctx context.Context, c *cursor) (int, error) {
 		events[i] = records[i].event(OpRead)
 	}
 	return len(events), b.send(ctx, events)
-}
-
-// share gives equal parts of p to the workers that are idle.
-func (b *backfill) share(ctx context.Context, p *part) {
-	if p.restPages--; p.restPages > 0 || b.idleWorkers() == 0 {
-		return
-	}
-	pageSize := b.src.fullSize.limit()
-	if p.left == unknownLeft {
-		// A count that fails was probably too large, so the estimate stays huge.
-		if p.left = b.src.peek(ctx, b.readOf(p.Range), 0, true).count; p.left < 0 {
-			p.left = unknownLeft - 1
-		}
-	}
-	for {
-		ways := min(b.idleWorkers()+1, p.left/max(1, pageSize/2))
-		if ways < 2 {
-			return
-		}
-		rows := min(p.left/ways, maxSharePages*pageSize)
-		r := b.readOf(p.Range)
-		found := b.src.peek(ctx, r, rows-1, false).records
-		if len(found) == 0 || servicenow.CheckValue(found[0].id) != nil {
-			p.left, p.restPages = unknownLeft, 4
-			return
-		}
-		p.left -= rows
-		b.update(ctx, func() {
-			start := p.splitAt(r.positionOf(&found[0]), rows)
-			b.parts, b.waiting = append(b.parts, start), append(b.waiting, start)
-		})
-	}
 }

@@ -82,6 +82,8 @@ type Track struct {
 	Digests map[Stamp]Digest `json:"digests,omitempty"`
 	// Sent lists those versions one by one, 8 bytes each. Only an orderly stop writes it.
 	Sent []byte `json:"sent,omitempty"`
+
+	serial int64
 }
 
 // Digest is the exclusive-or of versions' hashes.

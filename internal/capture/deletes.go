@@ -222,8 +222,7 @@ func (d *deleteTail) act(del deletion, row *record, now Stamp) (Event, bool) {
 		d.handled.put(del.key, outcome)
 		return Event{}, false
 	case outcome.state == absent:
-		d.handled.put(del.key, outcome)
-		d.rows.sent.put(rowKey, deletedAt(del.stamp))
+		d.noteGone(del)
 		return d.deleteEvent(del.id, del.stamp), true
 	case !trusted && remembered && last.after(row.version(present)):
 		return Event{}, false
@@ -232,6 +231,15 @@ func (d *deleteTail) act(del deletion, row *record, now Stamp) (Event, bool) {
 	d.handled.put(del.key, outcome)
 	d.rows.sent.put(rowKey, row.version(present))
 	return row.event(OpInsert), true
+}
+
+// noteGone counts a deletion as handled only if there is room to remember the row as deleted. Otherwise a lagging
+// replica could bring the row back, and the delete has to be sent again once it is past the window.
+func (d *deleteTail) noteGone(del deletion) {
+	d.handled.remove(del.key)
+	if d.rows.sent.put(keyOf(del.id), deletedAt(del.stamp)) {
+		d.handled.put(del.key, outcomeOf(del, nil))
+	}
 }
 
 func (d *deleteTail) doubt(del deletion, now Stamp) {

@@ -94,7 +94,7 @@ func (d *deleteTail) recover(ctx context.Context, resumed bool) error {
 		case outcome.state == present:
 			d.doubt(del, d.now())
 		case outcome.state == absent && d.rows.sent.isNews(keyOf(del.id), deletedAt(del.stamp)):
-			d.rows.sent.put(keyOf(del.id), deletedAt(del.stamp))
+			d.noteGone(del)
 		}
 	}
 	return nil

@@ -128,19 +128,25 @@ func (k *keeper) checkOwner(stored *Checkpoint) error {
 		"or `snconnect checkpoint reset` was run; run one reader per checkpoint", ErrReplaced, k.key)
 }
 
-// save with no checkpoint only checks the owner.
 func (k *keeper) save(ctx context.Context, checkpoint *Checkpoint) error {
-	// A stored value that is damaged is simply overwritten, since ours is good.
+	if err := k.stillOwned(ctx); err != nil {
+		return err
+	}
+	return k.write(ctx, *checkpoint)
+}
+
+// stillOwned lets a damaged value pass, since ours is good and will overwrite it.
+func (k *keeper) stillOwned(ctx context.Context) error {
 	stored, err := LoadCheckpoint(ctx, k.cache, k.key)
 	if isCacheError(err) {
 		return err
 	}
-	if err := k.checkOwner(stored); err != nil || checkpoint == nil {
-		return err
-	}
-	owned := *checkpoint
-	owned.Owner = k.owner
-	return StoreCheckpoint(ctx, k.cache, k.key, owned)
+	return k.checkOwner(stored)
+}
+
+func (k *keeper) write(ctx context.Context, checkpoint Checkpoint) error {
+	checkpoint.Owner = k.owner
+	return StoreCheckpoint(ctx, k.cache, k.key, checkpoint)
 }
 
 // follow saves what the ledger has acknowledged until ctx ends. Rows keep flowing while the cache is down, because a
@@ -149,11 +155,18 @@ func (k *keeper) follow(ctx context.Context, ledger *ledger) error {
 	var saved *Checkpoint
 	for {
 		err := k.insist(ctx, func() error {
+			if err := k.stillOwned(ctx); err != nil {
+				return err
+			}
+			select {
+			case <-ledger.advanced:
+			default:
+			}
 			latest := ledger.acknowledged()
 			if latest == saved {
-				return k.save(ctx, nil)
+				return nil
 			}
-			err := k.save(ctx, latest)
+			err := k.write(ctx, *latest)
 			if err == nil {
 				saved = latest
 			}

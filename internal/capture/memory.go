@@ -65,6 +65,15 @@ type memory struct {
 	settled  Stamp
 	// newest and forgotten are the latest stamps of a row that was offered, and of one that found no room.
 	newest, forgotten Stamp
+	// tracks counts the calls of track, and unconfirmed lists what was put since the last track that is known to be acknowledged.
+	tracks      int64
+	unconfirmed []putKey
+}
+
+type putKey struct {
+	key key
+	// track is the first that covers it.
+	track int64
 }
 
 func newMemory(capacity int, slice, settled Stamp) *memory {
@@ -82,20 +91,25 @@ func (m *memory) isNews(k key, v version) bool {
 	return !ok || v.after(held)
 }
 
-func (m *memory) put(k key, v version) {
+// put reports false if there was no room.
+func (m *memory) put(k key, v version) bool {
 	m.remove(k)
 	if v.stamp < m.settled {
-		return
+		return true
 	}
 	if !v.isDelete() {
 		m.newest = max(m.newest, v.stamp)
 	}
 	if len(m.versions) >= m.capacity {
 		m.forgotten = max(m.forgotten, v.stamp)
-		return
+		return false
 	}
 	m.versions[k] = v
 	m.toggleDigest(k, v)
+	if m.tracks > 0 {
+		m.unconfirmed = append(m.unconfirmed, putKey{key: k, track: m.tracks + 1})
+	}
+	return true
 }
 
 func (m *memory) remove(k key) {
@@ -138,20 +152,33 @@ func (m *memory) settle(settled Stamp) {
 
 // track describes the memory for a checkpoint.
 func (m *memory) track(position Position) Track {
-	return Track{Position: position, Settled: m.settled, Slice: int64(m.slice), Digests: maps.Clone(m.digests)}
+	m.tracks++
+	return Track{Position: position, Settled: m.settled, Slice: int64(m.slice), Digests: maps.Clone(m.digests), serial: m.tracks}
+}
+
+// confirm notes that a track has been acknowledged.
+func (m *memory) confirm(acked Track) {
+	for len(m.unconfirmed) > 0 && m.unconfirmed[0].track <= acked.serial {
+		m.unconfirmed = m.unconfirmed[1:]
+	}
 }
 
 // maxSentListed keeps a checkpoint within about 400 KB.
 const maxSentListed = 20_000
 
-// acknowledged lists the versions that acked covers. The memory may have run ahead of it, so slices that differ are left out.
+// acknowledged lists the versions that acked covers. The memory may have run ahead of it.
 func (m *memory) acknowledged(acked Track) []byte {
-	if m == nil || len(m.versions) > maxSentListed {
+	if len(m.versions) > maxSentListed {
 		return nil
+	}
+	m.confirm(acked)
+	ahead := map[key]bool{}
+	for _, put := range m.unconfirmed {
+		ahead[put.key] = true
 	}
 	var digests []Digest
 	for k, v := range m.versions {
-		if slice := m.sliceOf(v.stamp); !v.isDelete() && m.digests[slice] == acked.Digests[slice] {
+		if !v.isDelete() && !ahead[k] {
 			digests = append(digests, digestOf(k, v))
 		}
 	}

@@ -178,7 +178,16 @@ func (s *session) snapshot() Checkpoint {
 }
 
 // mark may be called only when everything in the state has been sent.
-func (s *session) mark() { s.ledger.mark(s.snapshot()) }
+func (s *session) mark() {
+	s.ledger.mark(s.snapshot())
+	acked := s.ledger.acknowledged()
+	if s.rows != nil {
+		s.rows.sent.confirm(acked.Rows)
+	}
+	if s.deletes != nil {
+		s.deletes.handled.confirm(*acked.Deletes)
+	}
+}
 
 // close saves what has been acknowledged, with the versions named one by one so that a restart repeats none of them.
 func (s *session) close(ctx context.Context) {
