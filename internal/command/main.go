@@ -13,6 +13,7 @@ import (
 
 	"github.com/snconnect/snconnect/internal/command/demo"
 	"github.com/snconnect/snconnect/internal/command/fake"
+	"github.com/snconnect/snconnect/internal/command/migrate"
 	"github.com/snconnect/snconnect/internal/fatal"
 )
 
@@ -23,6 +24,7 @@ func commands() []*cli.Command {
 	return []*cli.Command{
 		demo.Command(),
 		fake.Command(),
+		migrate.Command(),
 	}
 }
 

@@ -1,0 +1,211 @@
+package migrate
+
+import (
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+)
+
+// The pipeline is written by hand because the engine pastes variables into a file before parsing it. Users' text stays
+// text only if its $ is an escape sequence, which no YAML library can be asked for.
+
+// node is a YAML value. write continues the line that holds its key or dash.
+type node interface {
+	write(w *writer, indent string)
+}
+
+type writer struct {
+	strings.Builder
+	anchored map[string]bool
+}
+
+// scalar is YAML as it is to be written.
+type scalar string
+
+func (s scalar) write(w *writer, _ string) { w.WriteString(" " + string(s) + "\n") }
+
+// block is written as a literal block, whose lines must need no escapes.
+type block string
+
+func (b block) write(w *writer, indent string) {
+	w.WriteString(" |-\n")
+	for line := range strings.SplitSeq(strings.TrimSpace(string(b)), "\n") {
+		w.WriteString(strings.TrimRight(indent+line, " ") + "\n")
+	}
+}
+
+type sequence []node
+
+func (s sequence) write(w *writer, indent string) {
+	w.WriteString("\n")
+	for _, item := range s {
+		if o, isObject := item.(object); isObject {
+			o.writeFields(w, indent+"- ", indent+"  ")
+			continue
+		}
+		w.WriteString(indent + "-")
+		item.write(w, indent+"  ")
+	}
+}
+
+// shared is written in full once, and as an alias afterwards.
+type shared struct {
+	anchor string
+	node
+}
+
+func (s shared) write(w *writer, indent string) {
+	if w.anchored[s.anchor] {
+		w.WriteString(" *" + s.anchor + "\n")
+		return
+	}
+	w.anchored[s.anchor] = true
+	w.WriteString(" &" + s.anchor)
+	s.node.write(w, indent)
+}
+
+// commented puts a line above its field.
+type commented struct {
+	comment string
+	node
+}
+
+type field struct {
+	name  string
+	value node
+}
+
+// object keeps its order, and leaves out fields whose value is nil or an empty collection.
+type object []field
+
+func (o object) write(w *writer, indent string) {
+	w.WriteString("\n")
+	o.writeFields(w, indent, indent)
+}
+
+func (o object) writeFields(w *writer, lead, indent string) {
+	for _, f := range o {
+		if isAbsent(f.value) {
+			continue
+		}
+		if c, ok := f.value.(commented); ok {
+			w.WriteString(indent + "# " + c.comment + "\n")
+		}
+		w.WriteString(lead + string(text(f.name)) + ":")
+		f.value.write(w, indent+"  ")
+		if lead = indent; indent == "" {
+			w.WriteString("\n")
+		}
+	}
+}
+
+func isAbsent(n node) bool {
+	switch n := n.(type) {
+	case object:
+		for _, f := range n {
+			if !isAbsent(f.value) {
+				return false
+			}
+		}
+		return true
+	case sequence:
+		return len(n) == 0
+	case commented:
+		return isAbsent(n.node)
+	case shared:
+		return isAbsent(n.node)
+	}
+	return n == nil
+}
+
+func (o object) String() string {
+	w := &writer{anchored: map[string]bool{}}
+	o.writeFields(w, "", "")
+	return w.String()
+}
+
+var (
+	plainWord    = regexp.MustCompile(`^[A-Za-z][\w.-]*$`)
+	reservedWord = regexp.MustCompile(`(?i)^(true|false|null|yes|no|on|off|y|n)$`)
+)
+
+// text is a string that comes out of the engine's parsing as it went in.
+func text(s string) scalar {
+	switch {
+	case plainWord.MatchString(s) && !reservedWord.MatchString(s):
+		return scalar(s)
+	case strings.Contains(s, "${") || strings.ContainsFunc(s, isUnprintable):
+		return scalar(quoted(s))
+	}
+	return expression(s)
+}
+
+// expression quotes our own variables and interpolations, which the engine is meant to see.
+func expression(s string) scalar { return scalar("'" + strings.ReplaceAll(s, "'", "''") + "'") }
+
+// quoted is a string literal of both YAML and Bloblang in which the engine finds no variable.
+func quoted(s string) string { return strings.ReplaceAll(strconv.Quote(s), "$", `\u0024`) }
+
+func quotedList(items []string) string {
+	literals := make([]string, len(items))
+	for i, item := range items {
+		literals[i] = quoted(item)
+	}
+	return strings.Join(literals, ", ")
+}
+
+// constant is text as a part of an interpolated field.
+func constant(s string) string {
+	if strings.Contains(s, "$") || strings.ContainsFunc(s, isUnprintable) {
+		return "${! " + quoted(s) + " }"
+	}
+	return s
+}
+
+// commentText keeps text on one line, and away from the engine, which pastes variables into comments too.
+func commentText(s string) string {
+	return strings.ReplaceAll(strings.Map(func(r rune) rune {
+		if isUnprintable(r) {
+			return '?'
+		}
+		return r
+	}, s), "${", "$ {")
+}
+
+func isUnprintable(r rune) bool { return !unicode.IsPrint(r) }
+
+func textList(items []string) node {
+	if len(items) == 0 {
+		return nil
+	}
+	texts := make([]string, len(items))
+	for i, item := range items {
+		texts[i] = string(text(item))
+	}
+	return scalar("[" + strings.Join(texts, ", ") + "]")
+}
+
+func optional(s string) node { return when(s != "", text(s)) }
+
+func when(condition bool, n node) node {
+	if !condition {
+		return nil
+	}
+	return n
+}
+
+func integer(n int) scalar { return scalar(strconv.Itoa(n)) }
+
+func truth(b bool) scalar { return scalar(strconv.FormatBool(b)) }
+
+func duration(d time.Duration) scalar {
+	if d%time.Second == 0 {
+		return scalar(strconv.FormatInt(int64(d/time.Second), 10) + "s")
+	}
+	return scalar(strconv.FormatInt(d.Milliseconds(), 10) + "ms")
+}
+
+// mapping is a processor that runs these lines of Bloblang.
+func mapping(lines ...string) object { return object{{"mapping", block(strings.Join(lines, "\n"))}} }

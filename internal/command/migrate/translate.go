@@ -1,0 +1,147 @@
+package migrate
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/snconnect/snconnect/internal/capture"
+)
+
+type options struct {
+	start *capture.Start // nil when the config decides
+	today time.Time
+}
+
+// migration is one config on its way to a pipeline.
+type migration struct {
+	*ledger
+	options
+	kind
+	name      string
+	variables []variable
+	// todos are like flagged keys, for what no key is to blame for. checks leave the exit code alone.
+	todos, checks []string
+	missing       []string
+}
+
+// kind is a product whose configs can be read.
+type kind struct {
+	title string
+	// hosted is set for Confluent Cloud's own connectors.
+	hosted bool
+	build  func(*migration) object
+}
+
+var (
+	platformSource = kind{"Confluent Platform's ServiceNow source", false, platformSourcePipeline}
+	cloudSource    = kind{"Confluent Cloud's legacy ServiceNow source", true, cloudSourcePipeline}
+	cloudSourceV2  = kind{"Confluent Cloud's ServiceNow Source V2", true, sourceV2Pipeline}
+	platformSink   = kind{"Confluent Platform's ServiceNow sink", false, confluentSinkPipeline}
+	cloudSink      = kind{"Confluent Cloud's ServiceNow sink", true, confluentSinkPipeline}
+	snowSource     = kind{"kafka-connect-servicenow's source", false, snowSourcePipeline}
+	snowSink       = kind{"kafka-connect-servicenow's sink", false, snowSinkPipeline}
+	replicator     = kind{"Confluent Replicator", false, replicatorPipeline}
+)
+
+const classKey = "connector.class"
+
+var kindsByClass = map[string]kind{
+	"ServiceNowSourceConnector": platformSource,
+	"ServiceNowSource":          cloudSource,
+	"ServiceNowSourceV2":        cloudSourceV2,
+	"ServiceNowSinkConnector":   platformSink,
+	"ServiceNowSink":            cloudSink,
+	"ReplicatorSourceConnector": replicator,
+}
+
+func translate(data []byte, opts options) (result, error) {
+	in, err := readConfig(data)
+	if err != nil {
+		return result{}, err
+	}
+	m := &migration{ledger: in, options: opts, name: in.text("name", "the names derived from it")}
+	if m.kind, err = m.recognize(); err != nil {
+		return result{}, err
+	}
+	pipeline := m.build(m)
+	if len(m.missing) > 0 {
+		return result{}, fmt.Errorf("this config of %s lacks %s; export the whole of it again", m.title, strings.Join(m.missing, "; "))
+	}
+	m.settleCommonKeys()
+	return m.report(pipeline), nil
+}
+
+func (m *migration) recognize() (kind, error) {
+	class := shortClass(m.claim(classKey, "the kind of pipeline"))
+	found := func(patterns ...string) bool { return len(m.matching(patterns...)) > 0 }
+	isSink := strings.Contains(class, "Sink") || found("topics", "topics.regex")
+	// kafka-connect-servicenow's classes may have the same short names as Confluent's, so its keys come first.
+	if found("snow.*") && !strings.HasPrefix(m.peek(classKey), "io.confluent.") {
+		if found("snow.tables") || !(isSink || found("snow.sink.*")) {
+			return snowSource, nil
+		}
+		return snowSink, nil
+	}
+	guess, known := kindsByClass[class]
+	switch {
+	case known:
+		return guess, nil
+	case found("tables.num", "table1.name"):
+		guess = cloudSourceV2
+	case found("src.kafka.bootstrap.servers"):
+		guess = replicator
+	case found("servicenow.*") && isSink:
+		guess = platformSink
+	case found("servicenow.*"):
+		guess = platformSource
+	case class == "":
+		return kind{}, errors.New("it has no connector.class; give a connector's config as JSON or as a .properties file, not as YAML or Terraform")
+	default:
+		return kind{}, errors.New("its connector.class is not one of Confluent's ServiceNow connectors, kafka-connect-servicenow or Replicator")
+	}
+	if class == "" {
+		m.check("There is no connector.class, so the config was taken by its keys for that of " + guess.title + ".")
+	} else {
+		m.flag(classKey, "it is not a known class; confirm that the connector behaves as "+guess.title+", which its keys suggest")
+	}
+	return guess, nil
+}
+
+func shortClass(name string) string { return name[strings.LastIndex(name, ".")+1:] }
+
+func (m *migration) check(note string) {
+	if !slices.Contains(m.checks, note) {
+		m.checks = append(m.checks, note)
+	}
+}
+
+// require notes a key without which there can be no pipeline.
+func (m *migration) require(key string) string {
+	if m.peek(key) == "" {
+		m.missing = append(m.missing, commentText(key))
+	}
+	return key
+}
+
+var unsafeInNames = regexp.MustCompile(`[^\w.-]+`)
+
+// safeName is the connector's name as topics, files and checkpoint keys allow it.
+func (m *migration) safeName() string {
+	name := strings.Trim(unsafeInNames.ReplaceAllString(m.name, "_"), "._-")
+	return cmp.Or(name[:min(len(name), 100)], "servicenow")
+}
+
+func startText(start capture.Start) string {
+	switch {
+	case start.Now:
+		return "now"
+	case start.At.IsZero():
+		return "beginning"
+	}
+	return start.At.UTC().Format(time.RFC3339)
+}
