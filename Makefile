@@ -25,7 +25,7 @@ RPK_PLUGIN_DIR ?= $(HOME)/.local/bin
 GO_TEST = SNCONNECT_BIN="$(CURDIR)/$(BIN)" go test -count=1 -vet=off -parallel=6 -timeout=15m $(TESTFLAGS)
 INTEGRATION_PACKAGES = $(sort $(dir $(shell grep -rl --include='*_test.go' '^//go:build integration' ./internal ./input ./output ./tests)))
 
-.PHONY: build demo test test-integration test-contract vet lint lint-workflows docs docs-check dist install-rpk clean
+.PHONY: build demo test test-integration test-contract soak vet lint lint-workflows docs docs-check dist install-rpk clean
 
 build:
 	go build -ldflags '$(LDFLAGS)' -o $(BIN) ./cmd/snconnect
@@ -43,6 +43,10 @@ test-integration: build
 # Checks the fake, or the real instance that SERVICENOW_URL names; see docs/instance-setup.md.
 test-contract:
 	$(GO_TEST) -v -tags contract ./tests/contract
+
+# The reader's simulation over many more seeds than `make test` runs.
+soak:
+	SIM_SEEDS=$${SIM_SEEDS:-100000} go test -count=1 -timeout=0 -v -run 'TestSimulation$$' ./internal/capture
 
 vet:
 	go vet -tags integration,contract ./...

@@ -110,6 +110,10 @@ func (d *deleteTail) warnIfPruned(ctx context.Context) {
 	case len(p.records) == 0 && d.state.AuditSeen:
 		d.status.errorf("%s has been emptied since deletes were read up to %v. %s", auditTable, d.reached, consequence)
 	case len(p.records) > 0 && p.records[0].stamp > d.reached:
-		d.status.errorf("the oldest row of %s is from %v, but deletes have been read only up to %v. %s", auditTable, p.records[0].stamp, d.reached, consequence)
+		report := d.status.errorf
+		if !d.state.AuditSeen {
+			report = d.status.warnf // More likely this is the first row that it has ever had.
+		}
+		report("the oldest row of %s is from %v, but deletes have been read only up to %v. %s", auditTable, p.records[0].stamp, d.reached, consequence)
 	}
 }

@@ -24,7 +24,7 @@ const (
 func (s *source) lookup(ctx context.Context, r read, ids []string, parallelism int) ([]record, error) {
 	ids = unique(ids)
 	quotable := slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return servicenow.CheckValue(id) != nil })
-	reads := []read{r}
+	reads := []idRead{{read: r}}
 	if len(quotable) == len(ids) || !r.byTime {
 		reads = s.readsByID(r, quotable)
 	}
@@ -34,22 +34,33 @@ func (s *source) lookup(ctx context.Context, r read, ids []string, parallelism i
 	group.SetLimit(parallelism)
 	for i, part := range reads {
 		group.Go(func() error {
-			return s.scan(ctx, part, func(records []record, _ Position) error {
+			// Once every id has been found there is no end left to prove.
+			for c := s.open(part.read); !c.done && (s.repeats || part.ids == 0 || len(found[i]) < part.ids); {
+				records, err := c.next(ctx)
+				if err != nil {
+					return err
+				}
 				found[i] = append(found[i], records...)
-				return nil
-			})
+			}
+			return nil
 		})
 	}
 	err := group.Wait()
 	return slices.Concat(found...), err
 }
 
-func (s *source) readsByID(r read, ids []string) []read {
+type idRead struct {
+	read
+	// ids is how many the read names; 0 when it names none.
+	ids int
+}
+
+func (s *source) readsByID(r read, ids []string) []idRead {
 	req := s.request(r)
 	fixed := len(url.QueryEscape(req.Query)) + len(strings.Join(req.Fields, ","))
 	room := (urlBudget-fixed)/r.filter.Blocks() - cursorAllowance
 
-	var reads []read
+	var reads []idRead
 	for len(ids) > 0 {
 		n, term := 1, s.conf.IDField+"="+ids[0]
 		if !strings.Contains(ids[0], ",") {
@@ -61,7 +72,7 @@ func (s *source) readsByID(r read, ids []string) []read {
 			term = s.conf.IDField + "IN" + strings.Join(ids[:n], ",")
 		}
 		wanted := ids[:n]
-		part := r
+		part := idRead{read: r, ids: n}
 		part.terms = append(slices.Clone(r.terms), term)
 		part.admits = func(rec *record) bool {
 			return slices.ContainsFunc(wanted, func(id string) bool { return strings.EqualFold(id, rec.id) })

@@ -79,7 +79,7 @@ func (t *rowTail) sweep(ctx context.Context, s span, reached func(Position)) err
 		})
 	}
 	return t.scanAhead(ctx, read{span: s, filter: t.conf.Filter, full: true}, func(records []record, at Position) error {
-		if err := t.sendNews(ctx, records); err != nil {
+		if err := t.send(ctx, t.news(records)); err != nil {
 			return err
 		}
 		reached(at)
@@ -120,16 +120,22 @@ func (t *rowTail) reconcile(ctx context.Context, listed []record) error {
 	if err != nil {
 		return err
 	}
-	matching := make(map[key]bool, len(fetched))
-	for i := range fetched {
-		matching[t.keyOf(&fetched[i])] = true
+	events := t.news(fetched)
+	if t.followsExits() {
+		matching := make(map[key]bool, len(fetched))
+		for i := range fetched {
+			matching[t.keyOf(&fetched[i])] = true
+		}
+		exits, err := t.exits(ctx, slices.DeleteFunc(wanted, func(r record) bool {
+			return matching[t.keyOf(&r)] || !t.sent.isNews(t.keyOf(&r), r.version(absent))
+		}))
+		if err != nil {
+			return err
+		}
+		events = append(events, exits...)
 	}
-	if err := t.sendNews(ctx, fetched); err != nil || !t.followsExits() {
-		return err
-	}
-	return t.sendExits(ctx, slices.DeleteFunc(wanted, func(r record) bool {
-		return matching[t.keyOf(&r)] || !t.sent.isNews(t.keyOf(&r), r.version(absent))
-	}))
+	// One batch, so that a stop cannot fall between the two halves of a page and repeat the first.
+	return t.send(ctx, events)
 }
 
 // fetchListed leaves out a row that has changed again since, which the sweep will come to.
@@ -145,12 +151,12 @@ func (t *rowTail) fetchListed(ctx context.Context, r read, listed []record) ([]r
 	return t.src.lookup(ctx, r, ids, t.shared.BackfillParallelism)
 }
 
-// sendExits takes rows that were listed but that the filter did not return. One that still has the listed version had
+// exits takes rows that were listed but that the filter did not return. One that still has the listed version had
 // it all along, so it is outside the filter rather than changed or deleted meanwhile.
-func (t *rowTail) sendExits(ctx context.Context, suspects []record) error {
+func (t *rowTail) exits(ctx context.Context, suspects []record) ([]Event, error) {
 	current, err := t.fetchListed(ctx, read{}, suspects)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	versions := make(map[key]version, len(current))
 	for i := range current {
@@ -166,11 +172,12 @@ func (t *rowTail) sendExits(ctx context.Context, suspects []record) error {
 			events = append(events, event)
 		}
 	}
-	return t.send(ctx, events)
+	return events, nil
 }
 
-// sendNews drops whatever is not newer than what has been sent, since a lagging replica can serve an old version.
-func (t *rowTail) sendNews(ctx context.Context, records []record) error {
+// news notes records as sent. It drops any that is not newer than what has been, since a lagging replica can serve an
+// old version.
+func (t *rowTail) news(records []record) []Event {
 	events := make([]Event, 0, len(records))
 	isNews := false
 	for i := range records {
@@ -190,7 +197,7 @@ func (t *rowTail) sendNews(ctx context.Context, records []record) error {
 		}
 		events = append(events, r.event(t.operationOf(r)))
 	}
-	return t.send(ctx, events)
+	return events
 }
 
 func (t *rowTail) operationOf(r *record) Operation {
