@@ -32,6 +32,7 @@ input:
     topic_patterns: ['${HERMES_TOPIC_PATTERN:}']
     consumer_group: '${HERMES_GROUP:snconnect}'
     on_data_loss: '${HERMES_ON_DATA_LOSS:fail}'
+    checkpoint_limit: 8192
     cluster_1: { ports: '${HERMES_PORTS_1:4100-4103}' }
     cluster_2: { ports: '${HERMES_PORTS_2:4200-4203}' }
 

@@ -36,6 +36,7 @@ input:
     transaction_isolation_level: read_committed
     session_timeout: 15s
     commit_period: 1s
+    checkpoint_limit: 8192
 
 output:
   label: hermes
