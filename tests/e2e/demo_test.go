@@ -34,6 +34,8 @@ func TestDemoPassesAndLeavesTheUsersSystemsAndDirectoriesAlone(t *testing.T) {
 	t.Log(output)
 	assert.Contains(t, output, "(tombstone)")
 	assert.Contains(t, output, "OK: the last record of each key equals its row")
+	assert.Contains(t, output, "OK: each of the 100 alerts became exactly one incident")
+	assert.Regexp(t, `[1-9]\d* answers were lost`, output)
 	assert.Contains(t, output, "The demo passed.")
 	left, err := os.ReadDir(dir)
 	require.NoError(t, err)

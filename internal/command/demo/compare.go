@@ -3,6 +3,7 @@ package demo
 import (
 	"encoding/json"
 	"fmt"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -50,4 +51,23 @@ func countRepeats(records []*kgo.Record) (repeats int) {
 		previous[string(record.Key)] = record
 	}
 	return repeats
+}
+
+// checkCreatedOnce returns the first alert that did not become exactly one of the rows.
+func checkCreatedOnce(rows []fake.Row, alerts int) error {
+	created := map[string]int{}
+	for _, row := range rows {
+		if id := row["correlation_id"]; strings.HasPrefix(id, alertPrefix) {
+			created[id]++
+		}
+	}
+	for i := range alerts {
+		if id := fmt.Sprint(alertPrefix, i); created[id] != 1 {
+			return fmt.Errorf("%s became %d incidents", id, created[id])
+		}
+	}
+	if len(created) != alerts {
+		return fmt.Errorf("%d alerts became incidents instead of %d", len(created), alerts)
+	}
+	return nil
 }

@@ -22,3 +22,11 @@ func TestTheCheckFindsEachWayATopicCanDifferFromItsTable(t *testing.T) {
 	assert.ErrorContains(t, compare(rows, []*kgo.Record{deleted}), "row a is not in the topic")
 	assert.Equal(t, 1, countRepeats([]*kgo.Record{stale, current, deleted, current}))
 }
+
+func TestTheCheckFindsAnAlertThatWasLostOrCreatedTwice(t *testing.T) {
+	first, second := fake.Row{"correlation_id": "alert-0"}, fake.Row{"correlation_id": "alert-1"}
+	assert.NoError(t, checkCreatedOnce([]fake.Row{first, {}, second}, 2))
+	assert.ErrorContains(t, checkCreatedOnce([]fake.Row{first}, 2), "alert-1 became 0")
+	assert.ErrorContains(t, checkCreatedOnce([]fake.Row{first, first, second}, 2), "alert-0 became 2")
+	assert.ErrorContains(t, checkCreatedOnce([]fake.Row{first, second, {"correlation_id": "alert-misspelt"}}, 2), "3 alerts")
+}

@@ -57,6 +57,9 @@ func runTables(ctx context.Context, out io.Writer) error {
 	if err := s.tableToKafka(ctx); err != nil {
 		return err
 	}
+	if err := s.kafkaToTable(ctx); err != nil {
+		return err
+	}
 	s.say("\nThe demo passed. `snconnect fake --kafka 127.0.0.1:9092` serves the same fakes for a pipeline of your own.")
 	return nil
 }
