@@ -9,6 +9,7 @@ import (
 	"github.com/snconnect/snconnect/internal/capture"
 	"github.com/snconnect/snconnect/internal/capture/captureconfig"
 	"github.com/snconnect/snconnect/internal/connection"
+	"github.com/snconnect/snconnect/internal/coordination"
 	"github.com/snconnect/snconnect/internal/fatal"
 	"github.com/snconnect/snconnect/internal/servicenow"
 )
@@ -28,6 +29,7 @@ func init() {
 type tableInput struct {
 	client   *servicenow.Client
 	reader   *capture.Reader
+	group    *coordination.Group // nil without coordination
 	messages *captureconfig.Messages
 	metrics  *tableMetrics
 	log      *service.Logger
@@ -39,7 +41,7 @@ type tableInput struct {
 	reported error
 }
 
-func newTableInput(conf *service.ParsedConfig, res *service.Resources) (*tableInput, error) {
+func newTableInput(conf *service.ParsedConfig, res *service.Resources) (service.BatchInput, error) {
 	parsed, err := captureconfig.Parse(conf)
 	if err != nil {
 		return nil, err
@@ -52,16 +54,27 @@ func newTableInput(conf *service.ParsedConfig, res *service.Resources) (*tableIn
 	if config.Client, err = connection.NewClient(conf, res); err != nil {
 		return nil, err
 	}
-	reader, err := capture.NewReader(config)
+	host := config.Client.Host()
+	in := &tableInput{
+		client: config.Client, log: res.Logger(), ended: make(chan struct{}),
+		messages: captureconfig.NewMessages(host), metrics: newTableMetrics(res.Metrics(), host, aliasesOf(config.Tables)),
+	}
+	if config.Tables = ownTables(&parsed, in.log); len(config.Tables) == 0 {
+		in.client.Close()
+		return idleInput{finished: config.StopWhenCaughtUp}, nil
+	}
+	if parsed.Coordination != nil {
+		in.group, err = newGroup(&parsed, host, res)
+		config.Assigner = in.group
+	}
+	if err == nil {
+		in.reader, err = capture.NewReader(config)
+	}
 	if err != nil {
-		config.Client.Close()
+		in.client.Close()
 		return nil, err
 	}
-	return &tableInput{
-		client: config.Client, reader: reader, log: res.Logger(), ended: make(chan struct{}),
-		messages: captureconfig.NewMessages(config.Client.Host()),
-		metrics:  newTableMetrics(res.Metrics(), config.Client.Host(), reader),
-	}, nil
+	return in, nil
 }
 
 func (in *tableInput) run() {
@@ -69,19 +82,43 @@ func (in *tableInput) run() {
 	in.stop = cancel
 	go func() {
 		defer close(in.ended)
-		defer in.metrics.watch()()
-		if err := in.reader.Run(ctx); err != nil {
+		defer in.metrics.watch(in.reader)()
+		if err := in.read(ctx); err != nil {
 			in.log.Error(err.Error())
 			fatal.Report(err)
 		}
 	}()
 }
 
+func (in *tableInput) read(ctx context.Context) error {
+	if in.group != nil {
+		return readInGroup(ctx, in.reader, in.group)
+	}
+	return in.reader.Run(ctx)
+}
+
+// changes are closed when ready may have a new answer.
+func (in *tableInput) changes() (ofTables, ofGroup <-chan struct{}) {
+	if in.group != nil {
+		ofGroup = in.group.Changed()
+	}
+	return in.reader.Changed(), ofGroup
+}
+
+func (in *tableInput) ready() (ready bool, outage error) {
+	if in.group != nil {
+		if member, problem := in.group.Ready(); !member {
+			return false, problem
+		}
+	}
+	return in.reader.Ready()
+}
+
 func (in *tableInput) Connect(ctx context.Context) error {
 	in.start.Do(in.run)
 	for {
-		changed := in.reader.Changed()
-		switch ready, outage := in.reader.Ready(); {
+		changed, regrouped := in.changes()
+		switch ready, outage := in.ready(); {
 		case ready:
 			return nil
 		case outage != nil && outage != in.reported: //nolint:errorlint // Each failed try is a new value, and is reported once.
@@ -90,6 +127,7 @@ func (in *tableInput) Connect(ctx context.Context) error {
 		}
 		select {
 		case <-changed:
+		case <-regrouped:
 		case <-in.ended:
 			return service.ErrEndOfInput
 		case <-ctx.Done():
@@ -100,8 +138,8 @@ func (in *tableInput) Connect(ctx context.Context) error {
 
 func (in *tableInput) ReadBatch(ctx context.Context) (service.MessageBatch, service.AckFunc, error) {
 	for {
-		changed := in.reader.Changed()
-		if ready, outage := in.reader.Ready(); !ready && outage != nil {
+		changed, regrouped := in.changes()
+		if ready, outage := in.ready(); !ready && outage != nil {
 			return nil, nil, service.ErrNotConnected
 		}
 		select {
@@ -111,6 +149,7 @@ func (in *tableInput) ReadBatch(ctx context.Context) (service.MessageBatch, serv
 			// The retry wrapper acknowledges only once everything has been delivered.
 			return in.messages.Of(batch), func(context.Context, error) error { ack(); return nil }, nil
 		case <-changed:
+		case <-regrouped:
 		case <-in.ended:
 			return nil, nil, service.ErrEndOfInput
 		case <-ctx.Done():

@@ -1,8 +1,14 @@
 package capture
 
 import (
+	"cmp"
 	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
+
+	"github.com/snconnect/snconnect/internal/servicenow"
 )
 
 // handoverTimeout bounds the wait for acknowledgements before a table moves to another process.
@@ -21,12 +27,50 @@ type Lease interface {
 	// Confirm waits until the lease is known to hold now, and fails if it has ended. It is called before every batch and
 	// before the checkpoint is taken, since a process that was paused may not have heard of its loss yet.
 	Confirm(ctx context.Context) error
+	// Exclusive reports whether no other process can have been given the table since Acquire. Unlike Confirm, it
+	// stays true through an orderly handover.
+	Exclusive() bool
 	// Release reports that the table has stopped and its checkpoint is saved.
 	Release()
 }
 
+// tenure is one table's time under one lease.
+type tenure struct {
+	Lease
+	// offered counts the batches that were let through, and landed those known to have been acknowledged while the
+	// lease was exclusive. The others may have overwritten newer rows from the next owner.
+	offered atomic.Int64
+	landed  int64
+	// acked is the latest of any session in the tenure.
+	acked *Checkpoint
+}
+
+func (n *tenure) Confirm(ctx context.Context) error {
+	err := n.Lease.Confirm(ctx)
+	if err == nil {
+		n.offered.Add(1)
+	}
+	return err
+}
+
+// review depends on its order: a batch is in the ledger before it counts as offered.
+func (n *tenure) review(l *ledger) {
+	offered := n.offered.Load()
+	n.acked = cmp.Or(l.acknowledged(), n.acked)
+	if l.idle() && n.Exclusive() {
+		n.landed = offered
+	}
+}
+
+func (l *ledger) idle() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return !slices.ContainsFunc(l.entries, (*entry).outstanding)
+}
+
 // runLeased reads the table whenever it is assigned to this process.
 func (t *table) runLeased(ctx context.Context, assigner Assigner) {
+	rewinds := &rewinder{keeper: t.keeper}
 	for ctx.Err() == nil {
 		lease, err := assigner.Acquire(ctx, t.conf.Alias)
 		if err != nil {
@@ -34,25 +78,53 @@ func (t *table) runLeased(ctx context.Context, assigner Assigner) {
 		}
 		t.status.infof("assigned to this replica")
 		t.status.set(Starting, nil)
-		t.lease, t.keeper.owner = lease, Owner{}
-		leased, cancel := context.WithCancel(ctx)
-		go func() {
-			select {
-			case <-lease.Ended():
-				cancel()
-			case <-leased.Done():
-			}
-		}()
-		t.run(leased, ctx)
-		<-leased.Done()
-		cancel()
+		held := &tenure{Lease: lease}
+		t.lease = held
+		t.hold(ctx, held, rewinds)
+		held.review(t.ledger.Load())
 		lease.Release()
 		if ctx.Err() == nil {
 			t.status.infof("no longer assigned to this replica")
 			t.status.set(Standby, nil)
-			// If it comes back, nothing new may overtake what is still in the pipeline.
+			// What is in the pipeline cannot be called back. Nothing new may overtake it, and its repair must follow it.
 			_ = t.ledger.Load().drain(ctx)
 		}
+		// A full refresh mends itself.
+		if held.landed < held.offered.Load() && held.acked != nil && t.conf.FullRefresh == 0 {
+			rewinds.request(ctx, held.acked)
+		}
+	}
+}
+
+// hold reads the table until the lease or ctx ends, starting again whenever a former owner asks for a rewind.
+func (t *table) hold(ctx context.Context, held *tenure, rewinds *rewinder) {
+	leased, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go func() {
+		select {
+		case <-held.Ended():
+			cancel()
+		case <-leased.Done():
+		}
+	}()
+	for leased.Err() == nil && held.Lease.Confirm(leased) == nil {
+		rewinds.apply(leased)
+		t.keeper.owner = Owner{}
+		reading, interrupt := context.WithCancel(leased)
+		var watching sync.WaitGroup
+		watching.Go(func() {
+			defer interrupt()
+			for servicenow.Sleep(reading, rewindCheckInterval) == nil {
+				held.review(t.ledger.Load())
+				if rewinds.wanted(reading) {
+					return
+				}
+			}
+		})
+		t.run(reading, ctx)
+		watching.Wait()
+		_ = t.ledger.Load().drain(leased)
+		held.review(t.ledger.Load())
 	}
 }
 

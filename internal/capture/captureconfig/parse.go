@@ -10,13 +10,18 @@ import (
 	"github.com/snconnect/snconnect/internal/capture"
 	"github.com/snconnect/snconnect/internal/capture/shape"
 	"github.com/snconnect/snconnect/internal/configread"
+	"github.com/snconnect/snconnect/internal/coordination"
 	"github.com/snconnect/snconnect/internal/servicenow"
 )
 
 // Input is the parsed config, less the connection. The caller sets Reader's Client, Cache and Log.
 type Input struct {
+	// Reader has every table, whichever process reads it.
 	Reader     capture.Config
 	CacheLabel string
+	Shard      Shard
+	// Coordination is nil unless it is configured.
+	Coordination *coordination.Config
 }
 
 var schemaModes = []shape.Mode{shape.Raw, shape.Strings, shape.Typed}
@@ -34,6 +39,8 @@ func Parse(conf *service.ParsedConfig) (Input, error) {
 			StopWhenCaughtUp:    read.Bool("stop_when_caught_up"),
 		},
 	}
+	input.Shard = readShard(read)
+	input.Coordination = readCoordination(conf, read, &input)
 	var inherited capture.TableConfig
 	readInheritable(read, &inherited)
 	entries := configread.Field(read, (*service.ParsedConfig).FieldObjectList, "tables")

@@ -71,6 +71,8 @@ func Spec() *service.ConfigSpec {
 			service.NewBoolField("stop_when_caught_up").Default(false).
 				Description("End the input once everything that existed at the start has been acknowledged, for a one-off export. "+
 					"The binary exits 0, or non-zero if any table was parked."),
+			shardField(),
+			coordinationField(),
 		).
 		Example("Two tables into Kafka", "Each table goes to its own topic, keyed by sys_id.", example)
 }
