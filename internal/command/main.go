@@ -14,6 +14,7 @@ import (
 	"github.com/snconnect/snconnect/internal/command/demo"
 	"github.com/snconnect/snconnect/internal/command/fake"
 	"github.com/snconnect/snconnect/internal/command/migrate"
+	"github.com/snconnect/snconnect/internal/command/verify"
 	"github.com/snconnect/snconnect/internal/fatal"
 )
 
@@ -25,6 +26,7 @@ func commands() []*cli.Command {
 		demo.Command(),
 		fake.Command(),
 		migrate.Command(),
+		verify.Command(),
 	}
 }
 

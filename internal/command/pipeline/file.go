@@ -1,0 +1,187 @@
+// Package pipeline loads a user's pipeline for the commands that inspect it. It finds the components, opens the
+// checkpoint caches, and passes rows through the processors and the output, for real or as a rehearsal.
+package pipeline
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/redpanda-data/benthos/v4/public/service"
+	"gopkg.in/yaml.v3"
+
+	"github.com/snconnect/snconnect/internal/userfile"
+)
+
+const (
+	maxFileBytes = 4 << 20
+	// maxResourceDepth ends a cycle of resources that name each other.
+	maxResourceDepth = 8
+)
+
+// File is a pipeline with its variables filled in, and with the inputs and outputs that it names as resources in place.
+type File struct {
+	Path string
+	// SHA256 is that of the file as it is stored, so it does not depend on any secret.
+	SHA256 string
+
+	root       *yaml.Node
+	components []Component
+}
+
+// Component is an input, output, processor, cache or buffer, at any depth.
+type Component struct {
+	Kind, Name, Label string
+	// Path is its place in the file, such as output.fallback.0.
+	Path string
+	// node holds the label, the processors, and the settings under Name.
+	node *yaml.Node
+}
+
+func schema() *service.ConfigSchema { return service.GlobalEnvironment().FullConfigSchema("", "") }
+
+// Load reads a pipeline and any files of resources, and refuses what `run` would refuse.
+func Load(path string, resourceFiles []string, variables Variables) (*File, error) {
+	root, data, err := readDocument(path, variables)
+	if err != nil {
+		return nil, err
+	}
+	for _, path := range resourceFiles {
+		extra, _, err := readDocument(path, variables)
+		if err != nil {
+			return nil, err
+		}
+		for name, list := range pairs(extra) {
+			if strings.HasSuffix(name, "_resources") {
+				set(root, name, sequence(slices.Concat(items(child(root, name)), items(list))...))
+			}
+		}
+	}
+	f := &File{Path: path, SHA256: fmt.Sprintf("%x", sha256.Sum256(data)), root: root}
+	if err := f.inlineResources(); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return f, nil
+}
+
+func readDocument(path string, variables Variables) (root *yaml.Node, data []byte, err error) {
+	defer func() {
+		if err != nil {
+			err = fmt.Errorf("%s: %w", path, err)
+		}
+	}()
+	if data, err = userfile.Read(path, maxFileBytes); err != nil {
+		return nil, nil, err
+	}
+	text, err := userfile.Text(data)
+	if err != nil {
+		return nil, nil, err
+	}
+	expanded, err := variables.expand(text)
+	if err != nil {
+		return nil, nil, err
+	}
+	var document yaml.Node
+	if err := yaml.Unmarshal([]byte(expanded), &document); err != nil {
+		return nil, nil, err
+	}
+	if len(document.Content) == 0 || document.Content[0].Kind != yaml.MappingNode {
+		return nil, nil, errors.New("this is not a pipeline: give the YAML file that `snconnect run` takes")
+	}
+	budget := maxNodes
+	if root = flatten(document.Content[0], &budget, 0); budget < 0 {
+		return nil, nil, fmt.Errorf("it has more than %d values or %d levels once its anchors are filled in", maxNodes, maxDepth)
+	}
+	lints, err := schema().NewStreamConfigLinter().
+		SetEnvVarLookupFunc(func(_ context.Context, name string) (string, bool) { return variables.lookup(name) }).
+		LintYAML([]byte(text))
+	problems := []error{err}
+	for _, lint := range lints {
+		problems = append(problems, fmt.Errorf("line %d: %s", lint.Line, lint.What))
+	}
+	return root, data, errors.Join(problems...)
+}
+
+func componentsOf(root *yaml.Node) (components []Component, err error) {
+	err = schema().NewStreamConfigWalker().WalkComponentsYAML([]byte(render(root)), func(w *service.WalkedComponent) error {
+		if node := child(root, strings.Split(w.Path, ".")...); node != nil {
+			components = append(components, Component{Kind: w.ComponentType, Name: w.Name, Label: w.Label, Path: w.Path, node: node})
+		}
+		return nil
+	})
+	return components, err
+}
+
+func (f *File) inlineResources() (err error) {
+	for range maxResourceDepth {
+		if f.components, err = componentsOf(f.root); err != nil {
+			return err
+		}
+		inlined := false
+		for _, c := range f.components {
+			if c.Name != "resource" || (c.Kind != "input" && c.Kind != "output") {
+				continue
+			}
+			named := f.resource(c.Kind, c.Text())
+			if named == nil {
+				return fmt.Errorf("%s names the resource %q, which is not under %s_resources; if another file has it, add --resources FILE", c.Path, c.Text(), c.Kind)
+			}
+			named = clone(named)
+			first, second := child(named, "processors"), child(c.node, "processors")
+			if c.Kind == "output" {
+				first, second = second, first
+			}
+			set(named, "processors", sequence(slices.Concat(items(first), items(second))...))
+			*c.node, inlined = *named, true
+		}
+		if !inlined {
+			return nil
+		}
+	}
+	return fmt.Errorf("resources name each other in a circle, or more than %d deep", maxResourceDepth)
+}
+
+func (f *File) resource(kind, label string) *yaml.Node {
+	for _, node := range items(child(f.root, kind+"_resources")) {
+		if text(node, "label") == label {
+			return node
+		}
+	}
+	return nil
+}
+
+// Components returns those of one kind, outer ones first. With names, it returns only those of one of these types.
+func (f *File) Components(kind string, names ...string) []Component {
+	return slices.DeleteFunc(slices.Clone(f.components), func(c Component) bool {
+		return c.Kind != kind || (len(names) > 0 && !slices.Contains(names, c.Name)) ||
+			// Those that are used stand where they are used.
+			strings.HasPrefix(c.Path, "input_resources.")
+	})
+}
+
+// Text returns a setting as it is written, or "" when it is absent.
+func (f *File) Text(path ...string) string { return text(f.root, path...) }
+
+// Text returns one of the component's settings as it is written, or "" when it is absent.
+func (c Component) Text(path ...string) string { return text(child(c.node, c.Name), path...) }
+
+// Len returns the length of one of the component's lists.
+func (c Component) Len(path ...string) int { return len(items(child(child(c.node, c.Name), path...))) }
+
+// Settings returns the component's settings as YAML. They may hold secrets.
+func (c Component) Settings() string { return render(child(c.node, c.Name)) }
+
+// Parse reads the component's settings. Those that spec lacks are ignored.
+func (c Component) Parse(spec *service.ConfigSpec) (*service.ParsedConfig, error) {
+	return spec.ParseYAML(c.Settings(), nil)
+}
+
+// Contains reports whether inner is nested in c.
+func (c Component) Contains(inner Component) bool { return strings.HasPrefix(inner.Path, c.Path+".") }
+
+// String names the component for a person.
+func (c Component) String() string { return c.Name + " (" + cmp.Or(c.Label, c.Path) + ")" }

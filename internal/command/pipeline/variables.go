@@ -1,0 +1,79 @@
+package pipeline
+
+import (
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/redpanda-data/benthos/v4/public/service"
+
+	"github.com/snconnect/snconnect/internal/userfile"
+)
+
+// Variables override the process's environment.
+type Variables map[string]string
+
+// ReadVariables reads files of NAME=value lines.
+func ReadVariables(paths []string) (Variables, error) {
+	all := Variables{}
+	for _, path := range paths {
+		data, err := userfile.Read(path, maxFileBytes)
+		if err != nil {
+			return nil, fmt.Errorf("--env-file %s: %w", path, err)
+		}
+		variables, err := service.ParseEnvFile(data)
+		if err != nil {
+			return nil, fmt.Errorf("--env-file %s: it is not made of NAME=value lines", path) // The parser's error may quote a secret.
+		}
+		maps.Copy(all, variables)
+	}
+	return all, nil
+}
+
+func (v Variables) lookup(name string) (string, bool) {
+	if value, found := v[name]; found {
+		return value, true
+	}
+	return os.LookupEnv(name)
+}
+
+// The engine keeps its substitution to itself, so these must follow its syntax: ${NAME:default|function}, and
+// ${{NAME}} for the text ${NAME}.
+var (
+	reference        = regexp.MustCompile(`\$\{([\w.]+)(:(?:\$\{[^}]+\}|[^}])*|\|[[:alnum:]]+)?\}`)
+	escapedReference = regexp.MustCompile(`\$\{(\{[\w.]+(?::(?:\$\{[^}]+\}|[^}])*)?\})\}`)
+)
+
+func (v Variables) expand(text string) (string, error) {
+	var unset []string
+	var problems []error
+	text = reference.ReplaceAllStringFunc(text, func(whole string) string {
+		parts := reference.FindStringSubmatch(whole)
+		name, rest, function := parts[1], parts[2], ""
+		if bar := strings.LastIndexByte(rest, '|'); bar >= 0 {
+			rest, function = rest[:bar], rest[bar+1:]
+		}
+		value, found := v.lookup(name)
+		if fallback, hasDefault := strings.CutPrefix(rest, ":"); hasDefault && value == "" {
+			value = fallback
+		} else if !found && !slices.Contains(unset, name) {
+			unset = append(unset, name)
+		}
+		if function != "" {
+			decoded, err := base64.StdEncoding.DecodeString(value)
+			if value = string(decoded); err != nil || function != "base64decode" {
+				problems = append(problems, fmt.Errorf("the variable %s cannot be decoded; the only function is base64decode, and it needs base64", name))
+			}
+		}
+		return strings.ReplaceAll(value, "\n", `\n`)
+	})
+	if len(unset) > 0 {
+		problems = append(problems, fmt.Errorf("it needs environment variables that are not set: %s; export them, or add --env-file FILE", strings.Join(unset, ", ")))
+	}
+	return escapedReference.ReplaceAllString(text, "$$${1}"), errors.Join(problems...)
+}

@@ -1,0 +1,161 @@
+// Package verify is the command that compares an instance's tables with the topics that a pipeline writes.
+//
+// It notes what has just changed (prepare.go), reads the topics into memory (topic.go), and passes every row through a
+// rehearsal of the pipeline to find the record that should hold it (scan.go). Differences are looked at a second time
+// before they count (recheck.go, ghosts.go).
+package verify
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/snconnect/snconnect/internal/capture"
+	"github.com/snconnect/snconnect/internal/command/pipeline"
+	"github.com/snconnect/snconnect/internal/fatal"
+	"github.com/snconnect/snconnect/internal/servicenow"
+)
+
+const (
+	exitEqual, exitLoss, exitUnknown = 0, 1, 3
+	// gcPercent keeps the peak near the size of the index, which has no pointers and so is cheap to mark.
+	gcPercent = 30
+)
+
+type options struct {
+	dump, evidence, ghosts         string
+	sinceText, untilText, waitText string
+	aliases                        pipeline.List
+	content, repair, yes           bool
+
+	// since is inclusive and before exclusive; nil when not given.
+	since, before *capture.Stamp
+	wait          *time.Duration
+}
+
+// usageError is a mistake in how the command was called, as opposed to a failure to find out.
+type usageError struct{ error }
+
+// Command returns `snconnect verify`.
+func Command() *cli.Command {
+	var o options
+	return pipeline.Command(&cli.Command{
+		Name:  "verify",
+		Usage: "Compare the instance with the pipeline's topics, or with a dump",
+		Description: "Finds rows that are missing or stale, and ghosts: records of rows that have gone.\n" +
+			"Exits 0 when they are equal, 1 on a loss, 2 on a mistake in the command or its files, and 3 when it could not tell.",
+		Flags: []cli.Flag{
+			&cli.StringFlag{Name: "dump", Destination: &o.dump, Usage: "compare with `FILE` (- for standard input) instead of the topics: lines of id, stamp and optional mod count"},
+			&cli.StringFlag{Name: "evidence", Destination: &o.evidence, Usage: "write the result as JSON to `FILE` (- for standard output)"},
+			&cli.StringFlag{Name: "since", Destination: &o.sinceText, Usage: "only rows stamped at `TIME` or later; or beginning, to look before start_from"},
+			&cli.StringFlag{Name: "until", Destination: &o.untilText, Usage: "only rows stamped at `TIME` or earlier"},
+			&cli.GenericFlag{Name: "table", Value: &o.aliases, Usage: "only the table with this `ALIAS`; may be repeated"},
+			&cli.BoolFlag{Name: "content", Destination: &o.content, Usage: "compare values too, which finds changes that left the stamp alone"},
+			&cli.StringFlag{Name: "ghosts", Destination: &o.ghosts, Value: "auto", Usage: "`WHICH` records of rows that have gone are a loss: auto (those that the pipeline should have deleted), all or none"},
+			&cli.StringFlag{Name: "wait", Destination: &o.waitText, Usage: "give a running reader this `DURATION` to deliver recent changes (default: two polls and 5s)"},
+			&cli.BoolFlag{Name: "repair", Destination: &o.repair, Usage: "send missing and stale rows again and delete ghosts, through the pipeline; the reader must be stopped"},
+			&cli.BoolFlag{Name: "yes", Aliases: []string{"y"}, Destination: &o.yes, Usage: "repair without asking; it asks only on a terminal"},
+		},
+	}, o.run)
+}
+
+func (o *options) parse() error {
+	if !slices.Contains([]string{"auto", "all", "none"}, o.ghosts) {
+		return fmt.Errorf("--ghosts %q is not auto, all or none", o.ghosts)
+	}
+	if o.content && o.dump != "" {
+		return errors.New("--content needs the topics, since a dump holds no values")
+	}
+	if strings.EqualFold(o.sinceText, "beginning") {
+		o.since = new(capture.Beginning)
+	} else if o.sinceText != "" {
+		at, err := capture.ParseTime(o.sinceText)
+		if err != nil {
+			return fmt.Errorf("--since: %w", err)
+		}
+		o.since = new(servicenow.StampOf(at))
+	}
+	if o.untilText != "" && !strings.EqualFold(o.untilText, "now") {
+		at, err := capture.ParseTime(o.untilText)
+		if err != nil {
+			return fmt.Errorf("--until: %w", err)
+		}
+		o.before = new(servicenow.StampOf(at) + 1)
+	}
+	if o.since != nil && o.before != nil && *o.since >= *o.before {
+		return errors.New("--since is later than --until, so no row would be compared")
+	}
+	if o.waitText != "" {
+		wait, err := time.ParseDuration(o.waitText)
+		if o.wait = &wait; err != nil || wait < 0 {
+			return fmt.Errorf("--wait %q is not a duration; write a number and a unit, such as 30s or 10m", o.waitText)
+		}
+	}
+	return nil
+}
+
+func (o *options) run(ctx context.Context, in *pipeline.Invocation) (int, error) {
+	if err := o.parse(); err != nil {
+		return pipeline.ExitUsage, err
+	}
+	file, err := in.Load()
+	if err != nil {
+		return pipeline.ExitUsage, err
+	}
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
+	v := &verifier{options: o, file: file, out: in.Stdout, log: in.Stderr, names: names{}, progress: newProgress(), began: time.Now()}
+	defer v.close()
+	evidence := in.Stdout
+	switch o.evidence {
+	case "":
+	case "-":
+		v.out = in.Stderr
+	default:
+		// Opened first, so that a bad path costs no scan, and an older verdict does not outlive a run that fails.
+		f, err := createEvidence(o.evidence, in.Path, o.dump)
+		if err != nil {
+			return pipeline.ExitUsage, fmt.Errorf("--evidence: %w", err)
+		}
+		defer func() { _ = f.Close() }()
+		evidence = f
+	}
+
+	err = v.run(ctx)
+	if ctx.Err() != nil {
+		err = errors.Join(errors.New("it was interrupted"), fatal.Err())
+	}
+	result := v.report(err)
+	_, isUsage := errors.AsType[usageError](err)
+	if !isUsage {
+		result.print(v.out)
+	}
+	if o.evidence != "" {
+		if err := result.write(evidence); err != nil {
+			return exitUnknown, fmt.Errorf("cannot write the evidence: %w", err)
+		}
+	}
+	if isUsage {
+		return pipeline.ExitUsage, err
+	}
+	return result.exitCode(), nil
+}
+
+func createEvidence(path string, inputs ...string) (*os.File, error) {
+	if existing, err := os.Stat(path); err == nil {
+		for _, input := range inputs {
+			if info, err := os.Stat(input); err == nil && os.SameFile(existing, info) {
+				return nil, fmt.Errorf("that would overwrite %s; name another file", input)
+			}
+		}
+	}
+	return os.Create(path)
+}

@@ -1,0 +1,199 @@
+package verify
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/snconnect/snconnect/internal/capture"
+	"github.com/snconnect/snconnect/internal/capture/shape"
+)
+
+// layout knows where a topic's records carry a row's id and version. It starts from the places that this and other
+// connectors use, and learns the rest from what the pipeline writes for known rows.
+type layout struct {
+	ids, stamps, mods []place
+	// A learnt place may have matched by chance, as a creation time does on rows that were never updated.
+	learntStamps, learntMods []place
+	// affixes stand before and after the id in a key.
+	affixes [][2]string
+	// marks and outlines tell a delete that has a body.
+	marks    []mark
+	outlines []string
+	// byKey is set when the pipeline writes the id nowhere, so that only the key tells rows apart.
+	byKey bool
+}
+
+type mark struct {
+	place
+	text string
+}
+
+// example is what the pipeline would write for a known event.
+type example struct {
+	event  *capture.Event
+	record *record
+}
+
+var envelopes = []string{"value/", "value/payload/", "value/after/", "value/payload/after/"}
+
+func usualPlaces(field string, headers ...string) (places []place) {
+	for _, header := range headers {
+		places = append(places, place("header/"+header))
+	}
+	for _, envelope := range envelopes {
+		places = append(places, place(envelope+field))
+	}
+	return places
+}
+
+func appendNew[T comparable](list []T, items ...T) []T {
+	for _, item := range items {
+		if !slices.Contains(list, item) {
+			list = append(list, item)
+		}
+	}
+	return list
+}
+
+func holdsID(e example, text string) bool { return text == e.event.ID }
+
+func holdsStamp(e example, text string) bool {
+	stamp, _ := parseStamp(text)
+	return stamp == versionOf(e.event).stamp
+}
+
+func holdsMod(e example, text string) bool {
+	mod, _ := parseMod(text)
+	return mod == versionOf(e.event).mod
+}
+
+// learn takes in the examples of one table.
+func (l *layout) learn(table *capture.TableConfig, examples []example) {
+	var rows, deletes []example
+	for _, e := range examples {
+		if e.event.Operation == capture.OpDelete {
+			deletes = append(deletes, e)
+		} else {
+			rows = append(rows, e)
+		}
+		before, after, found := strings.Cut(string(e.record.Key), e.event.ID)
+		if found && before+after != "" && len(l.affixes) < maxAffixes {
+			l.affixes = appendNew(l.affixes, [2]string{before, after})
+		}
+	}
+	// keep leaves the places that no row contradicts. With proof, a row must also bear one out.
+	keep := func(places []place, holds func(example, string) bool, proof bool) []place {
+		return slices.DeleteFunc(slices.Clone(places), func(p place) bool {
+			proven := false
+			for _, e := range rows {
+				if text := e.record.at(p); text != "" {
+					if proven = holds(e, text); !proven {
+						return true
+					}
+				}
+			}
+			return proof && !proven
+		})
+	}
+	var all []place
+	if len(rows) > 0 {
+		all = rows[0].record.places()
+	}
+
+	keys := []place{place("key/" + table.IDField), place("key/payload/" + table.IDField), "key/sysId", "key/payload/sysId", "key/payload", recordKey}
+	ids := slices.Concat(keep(usualPlaces(table.IDField, "servicenow_sys_id"), holdsID, false), keep(all, holdsID, true), keep(keys, holdsID, false))
+	l.ids = appendNew(l.ids, ids...)
+	l.byKey = l.byKey || slices.ContainsFunc(rows, func(e example) bool { return l.id(e.record) != e.event.ID })
+
+	stamps := usualPlaces(table.CursorField, "servicenow_updated_on", "servicenow_updated_ms")
+	if table.Display == shape.DisplayTrue {
+		stamps = stamps[:2] // A displayed time is in the user's zone and format.
+	}
+	l.stamps = appendNew(l.stamps, keep(stamps, holdsStamp, false)...)
+	l.mods = appendNew(l.mods, keep(usualPlaces(table.ModField(), "servicenow_mod_count"), holdsMod, false)...)
+	l.learntStamps = appendNew(l.learntStamps, keep(all, holdsStamp, true)...)
+	// Small numbers agree by chance too easily to be learnt from rows that all have the same one.
+	if slices.ContainsFunc(rows, func(e example) bool { return e.event.ModCount != rows[0].event.ModCount }) {
+		l.learntMods = appendNew(l.learntMods, keep(all, holdsMod, true)...)
+	}
+	for _, e := range deletes {
+		l.learnDelete(e, rows)
+	}
+}
+
+// maxAffixes bounds the work for a key that holds more of the row than its id.
+const maxAffixes = 64
+
+func (l *layout) learnDelete(e example, rows []example) {
+	if e.record.Value == nil {
+		return
+	}
+	for _, p := range e.record.places() {
+		text := e.record.at(p)
+		if text == e.event.ID {
+			l.ids = appendNew(l.ids, p)
+		}
+		says := slices.Contains([]string{"d", "delete", "deleted"}, strings.ToLower(text)) ||
+			(text == "true" && strings.Contains(strings.ToLower(string(p)), "delete"))
+		if says && !slices.ContainsFunc(rows, func(row example) bool { return row.record.at(p) == text }) {
+			l.marks = appendNew(l.marks, mark{p, text})
+		}
+	}
+	if outline := e.record.outline(); outline != "" && !slices.ContainsFunc(rows, func(row example) bool { return row.record.outline() == outline }) {
+		l.outlines = appendNew(l.outlines, outline)
+	}
+}
+
+// id returns "" when the record names no row.
+func (l *layout) id(r *record) string {
+	if l.byKey {
+		return string(r.Key)
+	}
+	for _, affix := range l.affixes {
+		if rest, found := strings.CutPrefix(string(r.Key), affix[0]); found {
+			if id, found := strings.CutSuffix(rest, affix[1]); found && id != "" {
+				return id
+			}
+		}
+	}
+	for _, p := range l.ids {
+		if id := r.at(p); id != "" {
+			return id
+		}
+	}
+	return ""
+}
+
+func first[T any](r *record, places []place, parse func(string) (T, bool)) (value T, found bool) {
+	value, _ = parse("")
+	for _, p := range places {
+		if value, found = parse(r.at(p)); found {
+			break
+		}
+	}
+	return value, found
+}
+
+// version reports whether any part of the result comes from a learnt place.
+func (l *layout) version(r *record) (v version, learnt bool) {
+	var found bool
+	if v.stamp, found = first(r, l.stamps, parseStamp); !found {
+		v.stamp, learnt = first(r, l.learntStamps, parseStamp)
+	}
+	if v.mod, found = first(r, l.mods, parseMod); !found {
+		v.mod, found = first(r, l.learntMods, parseMod)
+		learnt = learnt || found
+	}
+	return v, learnt
+}
+
+func (l *layout) isDelete(r *record) bool {
+	switch operation := capture.Operation(r.at("header/operation")); {
+	case r.Value == nil, operation == capture.OpDelete:
+		return true
+	case operation == capture.OpRead, operation == capture.OpInsert, operation == capture.OpUpdate:
+		return false
+	}
+	return slices.ContainsFunc(l.marks, func(m mark) bool { return r.at(m.place) == m.text }) ||
+		(len(l.outlines) > 0 && slices.Contains(l.outlines, r.outline()))
+}

@@ -1,0 +1,214 @@
+package verify
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/mattn/go-isatty"
+
+	"github.com/snconnect/snconnect/internal/capture"
+	"github.com/snconnect/snconnect/internal/capture/captureconfig"
+	"github.com/snconnect/snconnect/internal/command/pipeline"
+)
+
+func refuseIfRunning(err error) error {
+	if errors.Is(err, pipeline.ErrReaderRunning) {
+		return usageError{fmt.Errorf("%w. Stop it before --repair, or a repaired row could overwrite a newer one", err)}
+	}
+	return err
+}
+
+// watchForReaders opens the checkpoint caches, which stay open so that no reader can start on a bolt file meanwhile.
+func (v *verifier) watchForReaders(ctx context.Context) error {
+	bySource := map[*pipeline.Source][]*capture.TableConfig{}
+	for _, t := range v.selected() {
+		bySource[t.source] = append(bySource[t.source], t.Table)
+	}
+	for source, tables := range bySource {
+		checkpoints, err := source.OpenCheckpoints(ctx)
+		if err != nil {
+			return refuseIfRunning(err)
+		}
+		v.closers = append(v.closers, checkpoints.Close)
+		if slices.Contains(pipeline.ForgetfulCaches, checkpoints.Type) {
+			remark(&v.notes, "A %s cache cannot show whether a reader is running; none must be during a repair.", checkpoints.Type)
+		}
+		watch, err := checkpoints.Watch(ctx, tables)
+		if err != nil {
+			return err
+		}
+		v.watches = append(v.watches, watch)
+	}
+	return v.confirmNoReader(ctx)
+}
+
+func (v *verifier) confirmNoReader(ctx context.Context) error {
+	for _, watch := range v.watches {
+		if err := watch.Wait(ctx); err != nil {
+			return refuseIfRunning(err)
+		}
+	}
+	return nil
+}
+
+// A row that could not be compared is sent too, since that usually makes it comparable.
+func isMendable(d difference) bool { return d.topic != nil && d.finding >= unknown }
+
+func (v *verifier) repairAll(ctx context.Context) error {
+	found := v.report(nil)
+	tables := slices.DeleteFunc(v.selected(), func(t *table) bool { return !slices.ContainsFunc(t.differences, isMendable) })
+	if len(tables) == 0 {
+		return nil
+	}
+	found.printTables(v.out)
+	for _, t := range tables {
+		counts := map[bool]int{}
+		for _, d := range t.differences {
+			if isMendable(d) {
+				counts[d.finding == ghost]++
+			}
+		}
+		if t.seen != capture.HasRows && v.ghosts != "all" {
+			return fmt.Errorf("%s shows no rows, which is also how a denied table can look, so nothing was repaired; "+
+				"if it really is empty, add --ghosts all", t.Table.Alias)
+		}
+		_, _ = fmt.Fprintf(v.out, "Repair will send %s of %s again and %s, through the pipeline's processors and output.\n",
+			plural(counts[false], "row"), t.Table.Alias, plural(counts[true], "delete"))
+	}
+	if !v.agreed() {
+		remark(&v.notes, "Nothing was repaired.")
+		return nil
+	}
+	if err := v.confirmNoReader(ctx); err != nil {
+		return err
+	}
+	for _, watch := range v.watches {
+		if err := watch.TakeOver(ctx); err != nil {
+			return err
+		}
+	}
+	v.repaired = &repairReport{Found: found.Tables}
+	for _, t := range tables {
+		if err := v.repairTable(ctx, t); err != nil {
+			return fmt.Errorf("the repair of %s stopped: %w", t.Table.Alias, err)
+		}
+	}
+	if v.dumped != nil {
+		remark(&v.notes, "The output acknowledged the repair, but a dump cannot show it; take a new one and verify again.")
+	}
+	return nil
+}
+
+func (v *verifier) agreed() bool {
+	if v.yes || !isatty.IsTerminal(os.Stdin.Fd()) {
+		return true
+	}
+	_, _ = fmt.Fprint(v.log, "Go ahead? [y/N] ")
+	answer, _ := bufio.NewReader(os.Stdin).ReadString('\n')
+	return slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(answer)))
+}
+
+func (v *verifier) repairTable(ctx context.Context, t *table) error {
+	route, err := t.source.Route(v.log)
+	if err != nil {
+		return err
+	}
+	defer route.Close()
+	bar := v.progress.start("Repairing "+t.Table.Alias, len(t.differences))
+	defer bar.finish()
+	messages := captureconfig.NewMessages(t.host())
+	for part := range slices.Chunk(t.differences, lookupRows) {
+		if err := v.confirmNoReader(ctx); err != nil {
+			return err
+		}
+		rows, err := v.freshRows(ctx, t, part)
+		if err != nil {
+			return err
+		}
+		if err := route.Write(ctx, messages.Of(rows)); err != nil {
+			return err
+		}
+		v.repaired.RowsSent += len(rows.Events)
+		removals, err := v.freshRemovals(ctx, t, part)
+		if err != nil {
+			return err
+		}
+		if err := route.Write(ctx, messages.Of(removals)); err != nil {
+			return err
+		}
+		v.repaired.DeletesSent += len(removals.Events)
+		bar.add(len(part))
+	}
+	return v.confirmRepair(ctx, t)
+}
+
+// freshRows fetches the rows to send, and makes the differences expect them as they are now.
+func (v *verifier) freshRows(ctx context.Context, t *table, part []difference) (*capture.Batch, error) {
+	var ids []string
+	for _, d := range part {
+		if isMendable(d) && d.finding != ghost {
+			ids = append(ids, v.names.text(d.id))
+		}
+	}
+	batch, err := t.Lookup(ctx, capture.Rows{Whole: true}, ids)
+	if err != nil {
+		return nil, err
+	}
+	// Of a view's rows that share an id, the newest has to come last.
+	slices.SortStableFunc(batch.Events, func(a, b capture.Event) int { return int(a.Stamp - b.Stamp) })
+	now := map[rowID][]expectation{}
+	err = v.expect(ctx, t, batch, true, func(r row, expected []expectation) { now[r.id] = expected })
+	for i := range part {
+		d := &part[i]
+		if !isMendable(*d) || d.finding == ghost {
+			continue
+		}
+		if at := slices.IndexFunc(now[d.id], func(want expectation) bool { return want.topic == d.topic }); at >= 0 {
+			now[d.id][at].finding = d.finding
+			*d = now[d.id][at]
+		} else if canQuery(v.names.text(d.id)) {
+			d.finding = changing
+		}
+	}
+	return batch, err
+}
+
+// freshRemovals looks each ghost up once more, in case it has been restored.
+func (v *verifier) freshRemovals(ctx context.Context, t *table, part []difference) (*capture.Batch, error) {
+	where, err := v.locate(ctx, t, slices.DeleteFunc(slices.Clone(part), func(d difference) bool { return d.finding != ghost }))
+	if err != nil {
+		return nil, err
+	}
+	batch, sent := &capture.Batch{Table: t.Table}, map[rowID]bool{}
+	for i := range part {
+		d := &part[i]
+		_, isBack := where.matching[d.id]
+		switch {
+		case d.finding != ghost || sent[d.id]:
+		case isBack || where.unseen[d.id]:
+			d.finding = changing
+		default:
+			sent[d.id] = true
+			batch.Events = append(batch.Events, t.Removal(v.names.text(d.id), max(t.Now(), d.stamp)))
+		}
+	}
+	return batch, nil
+}
+
+// confirmRepair reads the topics again, since an output also acknowledges what it passed to a fallback.
+func (v *verifier) confirmRepair(ctx context.Context, t *table) error {
+	if v.dumped != nil {
+		t.differences = slices.DeleteFunc(t.differences, isMendable)
+		return nil
+	}
+	if err := v.catchUpAll(ctx); err != nil {
+		return err
+	}
+	v.dropResolved(t)
+	return v.lookAgain(ctx, t)
+}

@@ -1,0 +1,138 @@
+package verify
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/snconnect/snconnect/internal/capture"
+	"github.com/snconnect/snconnect/internal/servicenow"
+)
+
+const (
+	noStamp capture.Stamp = math.MinInt64
+	noMod   int32         = -1
+)
+
+// version tells one state of a row from another.
+type version struct {
+	stamp capture.Stamp
+	mod   int32
+}
+
+var noVersion = version{stamp: noStamp, mod: noMod}
+
+func versionOf(event *capture.Event) version {
+	v := version{stamp: noStamp, mod: int32(event.ModCount)}
+	if event.Stamped {
+		v.stamp = event.Stamp
+	}
+	return v
+}
+
+// compare uses the parts that both have. known is false when there is none.
+func (v version) compare(other version) (order int, known bool) {
+	if v.stamp != noStamp && other.stamp != noStamp {
+		order, known = cmp.Compare(v.stamp, other.stamp), true
+	}
+	if order == 0 && v.mod != noMod && other.mod != noMod {
+		order, known = cmp.Compare(v.mod, other.mod), true
+	}
+	return order, known
+}
+
+func (v version) stampText() string {
+	if v.stamp == noStamp {
+		return ""
+	}
+	return v.stamp.String()
+}
+
+func (v version) modText() string {
+	if v.mod == noMod {
+		return ""
+	}
+	return strconv.Itoa(int(v.mod))
+}
+
+// parseStamp reads the spellings that programs write: the instance's, ISO 8601, and a count since 1970.
+func parseStamp(text string) (capture.Stamp, bool) {
+	if len(text) < 10 {
+		return noStamp, false
+	}
+	if text[4] != '-' {
+		count, err := strconv.ParseInt(text, 10, 64)
+		if err != nil || count < 0 || len(text)%3 != 1 {
+			return noStamp, false
+		}
+		for range (len(text) - 10) / 3 { // milliseconds, microseconds or nanoseconds
+			count /= 1000
+		}
+		return capture.Stamp(count), true
+	}
+	for _, layout := range []string{time.DateTime, time.RFC3339, "2006-01-02T15:04:05"} {
+		if at, err := time.Parse(layout, text); err == nil {
+			return servicenow.StampOf(at), true
+		}
+	}
+	return noStamp, false
+}
+
+// parseMod allows for a display value, such as 1,024, and for a spreadsheet's 3.0.
+func parseMod(text string) (int32, bool) {
+	mod, err := strconv.ParseInt(strings.TrimSuffix(strings.ReplaceAll(text, ",", ""), ".0"), 10, 32)
+	if err != nil || mod < 0 {
+		return noMod, false
+	}
+	return int32(mod), true
+}
+
+// rowID holds an id in 16 bytes: the usual 32 hex digits themselves, or else a hash. Letter case does not count, as on
+// the instance.
+type rowID [16]byte
+
+// names remembers the ids that a rowID cannot give back.
+type names map[rowID]string
+
+func packID(text string) (id rowID, exact bool) {
+	lower := strings.ToLower(text)
+	if len(lower) == 2*len(id) {
+		if _, err := hex.Decode(id[:], []byte(lower)); err == nil {
+			return id, lower == text
+		}
+	}
+	sum := sha256.Sum256([]byte(lower))
+	return rowID(sum[:len(id)]), false
+}
+
+func idOf(text string) rowID {
+	id, _ := packID(text)
+	return id
+}
+
+// add prefers the spelling that it is given last, which is the instance's.
+func (n names) add(text string) rowID {
+	id, exact := packID(text)
+	if exact {
+		delete(n, id)
+	} else {
+		n[id] = strings.Clone(text)
+	}
+	return id
+}
+
+func (n names) text(id rowID) string {
+	if text, odd := n[id]; odd {
+		return text
+	}
+	return hex.EncodeToString(id[:])
+}
+
+// maxIDBytes keeps text that is no id out of URLs.
+const maxIDBytes = 255
+
+func canQuery(id string) bool { return len(id) <= maxIDBytes && servicenow.CheckValue(id) == nil }
