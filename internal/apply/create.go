@@ -22,7 +22,9 @@ func (j *job) create(ctx context.Context) (Outcome, error) {
 	var err error
 	switch {
 	case j.createDoubt != nil:
-		existing, err = j.settleCreate(ctx, j.createDoubt)
+		if existing, err = j.settleCreate(ctx, j.createDoubt); err == nil && !existing.exists() {
+			err = j.outlast(ctx, j.createDoubt)
+		}
 	case j.op == Create && j.byCorrelation:
 		// Even the first try may be a replay after a crash.
 		existing, err = j.lookUp(ctx, time.Time{})
@@ -205,5 +207,8 @@ func (j *job) unresolved(ctx context.Context, d *doubt, why string) error {
 	if err := j.table.probe(ctx); err != nil {
 		return err
 	}
+	// The key's next message must allow for the record and its notes.
+	j.rememberCreated()
+	j.rememberNotes(d.since)
 	return reject(ClassUnknown, "the record may or may not have been created, and %s; look for it before replaying the message: %w", why, d.cause)
 }

@@ -228,7 +228,7 @@ func (j *job) conclude(result Result) {
 	if j.breakdown != nil && result.Outcome != Unknown {
 		j.breakdown.streak.leave(j.fingerprint)
 	}
-	if j.denial != nil && result.Err == nil {
+	if j.denial != nil && result.Class != ClassACL && result.Class != ClassRefused {
 		j.denial.streak.leave(j.fingerprint)
 	}
 	unsent := result.Class == ClassInvalid || result.Class == ClassUnknownField

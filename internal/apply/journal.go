@@ -22,23 +22,30 @@ type noteRun struct {
 	count       int
 }
 
-func (j *job) noteKey(f field) string {
-	return digest(strings.ToLower(j.result.SysID), f.name, squeeze(f.value))
+func noteKey(record string, f field) string {
+	return digest(strings.ToLower(record), f.name, squeeze(f.value))
 }
 
 // runBefore returns the run that a note sent at the given time continues, or starts.
 func (j *job) runBefore(f field, sent time.Time) noteRun {
-	if run, ok := j.w.notes.get(j.noteKey(f)); ok && sent.Sub(run.last) < noteRunGap {
-		return run
+	for _, record := range []string{j.result.SysID, j.correlationKey()} {
+		if run, ok := j.w.notes.get(noteKey(record, f)); ok && record != "" && sent.Sub(run.last) < noteRunGap {
+			return run
+		}
 	}
 	return noteRun{since: sent}
 }
 
+// rememberNotes files them under the business key when the record's id is not known.
 func (j *job) rememberNotes(sent time.Time) {
+	record := j.result.SysID
+	if record == "" {
+		record = j.correlationKey()
+	}
 	for _, f := range j.fields {
 		if f.journal {
 			run := j.runBefore(f, sent)
-			j.w.notes.put(j.noteKey(f), noteRun{run.since, time.Now(), run.count + 1})
+			j.w.notes.put(noteKey(record, f), noteRun{run.since, time.Now(), run.count + 1})
 		}
 	}
 }

@@ -42,6 +42,7 @@ func (j *job) find(ctx context.Context, id string, orHidden bool) (match, error)
 		if err != nil {
 			return match{}, err
 		}
+		t.readable.Store(true)
 		if id == j.newID && j.id == "" {
 			t.keepsIDs.Store(true)
 		}

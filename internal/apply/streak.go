@@ -45,7 +45,7 @@ func (s *streak) join(message string, sentAt, failedAt int64) *suspicion {
 	return &suspicion{streak: s, failedAt: failedAt, since: time.Now()}
 }
 
-// leave takes out a message whose write turned out to have worked.
+// leave takes out a message whose failure turned out to be something else.
 func (s *streak) leave(message string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -41,6 +41,8 @@ type table struct {
 	denials, breakdowns [verbs]*streak
 	// readable is set once a read has worked, after which a denied one is an outage.
 	readable atomic.Bool
+	// firstRowSeen is set once the user could see whichever row comes first, as one who sees only a few would not.
+	firstRowSeen atomic.Bool
 	// keepsIDs and ignoresIDs are both unset until a create has shown what becomes of a sys_id that we choose.
 	keepsIDs, ignoresIDs atomic.Bool
 	// choices holds the names of fields that "" has failed to clear.
@@ -103,9 +105,12 @@ func (t *table) dictionary(ctx context.Context, maxAge time.Duration) (serviceno
 
 // probe reports whether the instance is serving the table. A user who never could read it is served by a denial.
 func (t *table) probe(ctx context.Context) error {
-	_, err := t.client.ListOnce(ctx, servicenow.ListRequest{Table: t.name, Fields: []string{"sys_id"}, Limit: 1})
+	page, err := t.client.ListOnce(ctx, servicenow.ListRequest{Table: t.name, Fields: []string{"sys_id"}, Limit: 1})
 	if err == nil {
 		t.readable.Store(true)
+	}
+	if len(page.Rows) > 0 {
+		t.firstRowSeen.Store(true)
 	}
 	if t.unreadable(err) {
 		return nil

@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -47,7 +48,8 @@ func (j *job) try(ctx context.Context, trial bool) (Outcome, error) {
 			return "", err
 		}
 		if found.hidden {
-			return "", reject(ClassNotFound, "a record with this %s exists, but the user may not read it; grant it access", j.w.conf.CorrelationField)
+			return "", cmp.Or(j.checkRowsVisible(ctx),
+				reject(ClassNotFound, "a record with this %s exists, but the user may not read it; grant it access", j.w.conf.CorrelationField))
 		}
 		if found.id == "" {
 			return j.missing(ctx, errors.New("no record matches"))
@@ -167,6 +169,14 @@ func refusal(err error) error {
 // settle waits until a write that ended at the given time has had its chance to show.
 func (j *job) settle(ctx context.Context, at time.Time) error {
 	return j.lane.sleep(ctx, time.Until(at.Add(j.w.conf.SettleTime)))
+}
+
+// outlast lets a request that timed out finish, so that it cannot land on top of the key's next write.
+func (j *job) outlast(ctx context.Context, d *doubt) error {
+	if d == nil || !d.running {
+		return nil
+	}
+	return j.settle(ctx, d.at)
 }
 
 // stored takes in the record that a write returned. Fields that "" did not empty are emptied by a second request.

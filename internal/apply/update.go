@@ -2,6 +2,7 @@ package apply
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"slices"
 	"strconv"
@@ -77,18 +78,15 @@ func (j *job) delete(ctx context.Context) (Outcome, error) {
 	case err == nil:
 		return Deleted, nil
 	case servicenow.KindOf(err) == servicenow.KindNotFound:
-		return NotFound, nil
+		return j.missing(ctx, err)
 	default:
 		return "", refusal(err)
 	}
 }
 
-// recordRequest first lets a request that timed out finish, so that it cannot land on top of the key's next write.
 func (j *job) recordRequest(ctx context.Context, method string) (servicenow.Request, error) {
-	if d := j.updateDoubt; d != nil && d.running {
-		if err := j.settle(ctx, d.at); err != nil {
-			return servicenow.Request{}, err
-		}
+	if err := j.outlast(ctx, j.updateDoubt); err != nil {
+		return servicenow.Request{}, err
 	}
 	path, err := servicenow.RecordPath(j.table.name, j.target)
 	if err != nil {
@@ -99,18 +97,41 @@ func (j *job) recordRequest(ctx context.Context, method string) (servicenow.Requ
 
 // missing is what follows when there is no record to change.
 func (j *job) missing(ctx context.Context, cause error) (Outcome, error) {
-	switch policy := j.w.conf.OnNotFound; {
+	policy := j.w.conf.OnNotFound
+	if j.op != Delete && j.written == nil && !j.collided && (j.op == Upsert || policy == NotFoundCreate) {
+		return j.create(ctx)
+	}
+	if err := j.checkRowsVisible(ctx); err != nil {
+		return "", err
+	}
+	switch {
 	case j.op == Delete, j.written != nil:
 		return NotFound, nil
 	case j.collided:
 		return "", reject(ClassNotFound, "the record exists, but the user may not update it; grant it read and write access: %w", cause)
-	case j.op == Upsert || policy == NotFoundCreate:
-		return j.create(ctx)
 	case policy == NotFoundIgnore:
 		return NotFound, nil
 	default:
 		return "", reject(ClassNotFound, "%w; use upsert or on_not_found if it should be created or passed over", cause)
 	}
+}
+
+// checkRowsVisible tells a missing record from a lost role, under which every record answers 404.
+func (j *job) checkRowsVisible(ctx context.Context) error {
+	t, threshold := j.table, j.w.conf.OutageThreshold
+	if threshold == 0 || !t.firstRowSeen.Load() {
+		return nil
+	}
+	const sample = 100
+	for _, req := range []servicenow.ListRequest{{Limit: 1}, {Limit: sample, Count: true}} {
+		req.Table, req.Fields = t.name, []string{"sys_id"}
+		page, err := j.w.client.ListOnce(ctx, req)
+		if err != nil || len(page.Rows) > 0 || (req.Count && page.Count < threshold) {
+			return err
+		}
+	}
+	return errors.New("the table's records have all become hidden, so the user seems to have lost a role: restore it, " +
+		"or restart the pipeline if that is meant")
 }
 
 // explainBlank accepts a success without its record only if that is because the user may not read the record.
