@@ -28,24 +28,31 @@ func noteKey(record string, f field) string {
 
 // runBefore returns the run that a note sent at the given time continues, or starts.
 func (j *job) runBefore(f field, sent time.Time) noteRun {
-	for _, record := range []string{j.result.SysID, j.correlationKey()} {
-		if run, ok := j.w.notes.get(noteKey(record, f)); ok && record != "" && sent.Sub(run.last) < noteRunGap {
+	for _, record := range j.recordNames() {
+		if run, ok := j.w.notes.get(noteKey(record, f)); ok && sent.Sub(run.last) < noteRunGap {
 			return run
 		}
 	}
 	return noteRun{since: sent}
 }
 
-// rememberNotes files them under the business key when the record's id is not known.
-func (j *job) rememberNotes(sent time.Time) {
-	record := j.result.SysID
-	if record == "" {
-		record = j.correlationKey()
+// recordNames returns the record's id, if that is known, and then its business key.
+func (j *job) recordNames() (names []string) {
+	if j.result.SysID != "" {
+		names = append(names, j.result.SysID)
 	}
+	if j.correlation != "" {
+		names = append(names, j.correlationKey())
+	}
+	return names
+}
+
+func (j *job) rememberNotes(sent time.Time) {
+	names := j.recordNames()
 	for _, f := range j.fields {
-		if f.journal {
+		if f.journal && names != nil {
 			run := j.runBefore(f, sent)
-			j.w.notes.put(noteKey(record, f), noteRun{run.since, time.Now(), run.count + 1})
+			j.w.notes.put(noteKey(names[0], f), noteRun{run.since, time.Now(), run.count + 1})
 		}
 	}
 }

@@ -43,6 +43,8 @@ type table struct {
 	readable atomic.Bool
 	// firstRowSeen is set once the user could see whichever row comes first, as one who sees only a few would not.
 	firstRowSeen atomic.Bool
+	// blanks counts successes without a record, while reads are denied, since the last write that was denied too.
+	blanks atomic.Int64
 	// keepsIDs and ignoresIDs are both unset until a create has shown what becomes of a sys_id that we choose.
 	keepsIDs, ignoresIDs atomic.Bool
 	// choices holds the names of fields that "" has failed to clear.

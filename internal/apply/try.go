@@ -129,6 +129,9 @@ func (j *job) send(ctx context.Context, v verb, req servicenow.Request, open **d
 	if resp == nil && failure != nil {
 		j.result.Status = failure.Status
 	}
+	if resp == nil && servicenow.KindOf(err) == servicenow.KindTableDenied {
+		j.table.blanks.Store(0)
+	}
 	var lost bool
 	switch {
 	case unserviced:

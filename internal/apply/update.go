@@ -134,11 +134,13 @@ func (j *job) checkRowsVisible(ctx context.Context) error {
 		"or restart the pipeline if that is meant")
 }
 
-// explainBlank accepts a success without its record only if that is because the user may not read the record.
+// explainBlank accepts a success without its record only if that is because the user may not read the record. A denied
+// table does not show that by itself, since a revoked role denies it too.
 func (j *job) explainBlank(ctx context.Context, id string) error {
+	const blanksToBelieve = 3
 	found, err := j.find(ctx, id, true)
-	if err == nil && !found.hidden && !found.unreadable {
-		return servicenow.Malformed("it holds no record")
+	if err != nil || found.hidden || (found.unreadable && j.table.blanks.Add(1) >= blanksToBelieve) {
+		return err
 	}
-	return err
+	return servicenow.Malformed("it holds no record")
 }
