@@ -11,6 +11,8 @@ import (
 	"github.com/redpanda-data/benthos/v4/public/service"
 	"github.com/urfave/cli/v2"
 
+	"github.com/snconnect/snconnect/internal/command/check"
+	"github.com/snconnect/snconnect/internal/command/checkpoint"
 	"github.com/snconnect/snconnect/internal/command/demo"
 	"github.com/snconnect/snconnect/internal/command/fake"
 	"github.com/snconnect/snconnect/internal/command/migrate"
@@ -23,6 +25,8 @@ const drainTime = 2 * time.Second
 
 func commands() []*cli.Command {
 	return []*cli.Command{
+		check.Command(),
+		checkpoint.Command(),
 		demo.Command(),
 		fake.Command(),
 		migrate.Command(),

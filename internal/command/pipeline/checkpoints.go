@@ -1,12 +1,11 @@
 package pipeline
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"slices"
+	"os"
 	"strings"
 	"time"
 
@@ -15,15 +14,9 @@ import (
 	"github.com/snconnect/snconnect/internal/capture"
 	"github.com/snconnect/snconnect/internal/capture/captureconfig"
 	"github.com/snconnect/snconnect/internal/components/boltcache"
-	"github.com/snconnect/snconnect/internal/servicenow"
 )
 
-const (
-	// A reader saves after every poll. It is watched for that long and a little more, up to a limit.
-	watchMargin, longestWatch = 3 * time.Second, 30 * time.Second
-	watchInterval             = 250 * time.Millisecond
-	cacheTimeout              = 30 * time.Second
-)
+const cacheTimeout = 30 * time.Second
 
 // ErrReaderRunning means that a reader is using the checkpoints.
 var ErrReaderRunning = errors.New("a reader is running")
@@ -50,6 +43,19 @@ func (s *Source) CacheComponent() (Component, error) {
 	}
 	_, err := captureconfig.Cache(service.MockResources(), s.CacheLabel)
 	return Component{}, err
+}
+
+// UnmadeCacheFile returns the path of a bolt cache that has no file yet, or "". Opening the cache would make one, which
+// the reader's user might not be able to write.
+func (s *Source) UnmadeCacheFile() string {
+	c, err := s.CacheComponent()
+	if err != nil || c.Name != "bolt" {
+		return ""
+	}
+	if _, err := os.Stat(c.Text("path")); !errors.Is(err, os.ErrNotExist) {
+		return ""
+	}
+	return c.Text("path")
 }
 
 // OpenCheckpoints returns ErrReaderRunning for a cache that only one process can have open.
@@ -95,73 +101,30 @@ func (c *Checkpoints) Stored(ctx context.Context, table *capture.TableConfig) (d
 	return data, found, err
 }
 
-// Watch notices a reader by its writes, for caches that several processes can have open.
-type Watch struct {
-	checkpoints *Checkpoints
-	seen        map[*capture.TableConfig][]byte
-	// Until is when a running reader would have written.
-	Until time.Time
+// TryWriting stores a key that no reader uses, reads it back and removes it.
+func (c *Checkpoints) TryWriting(ctx context.Context) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, cacheTimeout)
+	defer cancel()
+	key := c.source.Reader.CheckpointKey + ".check"
+	accessErr := c.route.resources.AccessCache(ctx, c.source.CacheLabel, func(cache service.Cache) {
+		if err = cache.Set(ctx, key, []byte("check"), nil); err == nil {
+			_, err = cache.Get(ctx, key)
+			_ = cache.Delete(ctx, key) // A reader never deletes, so it needs no right to.
+		}
+	})
+	return errors.Join(accessErr, err)
 }
 
-// Watch starts to watch the tables' checkpoints.
-func (c *Checkpoints) Watch(ctx context.Context, tables []*capture.TableConfig) (*Watch, error) {
-	w := &Watch{checkpoints: c, seen: map[*capture.TableConfig][]byte{}}
-	var length time.Duration
-	for _, table := range tables {
-		data, _, err := c.Stored(ctx, table)
-		if err != nil {
-			return nil, err
-		}
-		w.seen[table] = data
-		// Only an orderly stop writes Sent.
-		if stored, err := capture.DecodeCheckpoint(data); err == nil && len(stored.Rows.Sent) == 0 && c.Type != "bolt" {
-			length = max(length, min(table.PollInterval+watchMargin, longestWatch))
-		}
-	}
-	w.Until = time.Now().Add(length)
-	return w, nil
+// Damaged words the failure to decode a table's checkpoint.
+func Damaged(table *capture.TableConfig, cause error) string {
+	return fmt.Sprintf("the checkpoint cannot be read: %v; restore it, or run `snconnect checkpoint reset --table %s --to TIME` (or --to beginning)", cause, table.Alias)
 }
 
-// Wait returns ErrReaderRunning if a checkpoint has changed since the watch began, or does so before Until.
-func (w *Watch) Wait(ctx context.Context) error {
-	for {
-		last := time.Now().After(w.Until)
-		for table, before := range w.seen {
-			now, _, err := w.checkpoints.Stored(ctx, table)
-			if err != nil {
-				return err
-			}
-			if !bytes.Equal(before, now) {
-				return fmt.Errorf("%w: the checkpoint of %s is moving", ErrReaderRunning, table.Alias)
-			}
-		}
-		if last {
-			return nil
-		}
-		if err := servicenow.Sleep(ctx, watchInterval); err != nil {
-			return err
-		}
+// Refusal says why the reader would not start from a checkpoint, or is "".
+func Refusal(table *capture.TableConfig, stored capture.Checkpoint) string {
+	if stored.Selection == table.Selection() || table.OnQueryChange != capture.RefuseChange {
+		return ""
 	}
-}
-
-// TakeOver makes this process the checkpoints' owner without moving them. A reader that was too quiet to be noticed
-// then stops, and one that starts later changes them, which Wait reports.
-func (w *Watch) TakeOver(ctx context.Context) error {
-	if slices.Contains(ForgetfulCaches, w.checkpoints.Type) || w.checkpoints.Type == "bolt" {
-		return nil
-	}
-	for table, data := range w.seen {
-		stored, err := capture.DecodeCheckpoint(data)
-		if err != nil {
-			continue // No reader runs on one that is absent or damaged.
-		}
-		stored.Owner = stored.Owner.Succeed()
-		if err := capture.StoreCheckpoint(ctx, w.checkpoints, w.checkpoints.Key(table), stored); err != nil {
-			return err
-		}
-		if w.seen[table], err = stored.Encode(); err != nil {
-			return err
-		}
-	}
-	return nil
+	return fmt.Sprintf("the checkpoint was made for %v, and the pipeline now has %v; run `snconnect checkpoint reset --table %s` with "+
+		"--accept-filter to keep the position, or with --to beginning to start again", stored.Selection, table.Selection(), table.Alias)
 }

@@ -163,8 +163,8 @@ func (f *File) Components(kind string, names ...string) []Component {
 	})
 }
 
-// Text returns a setting as it is written, or "" when it is absent.
-func (f *File) Text(path ...string) string { return text(f.root, path...) }
+// HasResource reports whether there is a resource of that kind with that label.
+func (f *File) HasResource(kind, label string) bool { return f.resource(kind, label) != nil }
 
 // Text returns one of the component's settings as it is written, or "" when it is absent.
 func (c Component) Text(path ...string) string { return text(child(c.node, c.Name), path...) }

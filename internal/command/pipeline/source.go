@@ -21,6 +21,8 @@ type Source struct {
 	// Reader has a Client, which has made no request yet, and no Cache or Log.
 	Reader     capture.Config
 	CacheLabel string
+	// Warnings are about the connection settings.
+	Warnings []string
 
 	file *File
 }
@@ -54,11 +56,11 @@ func (f *File) Source(c Component) (*Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	config, _, err := connection.Parse(conf)
+	config, warnings, err := connection.Parse(conf)
 	if err != nil {
 		return nil, err
 	}
-	source := &Source{Component: c, Reader: parsed.Reader, CacheLabel: parsed.CacheLabel, file: f}
+	source := &Source{Component: c, Reader: parsed.Reader, CacheLabel: parsed.CacheLabel, Warnings: warnings, file: f}
 	source.Reader.Client, err = servicenow.New(config)
 	return source, err
 }

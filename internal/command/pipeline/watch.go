@@ -1,0 +1,89 @@
+package pipeline
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/snconnect/snconnect/internal/capture"
+	"github.com/snconnect/snconnect/internal/servicenow"
+)
+
+const (
+	// A reader saves after every poll. It is watched for that long and a little more, up to a limit.
+	watchMargin, longestWatch = 3 * time.Second, 30 * time.Second
+	watchInterval             = 250 * time.Millisecond
+)
+
+// Watch notices a reader by its writes, for caches that several processes can have open.
+type Watch struct {
+	checkpoints *Checkpoints
+	seen        map[*capture.TableConfig][]byte
+	// until is when a running reader would have written.
+	until time.Time
+}
+
+// Watch starts to watch the tables' checkpoints.
+func (c *Checkpoints) Watch(ctx context.Context, tables []*capture.TableConfig) (*Watch, error) {
+	w := &Watch{checkpoints: c, seen: map[*capture.TableConfig][]byte{}}
+	var length time.Duration
+	for _, table := range tables {
+		data, _, err := c.Stored(ctx, table)
+		if err != nil {
+			return nil, err
+		}
+		w.seen[table] = data
+		// Only an orderly stop writes Sent.
+		if stored, err := capture.DecodeCheckpoint(data); err == nil && len(stored.Rows.Sent) == 0 && c.Type != "bolt" {
+			length = max(length, min(table.PollInterval+watchMargin, longestWatch))
+		}
+	}
+	w.until = time.Now().Add(length)
+	return w, nil
+}
+
+// Wait returns ErrReaderRunning if a checkpoint has changed since the watch began, or does so before until.
+func (w *Watch) Wait(ctx context.Context) error {
+	for {
+		last := time.Now().After(w.until)
+		for table, before := range w.seen {
+			now, _, err := w.checkpoints.Stored(ctx, table)
+			if err != nil {
+				return err
+			}
+			if !bytes.Equal(before, now) {
+				return fmt.Errorf("%w: the checkpoint of %s is moving", ErrReaderRunning, table.Alias)
+			}
+		}
+		if last {
+			return nil
+		}
+		if err := servicenow.Sleep(ctx, watchInterval); err != nil {
+			return err
+		}
+	}
+}
+
+// TakeOver makes this process the checkpoints' owner without moving them. A reader that was too quiet to be noticed
+// then stops, and one that starts later changes them, which Wait reports.
+func (w *Watch) TakeOver(ctx context.Context) error {
+	if slices.Contains(ForgetfulCaches, w.checkpoints.Type) || w.checkpoints.Type == "bolt" {
+		return nil
+	}
+	for table, data := range w.seen {
+		stored, err := capture.DecodeCheckpoint(data)
+		if err != nil {
+			continue // No reader runs on one that is absent or damaged.
+		}
+		stored.Owner = stored.Owner.Succeed()
+		if err := capture.StoreCheckpoint(ctx, w.checkpoints, w.checkpoints.Key(table), stored); err != nil {
+			return err
+		}
+		if w.seen[table], err = stored.Encode(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
