@@ -1,6 +1,7 @@
 package migrate
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -31,7 +32,7 @@ func replicatorPipeline(m *migration) object {
 	case writes.likelihood > reads.likelihood:
 		input, output = object{{"label", text("kafka")}, {"kafka_franz", m.replicaFromKafka(from)}}, writes.output()
 	case len(m.missing) == 0:
-		m.missing = append(m.missing, "exactly one side on Hermes, which is known by its host, its ports and names that begin with snc.")
+		m.missing = append(m.missing, "exactly one side on Hermes, which is known by its host, its ports and names such as snc.INSTANCE.TOPIC")
 	}
 	return object{{"input", input}, {"pipeline", object{{"processors", m.cutoverFilter()}}}, {"output", output}}
 }
@@ -52,12 +53,7 @@ func (m *migration) settleReplicatorKeys() {
 
 // replicaGroup returns the consumer group, which Replicator names after the connector unless it is told another.
 func (m *migration) replicaGroup(from client) string {
-	group := m.text(from.key("group.id"), "consumer_group")
-	if group == "" {
-		if group = m.name; group == "" {
-			group = "snconnect"
-		}
-	}
+	group := cmp.Or(m.text(from.key("group.id"), "consumer_group"), m.name, "snconnect")
 	switch {
 	case m.start != nil:
 	case strings.EqualFold(m.peek("offset.topic.commit"), "false"):

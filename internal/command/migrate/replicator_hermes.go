@@ -65,7 +65,7 @@ func (h hermesSide) connection() object {
 	}
 	instance, usualHost, err := hermes.ParseInstance(cmp.Or(h.instance, h.host))
 	if err != nil {
-		h.missing = append(h.missing, "the instance's name, in Hermes' host or in a topic that begins with snc.")
+		h.missing = append(h.missing, "the instance's name, in Hermes' host or in a topic such as snc.INSTANCE.TOPIC")
 	} else if h.instance == "" {
 		usualHost = string(instance) + ".service-now.com"
 	}

@@ -34,6 +34,10 @@ func (m *migration) failureHandling(s sink) failureHandling {
 	f := failureHandling{deadLetterTopic: m.topic("errors.deadletterqueue.topic.name", "the dead letters' topic")}
 	tolerant := m.choice("errors.tolerance", target, "none", "all") == "all"
 	f.holds = m.choice(s.onErrorKey, target, "fail", "log", "ignore") == "fail" && !(tolerant && f.deadLetterTopic != "")
+	if f.holds && tolerant {
+		m.flag("errors.tolerance", "records that could not be decoded were skipped without a trace, and now hold up their partition; "+
+			"to go on past them, add errors.deadletterqueue.topic.name to the config and migrate again")
+	}
 	if f.holds {
 		m.check("A record that fails stopped the old task. Here it holds up its partition, and is logged and tried again. " +
 			"To report it and go on, set " + s.onErrorKey + " to log and migrate again.")

@@ -1,6 +1,15 @@
 package migrate
 
-import "github.com/snconnect/snconnect/internal/capture/shape"
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/snconnect/snconnect/internal/capture"
+	"github.com/snconnect/snconnect/internal/capture/shape"
+)
+
+const storedCursor = `# The old connector gave the cursor's fields as stored, not as displayed.
+root = if @servicenow_alias == %s { this.assign({%s: @servicenow_updated_on.or(""), %s: @servicenow_sys_id}) }`
 
 const snowHeaders = `# The old connector's headers.
 meta "snow.table" = @table
@@ -42,6 +51,12 @@ root.payload = this`
 func (m *migration) sourceProcessors(s source) (steps sequence, key string) {
 	if s.snowRecords != "" {
 		steps = append(steps, mapping(snowHeaders+quoted(s.snowRecords)))
+		for _, t := range s.tables {
+			if t.display == "true" {
+				steps = append(steps, mapping(fmt.Sprintf(storedCursor, quoted(t.alias),
+					quoted(cmp.Or(t.cursor, capture.DefaultCursorField)), quoted(cmp.Or(t.id, capture.DefaultIDField)))))
+			}
+		}
 	}
 	if s.envelope && s.mode != shape.Raw {
 		steps = append(steps, mapping(envelopeBody, envelopeSchema))

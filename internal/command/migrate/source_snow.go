@@ -75,9 +75,6 @@ func (m *migration) snowTable(alias string, t table) table {
 	t.noDomain = !m.boolean(prefix+"query.domain", "query_no_domain, which says the opposite", true)
 	t.pageSize = m.pageSize(prefix+"batch.size", t.pageSize)
 	t.poll = m.millis(prefix+"poll.interval.ms", "poll_interval", int(t.poll/time.Millisecond))
-	if t.display == "true" {
-		m.check("With display_value true the old connector kept the cursor field as stored. Compare a record with an old one.")
-	}
 	return t
 }
 

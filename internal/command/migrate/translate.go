@@ -48,7 +48,10 @@ var (
 	replicator     = kind{"Confluent Replicator", false, replicatorPipeline}
 )
 
-const classKey = "connector.class"
+const (
+	classKey     = "connector.class"
+	maxNamedGaps = 10
+)
 
 var kindsByClass = map[string]kind{
 	"ServiceNowSourceConnector": platformSource,
@@ -70,7 +73,8 @@ func translate(data []byte, opts options) (result, error) {
 	}
 	pipeline := m.build(m)
 	if len(m.missing) > 0 {
-		return result{}, fmt.Errorf("this config of %s lacks %s; export the whole of it again", m.title, strings.Join(m.missing, "; "))
+		m.missing = m.missing[:min(len(m.missing), maxNamedGaps)]
+		return result{}, fmt.Errorf("this config of %s lacks %s", m.title, strings.Join(m.missing, "; "))
 	}
 	m.settleCommonKeys()
 	return m.report(pipeline), nil
