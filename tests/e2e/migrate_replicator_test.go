@@ -34,7 +34,7 @@ func TestAMigratedReplicatorCopiesBothHermesClusters(t *testing.T) {
 	require.NotContains(t, pipeline, strings.Split(string(client.KeyPEM()), "\n")[1])
 
 	p := harness.StartPipeline(t, pipeline, harness.Env{"HERMES_KEY_PEM": string(client.KeyPEM())},
-		"--set", "input.servicenow_hermes.cluster_2.ports="+r.Ports(2))
+		"--set", "input.servicenow_hermes.cluster_2.ports="+strings.Split(r.Ports(2), ",")[0])
 	const copied = "copy." + hermesFullTopic
 	p.WaitUntil("the copies", func() bool { return r.kafka.Count(t, copied) >= 80 })
 	r.await(logs, func() []*kgo.Record { return r.kafka.ReadAll(t, copied) })

@@ -27,6 +27,7 @@ type migrateRig struct {
 	url      string
 	broker   harness.FakeBroker
 	registry *srfake.Registry
+	pipeline string
 	process  *harness.Process
 }
 
@@ -70,7 +71,13 @@ func (r *migrateRig) snow(config migrateConfig) migrateConfig {
 
 // run migrates and starts a config. `snconnect run` lints first.
 func (r *migrateRig) run(config migrateConfig, flags ...string) {
-	r.process = harness.StartPipeline(r.T, migrated(r.T, config), r.env(), flags...)
+	r.pipeline = migrated(r.T, config)
+	r.process = harness.StartPipeline(r.T, r.pipeline, r.env(), flags...)
+}
+
+// verify requires that `snconnect verify` can read the pipeline's records, and finds them complete.
+func (r *migrateRig) verify() {
+	harness.MustRun(r.T, harness.Command{Args: []string{"verify", harness.WriteFile(r.T, "pipeline.yaml", r.pipeline)}, Env: r.env()})
 }
 
 // migrateWithoutLogin takes Confluent Cloud's TLS and SASL off the Kafka clients at these paths.

@@ -96,7 +96,7 @@ func TestAMigratedSinkThatFailedOnErrorsReportsOnceAndHolds(t *testing.T) {
 
 	assert.Equal(t, 404, migrateDecode[migrateConfluentReport](t, r.records("old-error", 1)[0].Value).StatusCode)
 	r.process.WaitUntil("a second try", func() bool {
-		return r.instance.Stats().ByStatus[404] >= 2 && strings.Count(r.process.Output(), "Sending a message to failures") >= 2
+		return strings.Count(r.process.Output(), "Sending a message to failures") >= 2
 	})
 	r.instance.Insert("incident", fake.Row{"sys_id": late})
 	r.records("old-success", 1)

@@ -45,6 +45,7 @@ func TestAMigratedPlatformSourceKeepsStringsAndJsonConvertersForm(t *testing.T) 
 	assert.Equal(t, "struct", value.Schema.Type)
 	assert.Len(t, value.Schema.Fields, len(value.Payload))
 	assert.Contains(t, value.Schema.Fields, described{"priority", "string", true})
+	r.verify()
 }
 
 func TestAMigratedCloudSourceWritesEachRegistryFormat(t *testing.T) {
@@ -119,6 +120,7 @@ func TestAMigratedSnowSourceKeepsItsEnvelopeHeadersAndRecordTime(t *testing.T) {
 	assert.Equal(t, map[string]string{"table": "incident", "instance": headers["snow.instance"]}, value.Source)
 	assert.Equal(t, "u", value.Op)
 	assert.Equal(t, migrateStamp.UnixMilli(), value.Time)
+	r.verify()
 }
 
 func TestAMigratedTypedEnvelopeFitsItsSchema(t *testing.T) {
@@ -133,6 +135,8 @@ func TestAMigratedTypedEnvelopeFitsItsSchema(t *testing.T) {
 			}))
 			assert.Contains(t, string(r.records("rows", 1)[0].Value), want)
 			assert.Equal(t, converter == migrateAvro, r.registry.SubjectExists("rows-value"))
+			r.records("people", len(r.instance.Rows("sys_user")))
+			r.verify()
 		})
 	}
 }

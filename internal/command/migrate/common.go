@@ -53,7 +53,8 @@ func (m *migration) settleCommonKeys() {
 		switch {
 		case s.fate != unclaimed:
 		case s.strayLabel != "":
-			s.key, s.fate, s.note = s.strayLabel, flagged, "it is not key=value; if it continues the line above, end that line with a backslash"
+			s.key, s.fate, s.note = s.strayLabel, flagged, "it sets no known key, and is not shown in case it is part of a secret; "+
+				"if it continues the line above, end that line with a backslash"
 		default:
 			s.fate, s.note = flagged, "it is not a known key of this connector; find out whether it matters"
 		}

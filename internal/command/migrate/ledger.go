@@ -29,6 +29,8 @@ type setting struct {
 	note string
 	// strayLabel stands in for an unknown key that may be part of a secret.
 	strayLabel string
+	// isQuoted is set for a property in quotes, which Java takes as part of the value.
+	isQuoted bool
 }
 
 // ledger holds a config, and the fate of each key that has been read from it.
@@ -79,7 +81,14 @@ func (l *ledger) settle(key string, f fate, note string) {
 	}
 }
 
-func (l *ledger) flag(key, remedy string) { l.settle(key, flagged, remedy) }
+func (l *ledger) flag(key, remedy string) {
+	if l.has(key) && l.byKey[key].isQuoted {
+		remedy = quotesRemedy
+	}
+	l.settle(key, flagged, remedy)
+}
+
+const quotesRemedy = "in a .properties file quotes are part of the value; remove them and migrate again"
 
 func (l *ledger) drop(reason string, patterns ...string) {
 	for _, key := range l.matching(patterns...) {
@@ -128,6 +137,9 @@ func (l *ledger) claim(key, target string) string {
 func (l *ledger) text(key, target string) string {
 	if providerReference.MatchString(l.peek(key)) {
 		l.flag(key, "it refers to a config provider, and was copied as text; write the real value in "+target)
+	}
+	if l.has(key) && l.byKey[key].isQuoted {
+		l.flag(key, quotesRemedy)
 	}
 	return l.claim(key, target)
 }

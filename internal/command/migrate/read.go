@@ -146,6 +146,7 @@ func jsonText(value json.RawMessage) (text string, ok bool) {
 var (
 	surrogatePair = regexp.MustCompile(`\\\\|\\u[dD][89abAB][[:xdigit:]]{2}\\u[dD][c-fC-F][[:xdigit:]]{2}`)
 	assignment    = regexp.MustCompile(`(?m)^[ \t]*([a-z][\w-]*(?:\.[\w.-]+)+|[a-z][a-z_]{0,23})[ \t]*[=:]`)
+	inQuotes      = regexp.MustCompile(`^(".*"|'.*')$`)
 	lineNumber    = regexp.MustCompile(`Line (\d+)`)
 )
 
@@ -175,6 +176,7 @@ func readProperties(in *ledger, content string) error {
 	values := parsed.Map()
 	for _, key := range parsed.Keys() {
 		s := in.add(key, values[key])
+		s.isQuoted = inQuotes.MatchString(s.value)
 		// A line of a secret that lost its backslash reads as a key.
 		if !assigned[key] || (s.value == "" && !strings.Contains(key, ".")) {
 			s.strayLabel = "a stray line"

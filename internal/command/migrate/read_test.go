@@ -45,6 +45,13 @@ func TestPropertiesAreReadAsJavaReadsThem(t *testing.T) {
 	assert.Equal(t, []string{"${a}", `😀 \ud83d`, "2"}, []string{in.peek("a"), in.peek("b"), in.peek("c")})
 }
 
+func TestQuotesAroundAPropertyAreNamedAsTheCause(t *testing.T) {
+	content := strings.NewReplacer("name=writer", `name="writer"`, "=clear", "='clear'").Replace(string(sampleBytes(t, "snow-sink.properties")))
+	done, err := translate([]byte(content), testOptions)
+	require.NoError(t, err)
+	assert.Contains(t, done.summary, "TO DO  name, snow.sink.null.behavior: in a .properties file quotes")
+}
+
 func TestBadInputNamesItsCause(t *testing.T) {
 	for content, want := range map[string]string{
 		" \n":                               "empty",

@@ -46,9 +46,9 @@ func (m *migration) failureHandling(s sink) failureHandling {
 }
 
 const deadLetterForm = `# The record as it was read.
+root = @original_value
 meta = @.filter(m -> !m.key.re_match("^(write_(id|key|operation|table)|original_value|kafka_lag|servicenow_(outcome|error_class))$"))
-meta kafka_tombstone_message = this.original.metadata.kafka_tombstone_message == "true"
-root = @original_value`
+meta kafka_tombstone_message = this.original.metadata.kafka_tombstone_message == "true"`
 
 const deadLetterContext = `meta "__connect.errors.topic" = this.source.topic
 meta "__connect.errors.partition" = this.source.partition

@@ -132,6 +132,11 @@ func TestWhatCannotBeCarriedOverIsFlagged(t *testing.T) {
 	}
 }
 
+func TestSkippingRecordsWithoutATraceIsFlagged(t *testing.T) {
+	done := sample(t, "platform-sink.json", config{"errors.tolerance": "all", "errors.deadletterqueue.topic.name": unset}).migrate(t)
+	assert.Equal(t, "FLAGGED", done.fate("errors.tolerance"))
+}
+
 func TestASinkWhoseGroupIsInDoubtIsFlagged(t *testing.T) {
 	nameless := sample(t, "platform-sink.json", config{"name": unset, "reporter.result.topic.name": "done"}).migrate(t)
 	assert.True(t, nameless.flagged)

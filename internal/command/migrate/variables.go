@@ -56,7 +56,7 @@ func (m *migration) address(key, target, name string) node {
 	return m.visible(key, target, name)
 }
 
-var encodedContent = regexp.MustCompile(`^data:|-----|^\*+$|^[\w+/=\s-]{100,}$|[A-Za-z0-9+]{60}`)
+var encodedContent = regexp.MustCompile(`^data:|-----|^\*+$|^[A-Za-z0-9+/=\s]{100,}$`)
 
 // path copies the name of a file. Confluent Cloud's fields hold an uploaded file's content instead.
 func (m *migration) path(key, target, name string) node {
