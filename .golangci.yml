@@ -2,7 +2,7 @@
 version: "2"
 
 run:
-  build-tags: [integration, contract]
+  build-tags: [integration, contract, bench]
 
 linters:
   default: standard

@@ -25,7 +25,7 @@ RPK_PLUGIN_DIR ?= $(HOME)/.local/bin
 GO_TEST = SNCONNECT_BIN="$(CURDIR)/$(BIN)" go test -count=1 -vet=off -parallel=6 -timeout=15m $(TESTFLAGS)
 INTEGRATION_PACKAGES = $(sort $(dir $(shell grep -rl --include='*_test.go' '^//go:build integration' ./internal ./input ./output ./tests)))
 
-.PHONY: build demo test test-integration test-contract soak vet lint lint-workflows docs docs-check dist install-rpk clean
+.PHONY: build demo test test-integration test-contract soak bench vet lint lint-workflows docs docs-check dist install-rpk clean
 
 build:
 	go build -ldflags '$(LDFLAGS)' -o $(BIN) ./cmd/snconnect
@@ -48,8 +48,12 @@ test-contract:
 soak:
 	SIM_SEEDS=$${SIM_SEEDS:-100000} go test -count=1 -timeout=0 -v -run 'TestSimulation$$' ./internal/capture
 
+# SCENARIO picks some, as in `make bench SCENARIO='drop|kafka'`; see docs/performance.md.
+bench: build
+	$(GO_TEST) -v -timeout=1h -tags bench -run 'TestTargets/^($(or $(SCENARIO),.*))$$' ./tests/bench
+
 vet:
-	go vet -tags integration,contract ./...
+	go vet -tags integration,contract,bench ./...
 
 lint: $(GOLANGCI_LINT)
 	$(GOLANGCI_LINT) run
