@@ -103,7 +103,7 @@ func (o *tableOutput) WriteBatch(ctx context.Context, batch service.MessageBatch
 			// For a batch of one, `fallback` passes on only the headline.
 			failed = service.NewBatchError(batch, result.Err)
 		}
-		failed.Failed(i, result.Err)
+		failed = failed.Failed(i, result.Err)
 	}
 	if failed != nil {
 		return failed

@@ -17,10 +17,11 @@ func (o *tableOutput) messages(batch service.MessageBatch) []apply.Message {
 	for i, msg := range batch {
 		m := &messages[i]
 		m.Body, m.Err = msg.AsBytes()
-		if err := msg.GetError(); err != nil {
+		m.Tombstone = len(m.Body) == 0 && metaText(msg, "kafka_tombstone_message") == "true"
+		// Any mapping that reads the body fails on a tombstone, and leaves it as it should be.
+		if err := msg.GetError(); err != nil && !m.Tombstone {
 			m.Err = fmt.Errorf("a processor failed on the message: %w", err)
 		}
-		m.Tombstone = len(m.Body) == 0 && metaText(msg, "kafka_tombstone_message") == "true"
 		m.RowID, m.RowOperation, m.Source = metaText(msg, "servicenow_sys_id"), metaText(msg, "operation"), kafkaSource(msg)
 		if fixed && id == "" {
 			// Where records go by a business key, the Kafka key is more likely that than an id.
@@ -35,7 +36,7 @@ func (o *tableOutput) messages(batch service.MessageBatch) []apply.Message {
 			m := &messages[i]
 			text, err := executor.TryString(i)
 			switch {
-			case err == nil && text != "null" && strings.TrimSpace(text) != "": // "null" is how something absent comes out
+			case err == nil && !isAbsent(field, text):
 				*into(m) = text
 			case err != nil && m.Err == nil && (!m.Tombstone || name != "idempotency_key"):
 				m.Err = fmt.Errorf("%s cannot be worked out for the message: %w", name, err)
@@ -47,6 +48,18 @@ func (o *tableOutput) messages(batch service.MessageBatch) []apply.Message {
 	interpolate("sys_id", o.conf.SysID, func(m *apply.Message) *string { return &m.SysID })
 	interpolate("idempotency_key", o.conf.IdempotencyKey, func(m *apply.Message) *string { return &m.IdempotencyKey })
 	return messages
+}
+
+// isAbsent reports whether an interpolation found nothing. That comes out as "null", or as "alert-null" with text around it.
+func isAbsent(field *service.InterpolatedString, text string) bool {
+	if !strings.Contains(text, "null") {
+		return strings.TrimSpace(text) == ""
+	}
+	if _, fixed := field.Static(); fixed || text == "null" {
+		return !fixed
+	}
+	forNothing, err := field.TryString(service.NewMessage([]byte("{}")))
+	return err == nil && text == forNothing
 }
 
 func metaText(msg *service.Message, key string) string {

@@ -74,12 +74,18 @@ func storedForm(name, columnType string, value jsontext.Value) (string, error) {
 	return text, nil
 }
 
+// parseInstant reads ISO 8601 times; one without an offset is taken as it stands. The instance's own form is not one.
 func parseInstant(text string) (time.Time, bool) {
-	if len(text) < len("2006-01-02T15:04:05Z") || text[4] != '-' {
+	if len(text) < len(time.DateTime) || text[4] != '-' || (len(text) == len(time.DateTime) && text[10] == ' ') {
 		return time.Time{}, false
 	}
-	instant, err := time.Parse(time.RFC3339Nano, strings.ToUpper(strings.Replace(text, " ", "T", 1)))
-	return instant, err == nil
+	text = strings.ToUpper(text[:10] + strings.Replace(text[10:11], " ", "T", 1) + strings.ReplaceAll(text[11:], " ", ""))
+	for _, offset := range []string{"Z07:00", "Z0700", "Z07", ""} {
+		if instant, err := time.Parse("2006-01-02T15:04:05"+offset, text); err == nil {
+			return instant, true
+		}
+	}
+	return time.Time{}, false
 }
 
 func isTimeOfDay(text string) bool {

@@ -166,6 +166,31 @@ input:
 	assert.Equal(t, 1, r.instance.Count("incident"))
 }
 
+func TestMappedMessagesNeedTheirKeyButTombstonesDoNot(t *testing.T) {
+	r := newWriteRig(t)
+	gone := r.instance.Insert("incident", fake.Row{})
+	r.produce(`{"title":"a","id":"nullable"}`, `{"title":"b"}`, `not JSON`)
+	r.broker.Produce(t, "in", &kgo.Record{Key: []byte(gone)})
+	p := harness.StartPipeline(t, writeInput+writeOutput+`
+    table: incident
+    idempotency_key: 'alert-${! this.correlation_id }'
+    error_output: dead
+pipeline:
+  processors:
+    - mapping: 'root = {"short_description": this.title, "correlation_id": this.id}'
+output_resources:
+  - {label: dead, kafka_franz: {seed_brokers: ['${KAFKA_BROKERS}'], topic: dead}}
+`, r.env)
+	dead := map[int]string{}
+	for _, report := range r.reports(p, "dead", 2) {
+		dead[report.Source.Offset] = report.Error
+	}
+	assert.Contains(t, dead[1], "idempotency_key came out empty")
+	assert.Contains(t, dead[2], "a processor failed")
+	p.WaitUntil("the create and the delete", func() bool { return len(r.instance.Writes("incident", "")) == 2 })
+	assert.Nil(t, r.instance.Get("incident", gone))
+}
+
 func TestFailingSuccessOutputRepeatsNoWrite(t *testing.T) {
 	r := newWriteRig(t)
 	id := r.instance.Insert("incident", fake.Row{})
