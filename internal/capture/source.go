@@ -137,7 +137,7 @@ func (s *source) fetch(ctx context.Context, r read, offset, minLimit int, count 
 		if err != nil {
 			return page{}, err
 		}
-		s.sizer(r).served(len(answer.Rows), answer.Bytes)
+		s.sizer(r).served(req.Limit, len(answer.Rows), answer.Bytes)
 
 		p, badRow, err := s.decode(r, req, answer)
 		switch {
