@@ -84,7 +84,7 @@ func (a *auditLog) with(ctx context.Context, src *source, work func() error) err
 	defer func() { <-a.turn }()
 	a.src = src
 	err := work()
-	if kind := servicenow.KindOf(err); kind == servicenow.KindTableDenied || kind == servicenow.KindQueryDenied || errors.Is(err, errAuditHidden) {
+	if servicenow.IsRefusal(err) || errors.Is(err, errAuditHidden) {
 		return fmt.Errorf("deletes needs to read %s: %w; add a read ACL on it for the user, or set deletes: off", auditTable, err)
 	}
 	return err

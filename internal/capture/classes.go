@@ -47,7 +47,7 @@ func (c *classTree) load(ctx context.Context, src *source) error {
 		})
 		return err
 	})
-	if kind := servicenow.KindOf(err); err != nil && kind != servicenow.KindTableDenied && kind != servicenow.KindQueryDenied && kind != servicenow.KindUnknownTable {
+	if err != nil && !servicenow.IsRefusal(err) {
 		return err
 	}
 	c.loaded, c.loadedAt = true, now

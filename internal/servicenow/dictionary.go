@@ -88,10 +88,8 @@ func (c *Client) Describe(ctx context.Context, table string) (Definition, error)
 }
 
 func dictionaryFailure(err error) error {
-	switch KindOf(err) {
-	case KindTableDenied, KindQueryDenied, KindUnknownTable, KindRefused, KindNotFound:
+	if IsRefusal(err) {
 		return fmt.Errorf("%w: %s", ErrNoDictionary, err.Error())
-	default:
-		return err
 	}
+	return err
 }

@@ -104,6 +104,16 @@ func IsTransient(err error) bool {
 	return ok && failure.Transient()
 }
 
+// IsRefusal reports whether the instance turned a read down for good. Instances word that in several ways.
+func IsRefusal(err error) bool {
+	switch KindOf(err) {
+	case KindTableDenied, KindQueryDenied, KindUnknownTable, KindRefused, KindNotFound:
+		return true
+	default:
+		return false
+	}
+}
+
 // Malformed reports a success status whose body is not what the API sends.
 func Malformed(why string) *Error {
 	return &Error{Kind: KindMalformed, Sent: true, what: "the instance's answer cannot be used: " + why}

@@ -134,10 +134,8 @@ func (d dictionary) find(ctx context.Context, table, field, value string, wanted
 func (d dictionary) list(ctx context.Context, req servicenow.ListRequest) (servicenow.Page, error) {
 	req.Limit = smallPage
 	page, err := d.client.List(ctx, req)
-	switch servicenow.KindOf(err) {
-	case servicenow.KindTableDenied, servicenow.KindQueryDenied, servicenow.KindUnknownTable, servicenow.KindRefused, servicenow.KindNotFound:
+	if servicenow.IsRefusal(err) {
 		return servicenow.Page{Count: -1}, nil
-	default:
-		return page, err
 	}
+	return page, err
 }
