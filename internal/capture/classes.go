@@ -41,14 +41,19 @@ func (c *classTree) load(ctx context.Context, src *source) error {
 	now := servicenow.StampOf(src.client.Now())
 	keys := []string{"sys_id", "name", "super_class"}
 	var rows []servicenow.Row
+	hidden := 0
 	err := src.status.persist(ctx, func() (err error) {
-		rows, _, err = src.client.ListAll(ctx, servicenow.ListRequest{
+		rows, hidden, err = src.client.ListAll(ctx, servicenow.ListRequest{
 			Table: "sys_db_object", Query: "ORDERBYsys_id", Fields: keys, Keys: keys, Limit: DefaultPageSize,
 		})
 		return err
 	})
 	if err != nil && !servicenow.IsRefusal(err) {
 		return err
+	}
+	if hidden > 0 && len(rows) > 0 {
+		src.status.warnOnce("ACLs hide %d rows of sys_db_object; if one is a subclass of a table that is read, its deletes are missed. "+
+			"Let the user read every row", hidden)
 	}
 	c.loaded, c.loadedAt = true, now
 	if c.chains == nil {

@@ -101,11 +101,20 @@ func (p Page) ProvesEnd(req ListRequest) bool {
 }
 
 // ListAll reads every visible row of a small, quiet result, such as part of the dictionary, by offset. The query needs
-// an order.
+// an order. The page is halved while the instance cancels it.
 func (c *Client) ListAll(ctx context.Context, req ListRequest) (rows []Row, hidden int, err error) {
 	req.Count = true
-	for {
-		page, err := c.List(ctx, req)
+	for ceiling := req.Limit; ; {
+		var page Page
+		err := c.Retry(ctx, func() (err error) {
+			for {
+				if page, err = c.ListOnce(ctx, req); KindOf(err) != KindTooBig || req.Limit == 1 {
+					return err
+				}
+				req.Limit /= 2
+				c.CountRetry()
+			}
+		})
 		if err != nil {
 			return nil, 0, err
 		}
@@ -116,6 +125,7 @@ func (c *Client) ListAll(ctx context.Context, req ListRequest) (rows []Row, hidd
 		if req.Offset += req.Limit; req.Offset >= page.Count {
 			return rows, max(0, page.Count-len(rows)), nil
 		}
+		req.Limit = min(2*req.Limit, ceiling) // The failure may have been chance.
 	}
 }
 
