@@ -43,7 +43,9 @@ type prober struct {
 
 	wasEmpty bool
 	// hiddenPages is how many pages the last probe read to find that every row is hidden.
-	hiddenPages   int
+	hiddenPages int
+	// foundAt is the offset at which visible rows were last found behind hidden ones.
+	foundAt       int
 	fieldsChecked bool
 	dictionary    *dictionary
 }
@@ -116,33 +118,53 @@ func (p *prober) attempt(ctx context.Context, try int) (proof, error) {
 	return p.compare(ctx, candidates[try%len(candidates)])
 }
 
-// sample finds a few visible rows, and returns them with the request that did. Without a query it needs no right but read.
+// sample finds a few visible rows, and returns them with the request that did. Without a query it needs no right but
+// read, unless the first page is wholly hidden.
 func (p *prober) sample(ctx context.Context, query string) ([]servicenow.Row, servicenow.ListRequest, error) {
 	req := p.src.keysRequest(query, min(sampleRows, p.src.keysSize.limit()))
 	req.Fields = unique(slices.Concat(p.src.keys, p.fieldsToCheck()))
-	req.Count = p.wasEmpty
-	for p.hiddenPages = 0; ; {
-		answer, err := p.list(ctx, &req)
-		if p.wasEmpty = len(answer.Rows) == 0; err != nil || !p.wasEmpty {
-			p.hiddenPages = 0
-			return answer.Rows, req, err
-		}
-		if !req.Count {
-			req.Count = true
-			continue
-		}
-		if answer.Count > 0 {
-			p.hiddenPages++
-		}
-		req.Offset += req.Limit
-		if req.Offset >= answer.Count || p.hiddenPages == p.giveUpAfter && p.giveUpAfter > 0 {
-			if answer.Count > 0 && query == "" && p.giveUpAfter == 0 {
-				p.src.status.warnOnce("it has rows, but ACLs hide them all from the user; grant it a role that can read them")
-			}
-			return nil, req, nil
-		}
-		req.Limit = p.src.keysSize.limit()
+	req.Count, p.hiddenPages = p.wasEmpty, 0
+	answer, err := p.list(ctx, &req)
+	if err == nil && len(answer.Rows) == 0 && !req.Count {
+		req.Count = true
+		answer, err = p.list(ctx, &req)
 	}
+	rows := answer.Rows
+	if err == nil && len(rows) == 0 && answer.Count > 0 {
+		p.hiddenPages = 1
+		if answer.Count > req.Limit {
+			rows, err = p.searchPastHidden(ctx, &req)
+		}
+	}
+	if p.wasEmpty = len(rows) == 0; err != nil || !p.wasEmpty {
+		p.hiddenPages = 0
+	}
+	if p.hiddenPages > 0 && query == "" && p.giveUpAfter == 0 {
+		p.src.status.warnOnce("it has rows, but ACLs hide them all from the user; grant it a role that can read them")
+	}
+	return rows, req, err
+}
+
+// searchPastHidden steps by offset to the first page with a visible row, trying first where it last found one. It sorts
+// by id, because unsorted pages may overlap and leave rows out.
+func (p *prober) searchPastHidden(ctx context.Context, req *servicenow.ListRequest) ([]servicenow.Row, error) {
+	req.Query = strings.TrimPrefix(req.Query+"^ORDERBY"+p.src.conf.IDField, "^")
+	req.Offset, p.foundAt = p.foundAt, 0
+	for guessed := req.Offset > 0; p.hiddenPages != p.giveUpAfter; guessed = false {
+		req.Limit = p.src.keysSize.limit()
+		answer, err := p.list(ctx, req)
+		if err != nil || len(answer.Rows) > 0 {
+			p.foundAt = req.Offset
+			return answer.Rows, err
+		}
+		p.hiddenPages++
+		if guessed {
+			req.Offset = 0
+		} else if req.Offset += req.Limit; req.Offset >= answer.Count {
+			break
+		}
+	}
+	return nil, nil
 }
 
 func (p *prober) list(ctx context.Context, req *servicenow.ListRequest) (answer servicenow.Page, err error) {
