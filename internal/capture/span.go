@@ -83,8 +83,13 @@ func (s span) certainlyBefore(a, b Position) bool {
 	if s.byTime && a.Stamp != b.Stamp {
 		return a.Stamp < b.Stamp
 	}
+	if len(a.ID) > len(b.ID) && isNumber(a.ID) && isNumber(b.ID) {
+		return false // A numeric column puts 9 before 10.
+	}
 	return a.ID < b.ID && isPlainID(a.ID) && isPlainID(b.ID)
 }
+
+func isNumber(id string) bool { return strings.Trim(id, "0123456789") == "" }
 
 func isPlainID(id string) bool {
 	return id != "" && !strings.ContainsFunc(id, func(c rune) bool { return (c < '0' || c > '9') && (c < 'a' || c > 'z') })
