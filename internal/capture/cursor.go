@@ -43,7 +43,7 @@ func (s *source) scan(ctx context.Context, r read, each func([]record, Position)
 
 // next returns the next visible rows, or none once the end is proven.
 func (c *cursor) next(ctx context.Context) ([]record, error) {
-	for !c.done && !c.isEmpty() {
+	for doubted := false; !c.done && !c.isEmpty(); {
 		p, err := c.src.fetch(ctx, c.read, 0, 0, c.count)
 		if err == nil && len(p.records) == 0 && p.count >= 0 && !p.provesEnd {
 			p, err = c.crossHidden(ctx, p)
@@ -52,6 +52,11 @@ func (c *cursor) next(ctx context.Context) ([]record, error) {
 			return nil, err
 		}
 		if len(p.records) == 0 && p.provesEnd {
+			// Rows that are counted and not shown are likely hidden, but nothing reads a backfill's range again.
+			if c.long && p.count > 0 && p.count <= p.limit/2 && !doubted {
+				doubted = true
+				continue
+			}
 			c.countSkipped(p, 1)
 			break
 		}
