@@ -122,6 +122,7 @@ func (a *auditLog) refresh(ctx context.Context) error {
 	if now < a.polledAt+interval && now >= a.polledAt {
 		return nil
 	}
+	a.provenAt = min(a.provenAt, now)
 	if a.follower == nil || now >= a.provenAt+probeInterval(a.follower.window, a.conf.PollInterval) {
 		if err := a.prove(ctx); err != nil {
 			return err

@@ -29,6 +29,7 @@ type follower struct {
 	settled  Stamp
 	passes   []pass
 	finalDue Stamp
+	polledAt Stamp
 }
 
 // pass repeats every period, and looks back far enough to find each row that was up to reach seconds late.
@@ -51,6 +52,10 @@ func newFollower(t trail, now func() Stamp, window Stamp, interval time.Duration
 
 func (f *follower) poll(ctx context.Context) error {
 	now := f.now()
+	if now < f.polledAt {
+		f.reschedule()
+	}
+	f.polledAt = now
 	horizon := now - f.window
 	behind := f.position.Stamp < horizon
 	final := behind || (now >= f.finalDue && f.settled < horizon)
@@ -81,6 +86,14 @@ func (f *follower) poll(ctx context.Context) error {
 		f.finalDue = now + max(f.window/2, 2*seconds(f.interval))
 	}
 	return nil
+}
+
+// reschedule makes every pass due, since their times were set by a clock that has gone back.
+func (f *follower) reschedule() {
+	f.finalDue = 0
+	for i := range f.passes {
+		f.passes[i].from, f.passes[i].due = f.settled, 0
+	}
 }
 
 func (f *follower) earliest(from Stamp, final bool) Stamp {

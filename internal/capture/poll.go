@@ -18,6 +18,7 @@ func (s *session) read(ctx context.Context) error {
 	probedAt := s.now()
 	for first := true; ; first = false {
 		began, now := time.Now(), s.now()
+		target, probedAt = min(target, now+1), min(probedAt, now)
 		if !first && (s.proof < s.prober.needed() || now >= probedAt+probeInterval(s.window, s.conf.PollInterval)) {
 			var err error
 			if s.proof, err = s.prober.probe(ctx); err != nil {
@@ -31,13 +32,14 @@ func (s *session) read(ctx context.Context) error {
 
 		interval := s.conf.PollInterval * time.Duration(max(1, s.prober.hiddenPages))
 		if s.shared.StopWhenCaughtUp {
-			if now >= target && s.proof != inconclusive && (s.deletes == nil || s.deletes.caughtUp(target)) {
+			// Each answer pulls a clock that stands still back from the target.
+			if now >= target && s.proof != inconclusive && (s.deletes == nil || s.deletes.caughtUp(min(target, s.now()))) {
 				return nil
 			}
 			interval = 0
 		}
 		// Only closed seconds are read, so there is nothing new before the next one closes.
-		closes := (now + 1).Time().Sub(s.shared.Client.Now())
+		closes := min(time.Second, (now + 1).Time().Sub(s.shared.Client.Now())) // The clock may have gone back.
 		if err := servicenow.Sleep(ctx, max(interval-time.Since(began), closes)); err != nil {
 			return err
 		}
@@ -58,6 +60,7 @@ func (s *session) poll(ctx context.Context, now Stamp) error {
 	}
 	switch {
 	case s.rows != nil && s.proof == stampsProven:
+		s.checkClock(now)
 		if err := s.rows.follower.poll(ctx); err != nil {
 			return err
 		}
@@ -68,6 +71,18 @@ func (s *session) poll(ctx context.Context, now Stamp) error {
 		return s.deletes.poll(ctx)
 	}
 	return nil
+}
+
+// checkClock reports an instance whose time is before the settled mark, where the tail never looks again.
+func (s *session) checkClock(now Stamp) {
+	const slack = 2 // seconds, for nodes that disagree
+	settled := s.rows.follower.settled
+	behind := settled > max(now+slack, s.conf.Start.stamp(now))
+	if behind && !s.clockBehind {
+		s.status.errorf("the instance's clock has gone back: it says %v, and the table has been read up to %v. Changes stamped between the "+
+			"two are not sent; `snconnect checkpoint reset` moves the position back, or `snconnect verify --repair` finds them", now, settled)
+	}
+	s.clockBehind = behind
 }
 
 // refreshDue counts from the start of the last refresh, which is where the position stands. An export makes one.

@@ -24,11 +24,12 @@ type session struct {
 	window Stamp
 
 	// state is how far things have been sent, which runs ahead of what is acknowledged and saved.
-	state     Checkpoint
-	proof     proof
-	refreshed bool // a backfill has been completed in this session
-	rows      *rowTail
-	deletes   *deleteTail
+	state       Checkpoint
+	proof       proof
+	refreshed   bool // a backfill has been completed in this session
+	clockBehind bool // and has been reported
+	rows        *rowTail
+	deletes     *deleteTail
 }
 
 func newSession(t *table) *session {
