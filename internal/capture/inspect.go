@@ -285,7 +285,11 @@ func (i *Inspector) DeletedAt(ctx context.Context, ids []string) (map[string]Sta
 	for part := range slices.Chunk(ids, maxIDsPerLookup) {
 		terms = append(terms, "documentkeyIN"+strings.Join(part, ","))
 	}
-	return i.audited(ctx, terms)
+	deleted, err := i.audited(ctx, terms)
+	if servicenow.KindOf(err) == servicenow.KindQueryDenied {
+		return i.DeletedSince(ctx, 0) // The reader never queries that field, so the user may lack the right.
+	}
+	return deleted, err
 }
 
 func (i *Inspector) audited(ctx context.Context, terms []string) (map[string]Stamp, error) {

@@ -118,6 +118,9 @@ func TestVerifyJudgesGhostsByWhatThePipelineWasToDelete(t *testing.T) {
 	assert.Equal(t, []string{deleted}, r.verify(1).Tables[0].Ghost)
 	r.configure(commandPipeline{table: query + "deletes: tombstone, on_filter_exit: delete"})
 	assert.ElementsMatch(t, []string{deleted, exited}, r.verify(1).Tables[0].Ghost)
+	anHourAgo := fake.Stamp(time.Now().Add(-time.Hour))
+	assert.ElementsMatch(t, []string{deleted, exited}, r.verify(1, "--since", anHourAgo).Tables[0].Ghost, "old records, but they went in the window")
+	r.verify(0, "--until", anHourAgo)
 }
 
 func TestVerifyFollowsRowsThatAreDroppedRoutedOrShareATopic(t *testing.T) {
@@ -181,9 +184,8 @@ func TestVerifyCannotTellRatherThanPass(t *testing.T) {
 	r.instance.SetFaults(nil)
 
 	r.instance.SetAccess("incident", func(a *fake.Access) { a.DeniedAsEmpty = true })
-	assert.Contains(t, r.verify(3, "--ghosts", "none").output, "found no row")
-	assert.Contains(t, r.verify(3, "--repair").output, "nothing was repaired")
-	assert.Equal(t, 120, r.kafka.Count(t, verifyTopic))
+	assert.Contains(t, r.verify(3, "--repair").output, "found no row")
+	assert.Equal(t, 120, r.kafka.Count(t, verifyTopic), "an empty scan deletes nothing")
 }
 
 func TestVerifyAllowsForChurnWithoutHidingALoss(t *testing.T) {

@@ -28,6 +28,9 @@ func (c *checker) cache(ctx context.Context, source *pipeline.Source) {
 	case forgetful:
 		c.add(failed, "cache", label, "a %s cache forgets every position at a restart, which repeats rows and loses deletes; %s", cache.Name, durableCaches)
 		return
+	case cache.Name == "bolt" && source.Coordination != nil:
+		c.add(failed, "cache", label, "coordination needs a cache that every replica shares, and a bolt file belongs to one process; use redpanda or redis")
+		return
 	case cache.Name == "file":
 		c.add(failed, "cache", label, "a crash can leave the file cache's checkpoints torn, and a missing directory looks like a first run; %s", durableCaches)
 		return

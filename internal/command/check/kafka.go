@@ -40,6 +40,12 @@ func listTopics(ctx context.Context, options []kgo.Opt, topics ...string) (kadm.
 }
 
 func (c *checker) kafka(ctx context.Context, sources []*pipeline.Source) {
+	for _, source := range sources {
+		if source.Coordination != nil {
+			_, err := listTopics(ctx, source.Coordination.Client)
+			c.verdict("brokers", "coordination of "+source.String(), err, "answer")
+		}
+	}
 	unreachable := map[string]bool{}
 	for _, component := range append(c.file.Components("input", pipeline.KafkaNames...), c.file.Components("output", pipeline.KafkaNames...)...) {
 		cluster, err := component.Cluster()

@@ -19,8 +19,8 @@ import (
 
 const (
 	maxFileBytes = 4 << 20
-	// maxResourceDepth ends a cycle of resources that name each other.
-	maxResourceDepth = 8
+	// These end a cycle of resources that name each other.
+	maxResourceDepth, maxComponents = 8, 5000
 )
 
 // File is a pipeline with its variables filled in, and with the inputs and outputs that it names as resources in place.
@@ -121,6 +121,9 @@ func (f *File) inlineResources() (err error) {
 		if f.components, err = componentsOf(f.root); err != nil {
 			return err
 		}
+		if len(f.components) > maxComponents {
+			break
+		}
 		inlined := false
 		for _, c := range f.components {
 			if c.Name != "resource" || (c.Kind != "input" && c.Kind != "output") {
@@ -142,7 +145,7 @@ func (f *File) inlineResources() (err error) {
 			return nil
 		}
 	}
-	return fmt.Errorf("resources name each other in a circle, or more than %d deep", maxResourceDepth)
+	return fmt.Errorf("resources name each other in a circle, or more than %d deep, or there are more than %d components", maxResourceDepth, maxComponents)
 }
 
 func (f *File) resource(kind, label string) *yaml.Node {

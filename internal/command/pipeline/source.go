@@ -12,6 +12,7 @@ import (
 	"github.com/snconnect/snconnect/internal/capture"
 	"github.com/snconnect/snconnect/internal/capture/captureconfig"
 	"github.com/snconnect/snconnect/internal/connection"
+	"github.com/snconnect/snconnect/internal/coordination"
 	"github.com/snconnect/snconnect/internal/servicenow"
 )
 
@@ -21,6 +22,8 @@ type Source struct {
 	// Reader has a Client, which has made no request yet, and no Cache or Log.
 	Reader     capture.Config
 	CacheLabel string
+	// Coordination is nil unless replicas share the tables.
+	Coordination *coordination.Config
 	// Warnings are about the connection settings.
 	Warnings []string
 
@@ -60,7 +63,7 @@ func (f *File) Source(c Component) (*Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	source := &Source{Component: c, Reader: parsed.Reader, CacheLabel: parsed.CacheLabel, Warnings: warnings, file: f}
+	source := &Source{Component: c, Reader: parsed.Reader, CacheLabel: parsed.CacheLabel, Coordination: parsed.Coordination, Warnings: warnings, file: f}
 	source.Reader.Client, err = servicenow.New(config)
 	return source, err
 }

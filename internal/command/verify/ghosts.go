@@ -16,9 +16,13 @@ func (v *verifier) findGhosts(ctx context.Context) error {
 	for _, to := range v.topics {
 		byOwner := map[int16][]rowID{}
 		for id, e := range to.entries {
-			if !e.is(claimed|deleted|maybeDeleted) && e.owner != foreignOwner {
+			if !e.is(claimed | deleted | maybeDeleted) {
 				byOwner[e.owner] = append(byOwner[e.owner], id)
 			}
+		}
+		if foreign := len(byOwner[foreignOwner]); foreign > 0 {
+			remark(&v.notes, "%s in %s left alone: the headers name another table, alias or instance.", plural(foreign, "record"), to.name)
+			delete(byOwner, foreignOwner)
 		}
 		for owner, ids := range byOwner {
 			tables := to.tables
@@ -47,19 +51,21 @@ func (v *verifier) judge(ctx context.Context, to *topic, tables []*table, ids []
 		suspects[i] = difference{row: row{id: id, stamp: e.stamp, mod: e.mod}, topic: to, key: id, finding: ghost}
 	}
 	for _, t := range tables {
-		// An empty scan is no ground for deleting a whole topic.
 		if !v.removesDeleted(t) && !v.removesExited(t) || t.seen == capture.AllRowsHidden {
 			reporter.leftBehind += len(slices.DeleteFunc(suspects, func(d difference) bool { return !t.inWindow(d.stamp) }))
 			return nil
 		}
 	}
+	suspects, err := v.mayHaveGoneInWindow(ctx, reporter, suspects)
+	if err != nil || len(suspects) == 0 {
+		return err
+	}
 	if to.layout.byKey {
-		remark(&v.doubts, "%d or more keys in %s belong to no row that was scanned, and their records hold no id to look up; --ghosts none ignores them.", len(ids), to.name)
+		remark(&v.doubts, "Some keys in %s belong to no row that was scanned, and their records hold no id to look up; --ghosts none ignores them.", to.name)
 		return nil
 	}
 	for _, t := range tables {
 		var left int
-		var err error
 		if suspects, left, err = v.goneFrom(ctx, t, suspects); err != nil {
 			return err
 		}
@@ -67,6 +73,37 @@ func (v *verifier) judge(ctx context.Context, to *topic, tables []*table, ids []
 	}
 	reporter.differences = append(reporter.differences, suspects...)
 	return nil
+}
+
+// mayHaveGoneInWindow spares a short window the look-up of every older record, by listing what left since its start.
+func (v *verifier) mayHaveGoneInWindow(ctx context.Context, t *table, suspects []difference) ([]difference, error) {
+	since := t.window.Since
+	if since != nil && t.departed == nil {
+		t.departed = map[rowID]bool{}
+		if t.Table.Deletes != capture.DeletesOff {
+			deleted, err := t.DeletedSince(ctx, *since)
+			if err != nil {
+				return nil, err
+			}
+			for id := range deleted {
+				t.departed[idOf(id)] = true
+			}
+		}
+		if v.removesExited(t) && !t.Table.Filter.IsZero() {
+			err := t.Scan(ctx, capture.Rows{Since: since, Before: t.window.Before, IgnoreQuery: true}, func(batch *capture.Batch) error {
+				v.mu.Lock()
+				defer v.mu.Unlock()
+				for _, event := range batch.Events {
+					t.departed[idOf(event.ID)] = true
+				}
+				return nil
+			})
+			if err != nil {
+				return nil, err
+			}
+		}
+	}
+	return slices.DeleteFunc(suspects, func(d difference) bool { return !t.inWindow(d.stamp) && !t.departed[d.id] }), nil
 }
 
 func (v *verifier) removesDeleted(t *table) bool {
@@ -92,47 +129,6 @@ func (v *verifier) answersFor(t *table, at capture.Stamp) bool {
 	return (since == nil || *since == capture.Beginning || at >= *since) && (v.before == nil || at < *v.before)
 }
 
-// whereabouts is what the instance says of some ids.
-type whereabouts struct {
-	// matching rows match the table's query, and outside ones exist but do not.
-	matching, outside map[rowID]row
-	// unseen ids are hidden by ACLs, or cannot stand in a query.
-	unseen map[rowID]bool
-	gone   []string
-}
-
-func (v *verifier) locate(ctx context.Context, t *table, suspects []difference) (w whereabouts, err error) {
-	w = whereabouts{matching: map[rowID]row{}, outside: map[rowID]row{}, unseen: map[rowID]bool{}}
-	for _, d := range suspects {
-		if text := v.names.text(d.id); !canQuery(text) {
-			w.unseen[d.id] = true
-		} else {
-			w.gone = append(w.gone, text)
-		}
-	}
-	for _, ignoreQuery := range []bool{false, true} {
-		if ignoreQuery && t.Table.Filter.IsZero() {
-			break
-		}
-		batch, err := t.Lookup(ctx, capture.Rows{IgnoreQuery: ignoreQuery}, w.gone)
-		if err != nil {
-			return w, err
-		}
-		found := map[bool]map[rowID]row{false: w.matching, true: w.outside}[ignoreQuery]
-		for i := range batch.Events {
-			id, state := idOf(batch.Events[i].ID), versionOf(&batch.Events[i])
-			found[id] = row{id: id, stamp: state.stamp, mod: state.mod}
-		}
-		w.gone = slices.DeleteFunc(w.gone, func(id string) bool { _, exists := found[idOf(id)]; return exists })
-	}
-	hidden, err := t.Hidden(ctx, w.gone)
-	for _, id := range hidden {
-		w.unseen[idOf(id)] = true
-	}
-	w.gone = slices.DeleteFunc(w.gone, func(id string) bool { return w.unseen[idOf(id)] })
-	return w, err
-}
-
 // goneFrom returns the suspects that the table should have deleted, stamped with when they went where that is known,
 // and counts those that it was right to leave.
 func (v *verifier) goneFrom(ctx context.Context, t *table, suspects []difference) (ghosts []difference, left int, err error) {
@@ -151,8 +147,11 @@ func (v *verifier) goneFrom(ctx context.Context, t *table, suspects []difference
 		text := strings.ToLower(v.names.text(d.id))
 		_, matches := where.matching[d.id]
 		exited, exists := where.outside[d.id]
-		duringRun, owed := false, v.removesDeleted(t) && !where.unseen[d.id]
-		if at, isAudited := audited[text]; exists {
+		at, isAudited := audited[text]
+		// A denied table can look empty, which is no ground for deleting a whole topic.
+		trusted := t.seen == capture.HasRows || isAudited || v.ghosts == "all"
+		duringRun, owed := false, v.removesDeleted(t) && trusted && !where.unseen[d.id]
+		if exists {
 			d.stamp, duringRun, owed = exited.stamp, t.changedDuringRun(exited), v.removesExited(t)
 		} else if isAudited {
 			d.stamp, duringRun = at, at >= t.began && t.recentDeletes[text] != at

@@ -76,11 +76,9 @@ func (l *layout) learn(table *capture.TableConfig, examples []example) {
 		} else {
 			rows = append(rows, e)
 		}
-		before, after, found := strings.Cut(string(e.record.Key), e.event.ID)
-		if found && before+after != "" && len(l.affixes) < maxAffixes {
-			l.affixes = appendNew(l.affixes, [2]string{before, after})
-		}
 	}
+	l.learnAffix(rows)
+	l.learnAffix(deletes)
 	// keep leaves the places that no row contradicts. With proof, a row must also bear one out.
 	keep := func(places []place, holds func(example, string) bool, proof bool) []place {
 		return slices.DeleteFunc(slices.Clone(places), func(p place) bool {
@@ -121,8 +119,20 @@ func (l *layout) learn(table *capture.TableConfig, examples []example) {
 	}
 }
 
-// maxAffixes bounds the work for a key that holds more of the row than its id.
-const maxAffixes = 64
+// learnAffix ignores a key that holds more of the row than its id.
+func (l *layout) learnAffix(examples []example) {
+	var affixes [][2]string
+	for _, e := range examples {
+		before, after, found := strings.Cut(string(e.record.Key), e.event.ID)
+		if !found {
+			return
+		}
+		affixes = appendNew(affixes, [2]string{before, after})
+	}
+	if len(affixes) == 1 && affixes[0] != [2]string{} {
+		l.affixes = appendNew(l.affixes, affixes[0])
+	}
+}
 
 func (l *layout) learnDelete(e example, rows []example) {
 	if e.record.Value == nil {

@@ -61,7 +61,7 @@ func (v *verifier) awaitReader(ctx context.Context) error {
 		for _, t := range v.selected() {
 			v.dropResolved(t)
 			for _, d := range t.differences {
-				if d.topic != nil && d.finding != ahead && (t.isRecent(d) || v.wait != nil) {
+				if d.topic != nil && !t.isOvertaken(d) && (t.isRecent(d) || v.wait != nil) {
 					awaited++
 				}
 			}
@@ -79,6 +79,12 @@ func (v *verifier) awaitReader(ctx context.Context) error {
 			return err
 		}
 	}
+}
+
+// isOvertaken reports whether the topic already has something later than the row that was scanned.
+func (t *table) isOvertaken(d difference) bool {
+	e := d.topic.entries[d.key]
+	return d.finding == ahead || (e.is(deleted) && e.stamp >= max(d.stamp, t.began))
 }
 
 // isRecent reports whether a reader that is keeping up may still come to the change.
@@ -151,10 +157,8 @@ func (v *verifier) settle(t *table, d difference, now []expectation) finding {
 		return equal
 	case t.changedDuringRun(d.row), moved && byContent:
 		return changing
-	case d.finding == ahead && d.topic.entries[d.key].is(learnt):
-		return unknown
-	case d.finding == ahead && v.dumped != nil:
-		return equal // A repair could not change what a dump says, and nothing is lost.
+	case d.finding == ahead && (v.dumped != nil || d.topic.entries[d.key].is(learnt)):
+		return unknown // These may be in another zone, or be another time than the stamp.
 	case d.finding == ahead:
 		return stale // The row went back in time, as after a clone.
 	case d.finding == unknown && !moved:

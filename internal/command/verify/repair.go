@@ -73,10 +73,6 @@ func (v *verifier) repairAll(ctx context.Context) error {
 				counts[d.finding == ghost]++
 			}
 		}
-		if t.seen != capture.HasRows && v.ghosts != "all" {
-			return fmt.Errorf("%s shows no rows, which is also how a denied table can look, so nothing was repaired; "+
-				"if it really is empty, add --ghosts all", t.Table.Alias)
-		}
 		_, _ = fmt.Fprintf(v.out, "Repair will send %s of %s again and %s, through the pipeline's processors and output.\n",
 			plural(counts[false], "row"), t.Table.Alias, plural(counts[true], "delete"))
 	}

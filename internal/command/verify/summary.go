@@ -32,12 +32,12 @@ func (r *report) remarkOnTable(t *table, c counts) {
 		remark(&r.Doubts, "More rows of %s changed during the run, and were not delivered, than were found equal.", alias)
 	}
 	if c.Unknown > 0 {
-		remark(&r.Doubts, "%s of %s could not be compared: no stamp or mod count was found for them. Give a dump a stamp column; "+
-			"let a Kafka output write the servicenow_ metadata as headers.", plural(c.Unknown, "row"), alias)
+		remark(&r.Doubts, "%s of %s could not be compared: no stamp or mod count that fits was found. A dump needs stamps in UTC, "+
+			"and a Kafka output can write the servicenow_ metadata as headers.", plural(c.Unknown, "row"), alias)
 	}
 	if c.LeftBehind > 0 {
-		remark(&r.Notes, "%s of %s left behind: the row is gone, hidden or outside the query, and the pipeline was not to delete it. "+
-			"--ghosts all counts those that are gone or outside as ghosts.", plural(c.LeftBehind, "record"), alias)
+		remark(&r.Notes, "%s of %s left behind: the row is gone, hidden, or outside the query or the window, and the pipeline was not to delete it. "+
+			"--ghosts all counts those that are gone or outside the query as ghosts.", plural(c.LeftBehind, "record"), alias)
 	}
 	if t.stampOnly > 0 {
 		remark(&r.Notes, "%s of %s had no mod count, so a second change within one second would not show.", plural(t.stampOnly, "record"), alias)

@@ -53,6 +53,8 @@ type table struct {
 	recentDeletes map[string]capture.Stamp
 	// window is what was scanned.
 	window capture.Rows
+	// departed holds the rows that may have gone or left the query since the window began; nil until it is needed.
+	departed map[rowID]bool
 
 	rows        []row
 	differences []difference

@@ -1,0 +1,52 @@
+package verify
+
+import (
+	"context"
+	"slices"
+
+	"github.com/snconnect/snconnect/internal/capture"
+)
+
+// whereabouts is what the instance says of some ids.
+type whereabouts struct {
+	// matching rows match the table's query, and outside ones exist but do not.
+	matching, outside map[rowID]row
+	// unseen ids are hidden by ACLs, or cannot stand in a query.
+	unseen map[rowID]bool
+	gone   []string
+}
+
+func (v *verifier) locate(ctx context.Context, t *table, suspects []difference) (w whereabouts, err error) {
+	w = whereabouts{matching: map[rowID]row{}, outside: map[rowID]row{}, unseen: map[rowID]bool{}}
+	for _, d := range suspects {
+		if text := v.names.text(d.id); !canQuery(text) {
+			w.unseen[d.id] = true
+		} else {
+			w.gone = append(w.gone, text)
+		}
+	}
+	for _, ignoreQuery := range []bool{false, true} {
+		if ignoreQuery && t.Table.Filter.IsZero() {
+			break
+		}
+		batch, err := t.Lookup(ctx, capture.Rows{IgnoreQuery: ignoreQuery}, w.gone)
+		if err != nil {
+			return w, err
+		}
+		found := w.matching
+		if ignoreQuery {
+			found = w.outside
+		}
+		for i := range batch.Events {
+			id, state := idOf(batch.Events[i].ID), versionOf(&batch.Events[i])
+			found[id] = row{id: id, stamp: state.stamp, mod: state.mod}
+		}
+		w.gone = slices.DeleteFunc(w.gone, func(id string) bool { _, exists := found[idOf(id)]; return exists })
+	}
+	hidden, err := t.Hidden(ctx, w.gone)
+	for _, id := range hidden {
+		w.unseen[idOf(id)] = true
+	}
+	w.gone = slices.DeleteFunc(w.gone, func(id string) bool { return w.unseen[idOf(id)] })
+	return w, err
+}
