@@ -75,9 +75,9 @@ func (r *migrateRig) run(config migrateConfig, flags ...string) {
 	r.process = harness.StartPipeline(r.T, r.pipeline, r.env(), flags...)
 }
 
-// verify requires that `snconnect verify` can read the pipeline's records, and finds them complete.
-func (r *migrateRig) verify() {
-	harness.MustRun(r.T, harness.Command{Args: []string{"verify", harness.WriteFile(r.T, "pipeline.yaml", r.pipeline)}, Env: r.env()})
+// passes requires that check or verify is content with the pipeline.
+func (r *migrateRig) passes(command string) {
+	harness.MustRun(r.T, harness.Command{Args: []string{command, harness.WriteFile(r.T, "pipeline.yaml", r.pipeline)}, Env: r.env()})
 }
 
 // migrateWithoutLogin takes Confluent Cloud's TLS and SASL off the Kafka clients at these paths.

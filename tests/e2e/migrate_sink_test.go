@@ -102,6 +102,7 @@ func TestAMigratedSinkThatFailedOnErrorsReportsOnceAndHolds(t *testing.T) {
 	r.records("old-success", 1)
 	assert.Equal(t, []string{"held"}, r.descriptions("incident"))
 	r.records("old-error", 1)
+	r.passes("check")
 }
 
 func TestAMigratedCloudSinkDecodesAvroKeysAndValues(t *testing.T) {

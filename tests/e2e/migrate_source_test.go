@@ -7,9 +7,12 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/sr"
 
 	"github.com/snconnect/snconnect/internal/fake"
+	"github.com/snconnect/snconnect/internal/fake/pki"
+	"github.com/snconnect/snconnect/tests/harness"
 )
 
 var migrateStamp = time.Date(2026, 2, 1, 8, 0, 0, 0, time.UTC)
@@ -45,7 +48,8 @@ func TestAMigratedPlatformSourceKeepsStringsAndJsonConvertersForm(t *testing.T) 
 	assert.Equal(t, "struct", value.Schema.Type)
 	assert.Len(t, value.Schema.Fields, len(value.Payload))
 	assert.Contains(t, value.Schema.Fields, described{"priority", "string", true})
-	r.verify()
+	r.passes("verify")
+	r.passes("check")
 }
 
 func TestAMigratedCloudSourceWritesEachRegistryFormat(t *testing.T) {
@@ -95,6 +99,28 @@ func TestAMigratedSourceV2RoutesTablesAndKeepsItsQueryAsText(t *testing.T) {
 	assert.Positive(t, r.instance.Stats().Tokens)
 }
 
+func TestAMigratedSourceLogsInToKafkaAsItsOverridesSaid(t *testing.T) {
+	r := newMigrateRig(t)
+	ca := pki.NewCA("Kafka CA")
+	client, password := ca.Client("connector"), `p'"a #$\`
+	cluster, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, "rows"), kfake.TLS(ca.MutualTLS()),
+		kfake.EnableSASL(), kfake.Superuser("PLAIN", "connector", password))
+	require.NoError(t, err)
+	t.Cleanup(cluster.Close)
+	r.incident("wanted", migrateStamp)
+	pipeline := migrated(t, r.snow(migrateConfig{
+		"snow.tables": "inc", "snow.table.inc.name": "incident", "snow.table.inc.topic": "rows",
+		"producer.override.bootstrap.servers": cluster.ListenAddrs()[0], "producer.override.security.protocol": "SASL_SSL",
+		"producer.override.sasl.jaas.config":               `org.apache.kafka.common.security.plain.PlainLoginModule required username="connector" password="left out";`,
+		"producer.override.ssl.truststore.certificates":    string(ca.CertPEM()),
+		"producer.override.ssl.keystore.certificate.chain": string(client.CertPEM()), "producer.override.ssl.keystore.key": "left out",
+	}))
+
+	harness.StartPipeline(t, pipeline, harness.Env{
+		"SERVICENOW_PASSWORD": fake.Password, "KAFKA_USERNAME": "connector", "KAFKA_PASSWORD": password, "KAFKA_KEY_PEM": string(client.KeyPEM()),
+	}).WaitUntil("the row", func() bool { return cluster.PartitionInfos("rows")[0].HighWatermark == 1 })
+}
+
 func TestAMigratedSnowSourceKeepsItsEnvelopeHeadersAndRecordTime(t *testing.T) {
 	r := newMigrateRig(t)
 	r.instance.Set(func(s *fake.Settings) { s.DisplayLayout = "02/01/2006 15:04" })
@@ -120,7 +146,7 @@ func TestAMigratedSnowSourceKeepsItsEnvelopeHeadersAndRecordTime(t *testing.T) {
 	assert.Equal(t, map[string]string{"table": "incident", "instance": headers["snow.instance"]}, value.Source)
 	assert.Equal(t, "u", value.Op)
 	assert.Equal(t, migrateStamp.UnixMilli(), value.Time)
-	r.verify()
+	r.passes("verify")
 }
 
 func TestAMigratedTypedEnvelopeFitsItsSchema(t *testing.T) {
@@ -136,7 +162,7 @@ func TestAMigratedTypedEnvelopeFitsItsSchema(t *testing.T) {
 			assert.Contains(t, string(r.records("rows", 1)[0].Value), want)
 			assert.Equal(t, converter == migrateAvro, r.registry.SubjectExists("rows-value"))
 			r.records("people", len(r.instance.Rows("sys_user")))
-			r.verify()
+			r.passes("verify")
 		})
 	}
 }

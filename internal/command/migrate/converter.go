@@ -140,7 +140,7 @@ func onKey(request string, processor object, result string) object {
 func (m *migration) noteUnstated(key, value converter, assumption string) {
 	var keys []string
 	for _, c := range []converter{key, value} {
-		if c.encoding == unstated && !(m.hosted && c.side == "key") {
+		if c.encoding == unstated && (!m.hosted || c.side == "value") {
 			keys = append(keys, c.side+".converter")
 		}
 	}

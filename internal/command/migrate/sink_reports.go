@@ -33,7 +33,7 @@ func (m *migration) failureHandling(s sink) failureHandling {
 	const target = "what follows a failed record"
 	f := failureHandling{deadLetterTopic: m.topic("errors.deadletterqueue.topic.name", "the dead letters' topic")}
 	tolerant := m.choice("errors.tolerance", target, "none", "all") == "all"
-	f.holds = m.choice(s.onErrorKey, target, "fail", "log", "ignore") == "fail" && !(tolerant && f.deadLetterTopic != "")
+	f.holds = m.choice(s.onErrorKey, target, "fail", "log", "ignore") == "fail" && (!tolerant || f.deadLetterTopic == "")
 	if f.holds && tolerant {
 		m.flag("errors.tolerance", "records that could not be decoded were skipped without a trace, and now hold up their partition; "+
 			"to go on past them, add errors.deadletterqueue.topic.name to the config and migrate again")

@@ -99,7 +99,7 @@ func (m *migration) snowTypes(s source) {
 	for _, pair := range m.pairs(key, "types") {
 		base, _, _ := strings.Cut(strings.ToLower(pair[1]), "(")
 		ours := snowTypeNames[base]
-		if !ours.same && !(base == "timestamp" && s.value.encoding == avro) {
+		if same := ours.same || (base == "timestamp" && s.value.encoding == avro); !same {
 			m.flag(key, "timestamps, dates, times, decimals, bytes and unknown types are written as text, not in Connect's encodings; "+
 				"confirm that consumers can read that, or convert them in a mapping")
 		}

@@ -86,7 +86,7 @@ func (m *migration) recognize() (kind, error) {
 	isSink := strings.Contains(class, "Sink") || found("topics", "topics.regex")
 	// kafka-connect-servicenow's classes may have the same short names as Confluent's, so its keys come first.
 	if found("snow.*") && !strings.HasPrefix(m.peek(classKey), "io.confluent.") {
-		if found("snow.tables") || !(isSink || found("snow.sink.*")) {
+		if found("snow.tables") || (!isSink && !found("snow.sink.*")) {
 			return snowSource, nil
 		}
 		return snowSink, nil
