@@ -50,6 +50,9 @@ func TestQuotesAroundAPropertyAreNamedAsTheCause(t *testing.T) {
 	done, err := translate([]byte(content), testOptions)
 	require.NoError(t, err)
 	assert.Contains(t, done.summary, "TO DO  name, snow.sink.null.behavior: in a .properties file quotes")
+
+	_, err = translate([]byte("snow.url=acme\nsnow.tables=\"inc\""), testOptions)
+	assert.ErrorContains(t, err, "snow.tables: in a .properties file quotes")
 }
 
 func TestBadInputNamesItsCause(t *testing.T) {

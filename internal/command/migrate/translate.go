@@ -4,10 +4,13 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
+
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/snconnect/snconnect/internal/capture"
 )
@@ -73,6 +76,9 @@ func translate(data []byte, opts options) (result, error) {
 	}
 	pipeline := m.build(m)
 	if len(m.missing) > 0 {
+		if i := slices.IndexFunc(m.settings, func(s *setting) bool { return s.note == quotesRemedy }); i >= 0 {
+			return result{}, fmt.Errorf("%s: %s", commentText(m.settings[i].key), quotesRemedy)
+		}
 		m.missing = m.missing[:min(len(m.missing), maxNamedGaps)]
 		return result{}, fmt.Errorf("this config of %s lacks %s", m.title, strings.Join(m.missing, "; "))
 	}
@@ -134,10 +140,16 @@ func (m *migration) require(key string) string {
 
 var unsafeInNames = regexp.MustCompile(`[^\w.-]+`)
 
-// safeName is the connector's name as topics, files and checkpoint keys allow it.
+// safeName is the connector's name as topics, files and checkpoint keys allow it. One that has to be altered gains
+// a checksum, so that two connectors do not come to share a checkpoint.
 func (m *migration) safeName() string {
-	name := strings.Trim(unsafeInNames.ReplaceAllString(m.name, "_"), "._-")
-	return cmp.Or(name[:min(len(name), 100)], "servicenow")
+	original := norm.NFC.String(m.name)
+	name := strings.Trim(unsafeInNames.ReplaceAllString(original, "_"), "._-")
+	name = cmp.Or(name[:min(len(name), 80)], "servicenow")
+	if original == "" || name == original {
+		return name
+	}
+	return fmt.Sprintf("%s-%08x", name, crc32.ChecksumIEEE([]byte(original)))
 }
 
 func startText(start capture.Start) string {

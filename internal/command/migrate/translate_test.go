@@ -137,6 +137,16 @@ func TestSkippingRecordsWithoutATraceIsFlagged(t *testing.T) {
 	assert.Equal(t, "FLAGGED", done.fate("errors.tolerance"))
 }
 
+func TestConnectorsWithDifferentNamesKeepDifferentCheckpoints(t *testing.T) {
+	key := func(name string) string {
+		return sample(t, "platform-source.json", config{"name": name}).migrate(t).at(t, reader+"checkpoint_key")
+	}
+	assert.Equal(t, "incidents.eu", key("incidents.eu"))
+	assert.NotEqual(t, key("障害"), key("変更"))
+	assert.Equal(t, key("caf\u00e9"), key("cafe\u0301"))
+	assert.Regexp(t, `^[\w.-]+$`, key("../a b"))
+}
+
 func TestASinkWhoseGroupIsInDoubtIsFlagged(t *testing.T) {
 	nameless := sample(t, "platform-sink.json", config{"name": unset, "reporter.result.topic.name": "done"}).migrate(t)
 	assert.True(t, nameless.flagged)
