@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 )
@@ -76,6 +77,7 @@ type Consumer struct {
 	client    *kgo.Client
 	topics    map[string]*Topic
 	atStart   map[string]topicInfo // nil unless the very first probe succeeded
+	firstEnds kadm.ListedOffsets   // under StartLatest, as of that probe
 	ready     []*partition
 	buffered  int
 	ackedAt   time.Time

@@ -19,6 +19,7 @@ func (c *Consumer) monitor(ctx context.Context, client *kgo.Client) {
 	for failures := 0; ; {
 		listAll := c.cfg.Match != nil && (time.Since(listedAt) >= c.cfg.DiscoveryPeriod || len(c.subscribedTopics()) == 0)
 		info, err := c.probe(ctx, client, listAll)
+		c.markLatest(ctx, client, info)
 		if ctx.Err() != nil || c.observe(info, err) {
 			return
 		}

@@ -91,6 +91,27 @@ func (c *Consumer) assign(ctx context.Context, offsets map[string]map[int32]kgo.
 	return positions, nil
 }
 
+// markLatest notes where the logs end before the consumer first shows as ready. Joining a group takes seconds, and
+// what is written meanwhile must not be skipped.
+func (c *Consumer) markLatest(ctx context.Context, client *kgo.Client, info clusterInfo) {
+	c.mu.Lock()
+	first := !c.probed
+	c.mu.Unlock()
+	if !first || c.cfg.Start != StartLatest {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	names := slices.DeleteFunc(slices.Collect(maps.Keys(info.topics)), func(name string) bool { return info.topics[name].err != nil })
+	if len(names) == 0 {
+		return
+	}
+	ends, _ := c.listEnds(ctx, client, names) // a partition that is left out starts at its end as of its assignment
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.firstEnds = ends
+}
+
 func (c *Consumer) firstPosition(ctx context.Context, client *kgo.Client, bounds logBounds, topic string, id int32) (int64, error) {
 	if c.cfg.Start == StartCommitted {
 		err := fmt.Errorf("group %s has no offset for topic %s partition %d and start_offset is committed: commit one, or use earliest or latest",
@@ -105,8 +126,11 @@ func (c *Consumer) firstPosition(ctx context.Context, client *kgo.Client, bounds
 	// Latest means as of this process's start, not as of whenever a partition or a cluster turned up.
 	c.mu.Lock()
 	probedAtStart, existed := c.atStart != nil, id < c.atStart[topic].partitions
+	first, marked := c.firstEnds.Lookup(topic, id)
 	c.mu.Unlock()
 	switch {
+	case existed && marked && first.Err == nil:
+		return min(max(first.Offset, start), end), nil
 	case existed:
 		return end, nil
 	case probedAtStart:
