@@ -1,0 +1,31 @@
+package kafka
+
+import (
+	"crypto/rand"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/snconnect/snconnect/tests/harness"
+)
+
+func TestReplayedRecordDoesNotEndUpAsItsKeysLatest(t *testing.T) {
+	t.Parallel()
+	b := harness.FakeKafka(t, kfake.SeedTopics(1, "in"))
+	b.CreateTopic(t, "out", 1, "max.message.bytes=5000")
+	large := make([]byte, 6000)
+	_, _ = rand.Read(large)
+	b.Produce(t, "in", &kgo.Record{Key: []byte("k"), Value: []byte("older")}, &kgo.Record{Key: []byte("k"), Value: large},
+		&kgo.Record{Key: []byte("other"), Value: []byte("unrelated")}, &kgo.Record{Key: []byte("k"), Value: []byte("newer")})
+	s := run(t, component(b, "topics: [in], consumer_group: g, %s", quick), component(b, "%s", exactCopy), nil)
+	s.waitForLog("max.message.bytes")
+
+	_, err := b.Admin(t).AlterTopicConfigs(t.Context(), []kadm.AlterConfig{{Name: "max.message.bytes", Value: new("9000")}}, "out")
+	require.NoError(t, err)
+	harness.Eventually(t, "the commit", func() bool { return committed(t, b, "g", "in", 0) == 4 })
+	assert.Equal(t, []string{"older", "unrelated", "newer", string(large), "newer"}, values(b.ReadAll(t, "out")))
+}
