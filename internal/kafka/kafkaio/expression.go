@@ -18,7 +18,7 @@ type Expression struct {
 	prefix, metaKey, suffix string
 }
 
-var loneMetadata = regexp.MustCompile(`^([^$]*)\$\{!\s*@(\w+)\s*\}([^$]*)$`)
+var loneMetadata = regexp.MustCompile(`^([^$]*)\$\{!\s*(?:@(\w+)|meta(?:data)?\("(\w+)"\))\s*\}([^$]*)$`)
 
 // parseExpression returns nil for a field that is unset or empty.
 func parseExpression(conf *service.ParsedConfig, path ...string) (*Expression, error) {
@@ -36,7 +36,7 @@ func parseExpression(conf *service.ParsedConfig, path ...string) (*Expression, e
 	if text, static := e.compiled.Static(); static {
 		e.constant = &text
 	} else if match := loneMetadata.FindStringSubmatch(source); match != nil {
-		e.prefix, e.metaKey, e.suffix = match[1], match[2], match[3]
+		e.prefix, e.metaKey, e.suffix = match[1], match[2]+match[3], match[4]
 	}
 	return e, nil
 }
