@@ -29,7 +29,8 @@ func InputSpec() *service.ConfigSpec {
 		Summary("Reads topics from both clusters of ServiceNow's Hermes.").
 		Description("Hermes is two separate Kafka clusters, and writes move between them. This input reads both and commits to each "+
 			"separately, after acknowledgement; one that is down, idle or lacks a topic never holds up the other. Order holds within a "+
-			"partition of one cluster. Hermes gives no order across the two.\n\n"+kafkaio.MetadataDocs+
+			"partition of one cluster. Hermes gives no order across the two. Unless it is told otherwise, snconnect's `kafka_franz` output "+
+			"writes these messages as they were read: key, headers, timestamp and tombstone.\n\n"+kafkaio.MetadataDocs+
 			"| `hermes_cluster` | `1` or `2`, as text |\n"+
 			"| `hermes_topic` | The topic without `snc.<instance>.` |\n").
 		Fields(connectionFields()...).
@@ -171,5 +172,5 @@ func NewInput(cfg InputConfig, res *service.Resources) (service.BatchInput, erro
 		sides = append(sides, side{cluster, consumer.Status})
 	}
 	status := newReporter(cfg.Connection, "from_hermes", sides, res)
-	return kafkaio.NewInput(kafkaio.InputConfig{Sources: sources, Log: res.Logger(), WatchStalls: true, Report: status.run}), nil
+	return kafkaio.NewInput(kafkaio.InputConfig{Sources: sources, Log: res.Logger(), WatchStalls: true, Replicate: true, Report: status.run}), nil
 }

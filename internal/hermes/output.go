@@ -98,7 +98,7 @@ func ParseOutput(conf *service.ParsedConfig) (OutputConfig, error) {
 	if topic, constant := cfg.encoding.Topic.Constant(); constant {
 		cfg.Topic, _ = cfg.encoding.Destination(topic) // ReadEncoding has checked it
 	}
-	partitioner := kgo.BasicConsistentPartitioner(byKeyOrSource)
+	partitioner := kafkaio.ByKeyOrSource()
 	if r.Bool("preserve_partitions") {
 		var err error
 		cfg.encoding.Partition, err = kafkaio.MetadataExpression("kafka_partition")
@@ -107,17 +107,6 @@ func ParseOutput(conf *service.ParsedConfig) (OutputConfig, error) {
 	}
 	cfg.options = append(cfg.options, kgo.RecordPartitioner(partitioner))
 	return cfg, r.Err()
-}
-
-// byKeyOrSource keeps a source partition's keyless records in one partition, and so in order.
-func byKeyOrSource(topic string) func(*kgo.Record, int) int {
-	byKey := kgo.StickyKeyPartitioner(nil).ForTopic(topic)
-	return func(r *kgo.Record, partitions int) int {
-		if r.Key != nil {
-			return byKey.Partition(r, partitions)
-		}
-		return int(r.Partition) % partitions
-	}
 }
 
 // NewOutput builds the output.

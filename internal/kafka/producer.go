@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strconv"
 	"sync"
 	"time"
 
@@ -14,7 +15,12 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
+// DefaultRecordBytes is about what a topic accepts unless it is told otherwise.
+const DefaultRecordBytes = 1 << 20
+
 const (
+	// topicHeadroomBytes is what a created topic allows for a batch around its largest record.
+	topicHeadroomBytes = 16 << 10
 	// sharedBatchBytes keeps a batch of ordinary records within a broker's default limit, however large a single
 	// record may be.
 	sharedBatchBytes = 1_000_000
@@ -30,11 +36,11 @@ const (
 type ProducerConfig struct {
 	Client         []kgo.Opt // connection, partitioner, compression and acknowledgement options
 	Log            Logger
-	MaxRecordBytes int                // of key, value and headers
-	TooLarge       string             // the remedy for a record above that
-	CreateTopics   bool               // create a topic that is missing
-	Replicas       int16              // of a created topic; -1 leaves it to the broker
-	TopicConfigs   map[string]*string // of a created topic
+	MaxRecordBytes int    // of key, value and headers
+	TooLarge       string // the remedy for a record above that
+	CreateTopics   bool   // create a topic that is missing
+	Replicas       int16  // of a created topic; -1 leaves it to the broker
+	SizeTopics     bool   // give a created topic a size limit, if a broker's default is too low
 }
 
 // Producer writes to one cluster, or to whichever cluster its addresses lead to.
@@ -215,7 +221,7 @@ func (p *Producer) longestWait() (longest time.Duration) {
 }
 
 // ensureTopic creates a topic unless it exists. It looks first, since a client may write to a topic that it may not create.
-func (p *Producer) ensureTopic(c *clients, topic string, partitions int32) error {
+func (p *Producer) ensureTopic(c *clients, topic string, partitions int32, maxBytes int) error {
 	if _, known := c.existing.Load(topic); known {
 		return nil
 	}
@@ -226,7 +232,11 @@ func (p *Producer) ensureTopic(c *clients, topic string, partitions int32) error
 	if errors.Is(info.topics[topic].err, kerr.UnknownTopicOrPartition) {
 		ctx, cancel := context.WithTimeout(p.ctx, requestTimeout)
 		defer cancel()
-		created, err := kadm.NewClient(c.shared).CreateTopic(ctx, partitions, p.cfg.Replicas, p.cfg.TopicConfigs, topic)
+		var configs map[string]*string
+		if p.cfg.SizeTopics && maxBytes > DefaultRecordBytes {
+			configs = map[string]*string{"max.message.bytes": new(strconv.Itoa(maxBytes + topicHeadroomBytes))}
+		}
+		created, err := kadm.NewClient(c.shared).CreateTopic(ctx, partitions, p.cfg.Replicas, configs, topic)
 		if err == nil {
 			p.cfg.Log.Infof("Created topic %s with %d partitions", topic, created.NumPartitions)
 		} else if !errors.Is(err, kerr.TopicAlreadyExists) {

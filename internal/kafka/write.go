@@ -16,6 +16,7 @@ import (
 type Write struct {
 	p          *Producer
 	partitions map[string]int32
+	maxBytes   int
 	done       chan struct{}
 	rejected   map[*kgo.Record]error
 	err        error
@@ -23,9 +24,10 @@ type Write struct {
 }
 
 // Start sends records and keeps at it until each is stored or is refused for what it is. partitions names every topic
-// written to, with the partition count to create it with (-1 for the broker's default).
-func (p *Producer) Start(records []*kgo.Record, partitions map[string]int32) *Write {
-	w := &Write{p: p, partitions: partitions, done: make(chan struct{})}
+// written to, with the partition count to create it with (-1 for the broker's default). maxBytes, unless it is zero,
+// stands in for a higher MaxRecordBytes.
+func (p *Producer) Start(records []*kgo.Record, partitions map[string]int32, maxBytes int) *Write {
+	w := &Write{p: p, partitions: partitions, maxBytes: cmp.Or(maxBytes, p.cfg.MaxRecordBytes), done: make(chan struct{})}
 	p.work.Go(func() {
 		defer close(w.done)
 		w.err = w.run(records)
@@ -53,8 +55,8 @@ func (w *Write) run(records []*kgo.Record) error {
 	for _, r := range records {
 		size := RecordSize(r)
 		switch {
-		case size > w.p.cfg.MaxRecordBytes:
-			w.reject(r, fmt.Errorf("it is larger than the limit of %d bytes (%s)", w.p.cfg.MaxRecordBytes, w.p.cfg.TooLarge))
+		case size > w.maxBytes:
+			w.reject(r, fmt.Errorf("it is larger than the limit of %d bytes (%s)", w.maxBytes, w.p.cfg.TooLarge))
 		case size+framingBytes+10*len(r.Headers) > w.p.sharedBatchBytes():
 			if err := w.deliver(run, false); err != nil {
 				return err
@@ -146,7 +148,7 @@ func (w *Write) send(c *clients, records []*kgo.Record, solo bool) ([]*kgo.Recor
 	}()
 	if p.cfg.CreateTopics {
 		for topic, partitions := range w.partitions {
-			if err := p.ensureTopic(c, topic, partitions); err != nil {
+			if err := p.ensureTopic(c, topic, partitions, w.maxBytes); err != nil {
 				return records, creationError{err}
 			}
 		}

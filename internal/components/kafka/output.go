@@ -2,7 +2,6 @@ package kafka
 
 import (
 	"math"
-	"strconv"
 
 	"github.com/redpanda-data/benthos/v4/public/service"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -12,12 +11,8 @@ import (
 	"github.com/snconnect/snconnect/internal/kafka/kafkaio"
 )
 
-const (
-	// brokerDefaultMessageBytes is about what a topic accepts unless it is told otherwise.
-	brokerDefaultMessageBytes = 1 << 20
-	// batchFramingBytes is room for what a batch adds around its largest record.
-	batchFramingBytes = 16 << 10
-)
+// hermesRecordBytes is Hermes' largest message, and room for the loop guard's header.
+const hermesRecordBytes = 2<<20 + 1<<10
 
 func init() {
 	service.MustRegisterBatchOutput("kafka_franz", outputSpec(10), newOutput)
@@ -36,19 +31,22 @@ func outputSpec(maxInFlight int) *service.ConfigSpec {
 			service.NewInterpolatedStringField("topic").Description("The topic to write to.").Example("servicenow.${! @table }"),
 			kafkaio.TopicMapField().Advanced(),
 			service.NewInterpolatedStringField("key").
-				Description("The record's key. When it comes out empty or absent the key is null, unless the record that was read had an empty key.").
+				Description("The record's key. When it comes out empty or absent the key is null, unless the record that was read had an empty key. "+
+					"Unset: null, or for a record from `servicenow_hermes` its own key.").
 				Example("${! @servicenow_sys_id }").Example("${! @kafka_key }").Optional(),
 			service.NewStringAnnotatedEnumField("partitioner", map[string]string{
 				"murmur2_hash": "By key, as Kafka's Java client does. Records without a key are spread out.",
 				"round_robin":  "In turn, whatever the key. There is then no order per key.",
 				"least_backup": "To the partition with the fewest records waiting. There is then no order per key.",
 				"manual":       "As `partition` says.",
-			}).Description("How a record's partition is chosen. Unset: `murmur2_hash`.").Optional().Advanced(),
+			}).Description("How a record's partition is chosen. Unset: `murmur2_hash`, except that records from `servicenow_hermes` "+
+				"that have no key stay together by source partition, and so in order.").Optional().Advanced(),
 			service.NewInterpolatedStringField("partition").
 				Description("The partition, for the `manual` partitioner. One that the topic lacks holds the stream.").
 				Example("${! @kafka_partition }").Optional().Advanced(),
 			service.NewInterpolatedStringField("timestamp_ms").
-				Description("The record's timestamp, in milliseconds since 1970. Unset or absent: the time of writing.").
+				Description("The record's timestamp, in milliseconds since 1970. Empty or absent: the time of writing. "+
+					"Unset: the same, or for a record from `servicenow_hermes` its own timestamp.").
 				Example("${! @kafka_timestamp_ms }").Optional().Advanced(),
 		).
 		Fields(kafkaio.HeaderFields(false)...).
@@ -68,8 +66,9 @@ func outputSpec(maxInFlight int) *service.ConfigSpec {
 			service.NewDurationField("timeout").
 				Description("How long a broker may wait for its replicas before the write is tried again.").Default("10s").Advanced(),
 			service.NewStringField("max_message_bytes").
-				Description("The largest key, value and headers together, before compression. A larger message fails alone, as does one that the topic refuses.").
-				Default("1MiB").Advanced(),
+				Description("The largest key, value and headers together, before compression. A larger message fails alone, as does one that the topic refuses. "+
+					"Unset: `1MiB`, or for a record from `servicenow_hermes` all that Hermes allows.").
+				Optional().Advanced(),
 			service.NewStringField("broker_write_max_bytes").
 				Description("The largest request. Keep it within the brokers' `socket.request.max.bytes`.").Default("100MiB").Advanced(),
 			service.NewBoolField("allow_auto_topic_creation").
@@ -80,7 +79,7 @@ func outputSpec(maxInFlight int) *service.ConfigSpec {
 					Description("The partition count. 0: that of the topic the message was read from, or else the brokers' default.").Default(0),
 				service.NewIntField("replication_factor").Description("The number of replicas. 0: the brokers' default.").Default(0),
 			).Description("Creates missing topics, whether or not brokers do so by themselves. No config is copied; `max.message.bytes` is set "+
-				"only when `max_message_bytes` is above 1 MiB. Existing topics are never altered.").Advanced(),
+				"only when the limit of `max_message_bytes` is above 1 MiB. Existing topics are never altered.").Advanced(),
 		).
 		LintRule(`root = if this.partitioner.or("").lowercase() == "manual" && this.partition.or("") == "" {
   ["the manual partitioner needs the partition field"]
@@ -100,6 +99,7 @@ func newOutput(conf *service.ParsedConfig, res *service.Resources) (service.Batc
 	partitioner := r.Choice("partitioner", "murmur2_hash", "round_robin", "least_backup", "manual")
 	encoding := kafkaio.ReadEncoding(r, nil)
 	encoding.Partition = kafkaio.ReadExpression(r, "partition")
+	encoding.SpreadKeyless = true
 	encoding.NewPartitions = int32(r.Int(0, maxPartitionRange, "create_topics", "partitions"))
 	if (partitioner == "manual") != (encoding.Partition != nil) {
 		r.Failf("partition and the manual partitioner go together: set both or neither")
@@ -107,16 +107,19 @@ func newOutput(conf *service.ParsedConfig, res *service.Resources) (service.Batc
 	cfg := kafka.ProducerConfig{
 		Client:         append(connection, produceOptions(r, partitioner)...),
 		Log:            res.Logger(),
-		MaxRecordBytes: r.Size("max_message_bytes"),
+		MaxRecordBytes: kafka.DefaultRecordBytes,
 		TooLarge:       "raise max_message_bytes and the topic's max.message.bytes, or send such messages elsewhere with a fallback output",
 		CreateTopics:   r.Bool("create_topics", "enabled"),
 		Replicas:       -1,
+		SizeTopics:     true,
 	}
 	if replicas := r.Int(0, math.MaxInt16, "create_topics", "replication_factor"); replicas > 0 {
 		cfg.Replicas = int16(replicas)
 	}
-	if cfg.MaxRecordBytes > brokerDefaultMessageBytes {
-		cfg.TopicConfigs = map[string]*string{"max.message.bytes": new(strconv.Itoa(cfg.MaxRecordBytes + batchFramingBytes))}
+	if r.Conf.Contains("max_message_bytes") {
+		cfg.MaxRecordBytes = r.Size("max_message_bytes")
+	} else if r.Size("broker_write_max_bytes") >= 2*hermesRecordBytes {
+		cfg.MaxRecordBytes, encoding.MaxOrdinaryBytes = hermesRecordBytes, kafka.DefaultRecordBytes
 	}
 	if err := r.Err(); err != nil {
 		return nil, policy, 0, err
@@ -132,6 +135,8 @@ func produceOptions(r *kafkaconfig.Reader, partitioner string) []kgo.Opt {
 	opts := []kgo.Opt{kgo.ProduceRequestTimeout(r.Period("timeout")), kgo.BrokerMaxWriteBytes(int32(r.Size("broker_write_max_bytes")))}
 	opts = append(opts, kafkaio.ReadWriteOptions(r, "lz4", "snappy", "gzip", "none", "zstd")...)
 	switch partitioner {
+	case "":
+		opts = append(opts, kgo.RecordPartitioner(kafkaio.ByKeyOrSource()))
 	case "round_robin":
 		opts = append(opts, kgo.RecordPartitioner(kgo.RoundRobinPartitioner()))
 	case "least_backup":

@@ -48,6 +48,17 @@ func TestCopyKeepsEveryByte(t *testing.T) {
 	}
 }
 
+func TestOnlyTheValueIsCopiedFromKafkaUnlessMoreIsAskedFor(t *testing.T) {
+	t.Parallel()
+	b := harness.FakeKafka(t, kfake.SeedTopics(1, "in", "out"))
+	b.Produce(t, "in", &kgo.Record{Key: []byte("k"), Value: []byte("v"), Timestamp: time.UnixMilli(7), Headers: []kgo.RecordHeader{header("h", nil)}})
+	run(t, component(b, "topics: [in]"), component(b, "topic: out"), nil)
+	got := b.WaitForRecords(t, "out", 1)[0]
+	assert.Nil(t, got.Key)
+	assert.Empty(t, got.Headers)
+	assert.Greater(t, got.Timestamp.UnixMilli(), int64(7))
+}
+
 func TestHeadersFollowEditsToMetadata(t *testing.T) {
 	t.Parallel()
 	b := harness.FakeKafka(t, kfake.SeedTopics(1, "in", "out"))
@@ -203,12 +214,12 @@ func TestLoopGuardStopsRecordsFromComingBack(t *testing.T) {
 
 func TestBadOutputSettingsAreRefusedByName(t *testing.T) {
 	for fields, want := range map[string]string{
-		"topic: ''":                          "topic is empty",
-		"topic: t, partitioner: manual":      "set both or neither",
-		"topic: t, acks: leader":             "idempotent_write",
-		"topic: t, compression: brotli":      "compression must be one of",
-		"topic: t, loop_guard: true":         "copy_headers",
-		"topic: t, max_message_bytes: 500MB": "invalid producer settings",
+		"topic: ''":                                       "topic is empty",
+		"topic: t, partitioner: manual":                   "set both or neither",
+		"topic: t, acks: leader":                          "idempotent_write",
+		"topic: t, compression: brotli":                   "compression must be one of",
+		"topic: t, loop_guard: true, copy_headers: false": "copy_headers",
+		"topic: t, max_message_bytes: 500MB":              "invalid producer settings",
 	} {
 		conf, err := outputSpec(1).ParseYAML("{seed_brokers: ['127.0.0.1:1'], "+fields+"}", nil)
 		require.NoError(t, err)

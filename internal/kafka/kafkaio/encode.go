@@ -13,7 +13,8 @@ import (
 	"github.com/snconnect/snconnect/internal/kafka"
 )
 
-// Encoding says how a message becomes a record. Only Topic is required.
+// Encoding says how a message becomes a record. Only Topic is required. A replica is a message of an input that has
+// InputConfig.Replicate.
 type Encoding struct {
 	Topic       *Expression
 	TopicMap    map[string]string
@@ -27,6 +28,15 @@ type Encoding struct {
 
 	NewPartitions int32 // of a created topic; zero: as the source has
 	MaxPartitions int32 // caps the source's count; zero: no cap
+
+	// MaxOrdinaryBytes, if set, lowers the producer's size limit for a batch that holds no replica.
+	MaxOrdinaryBytes int
+	// SpreadKeyless has Record.Partition hold the source's partition for replicas only.
+	SpreadKeyless bool
+
+	// For replicas, in place of unset fields.
+	replicaKey, replicaTimestamp *Expression
+	replicaHeaders               bool
 }
 
 // Destination turns what Topic yields into the name to write to.
@@ -45,6 +55,7 @@ type encoded struct {
 	slots      []kgo.Record // by message index
 	records    []*kgo.Record
 	refused    map[int]error
+	maxBytes   int // of a record; zero: the producer's limit
 	partitions map[string]int32
 	sources    map[string]*kafka.Topic
 }
@@ -54,6 +65,7 @@ type encoder struct {
 	encoded
 	batch                            service.MessageBatch
 	topic, key, partition, timestamp evaluator
+	sourceKey, sourceTimestamp       evaluator
 	cluster                          string
 	anyPartition                     int32
 
@@ -69,8 +81,10 @@ func (e *Encoding) encode(batch service.MessageBatch, cluster string) *encoded {
 		Encoding: e, batch: batch, cluster: cluster, anyPartition: rand.Int32(), matches: map[string]bool{},
 		topic: evaluator{Expression: e.Topic, batch: batch}, key: evaluator{Expression: e.Key, batch: batch},
 		partition: evaluator{Expression: e.Partition, batch: batch}, timestamp: evaluator{Expression: e.TimestampMs, batch: batch},
+		sourceKey: evaluator{Expression: e.replicaKey, batch: batch}, sourceTimestamp: evaluator{Expression: e.replicaTimestamp, batch: batch},
 		encoded: encoded{
-			slots: make([]kgo.Record, len(batch)), records: make([]*kgo.Record, 0, len(batch)),
+			maxBytes: e.MaxOrdinaryBytes,
+			slots:    make([]kgo.Record, len(batch)), records: make([]*kgo.Record, 0, len(batch)),
 			refused: map[int]error{}, partitions: map[string]int32{}, sources: map[string]*kafka.Topic{},
 		},
 	}
@@ -92,13 +106,23 @@ func (e *encoder) add(i int) (err error) {
 	if guarded && o.hasLooped(e.lastMark) {
 		return nil
 	}
-	if r.Key, err = e.keyOf(i); err != nil {
+	key, timestamp := &e.key, &e.timestamp
+	if o.isReplica() {
+		e.maxBytes = 0
+		if e.replicaKey != nil {
+			key = &e.sourceKey
+		}
+		if e.replicaTimestamp != nil {
+			timestamp = &e.sourceTimestamp
+		}
+	}
+	if r.Key, err = key.key(i); err != nil {
 		return err
 	}
 	if r.Partition, err = e.partitionOf(i, o); err != nil {
 		return err
 	}
-	if r.Timestamp, err = e.timestampOf(i); err != nil {
+	if r.Timestamp, err = timestamp.timestamp(i); err != nil {
 		return err
 	}
 	if r.Value, err = valueOf(msg); err != nil {
@@ -148,10 +172,10 @@ func (e *encoder) newPartitions(o *origin) int32 {
 	return -1
 }
 
-// keyOf takes an empty key, or the text "null", for no key at all, unless the source record's key was just that.
-func (e *encoder) keyOf(i int) ([]byte, error) {
-	text, present, err := e.key.text(i)
-	if err != nil || e.Key == nil {
+// key takes an empty key, or the text "null", for no key at all, unless the source record's key was just that.
+func (e *evaluator) key(i int) ([]byte, error) {
+	text, present, err := e.text(i)
+	if err != nil || e.Expression == nil {
 		return nil, err
 	}
 	if !present {
@@ -164,7 +188,7 @@ func (e *encoder) keyOf(i int) ([]byte, error) {
 
 func (e *encoder) partitionOf(i int, o *origin) (int32, error) {
 	if e.Partition == nil {
-		if o != nil {
+		if o != nil && (o.replica || !e.SpreadKeyless) {
 			return o.batch.Partition, nil
 		}
 		return e.anyPartition, nil
@@ -179,9 +203,9 @@ func (e *encoder) partitionOf(i int, o *origin) (int32, error) {
 // maxTimestampMs is in the year 2262, beyond which franz-go's nanoseconds overflow.
 const maxTimestampMs = math.MaxInt64 / 1_000_000
 
-// timestampOf returns zero, which means now, when there is none.
-func (e *encoder) timestampOf(i int) (time.Time, error) {
-	ms, present, err := e.timestamp.number(i)
+// timestamp returns zero, which means now, when there is none.
+func (e *evaluator) timestamp(i int) (time.Time, error) {
+	ms, present, err := e.number(i)
 	if !present {
 		return time.Time{}, err
 	}
@@ -201,4 +225,18 @@ func valueOf(msg *service.Message) ([]byte, error) {
 		return nil, nil
 	}
 	return []byte{}, nil
+}
+
+// ByKeyOrSource partitions by key as Kafka's Java client does. Records without a key follow the number that encoding
+// gave them, which keeps those of one source partition together, and so in order.
+func ByKeyOrSource() kgo.Partitioner {
+	return kgo.BasicConsistentPartitioner(func(topic string) func(*kgo.Record, int) int {
+		byKey := kgo.StickyKeyPartitioner(nil).ForTopic(topic)
+		return func(r *kgo.Record, partitions int) int {
+			if r.Key != nil {
+				return byKey.Partition(r, partitions)
+			}
+			return int(r.Partition) % partitions
+		}
+	})
 }

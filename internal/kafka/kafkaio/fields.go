@@ -29,15 +29,19 @@ func TopicMapField() *service.ConfigField {
 
 // HeaderFields are the fields of an output that decide a record's headers.
 func HeaderFields(copyByDefault bool) []*service.ConfigField {
+	const copying = "Write the headers of the record that the message was read from, exactly: in order, with repeats, and with " +
+		"binary, empty and null values. A header whose metadata a processor has changed or deleted is changed or left out."
+	copyHeaders := service.NewBoolField("copy_headers").Description(copying).Default(true)
+	if !copyByDefault {
+		copyHeaders = service.NewBoolField("copy_headers").Optional().
+			Description(copying + " Unset: on with `loop_guard`, and for a record from `servicenow_hermes` unless `metadata` selects headers.")
+	}
 	return []*service.ConfigField{
-		service.NewBoolField("copy_headers").
-			Description("Write the headers of the record that the message was read from, exactly: in order, with repeats, and with " +
-				"binary, empty and null values. A header whose metadata a processor has changed or deleted is changed or left out.").
-			Default(copyByDefault),
+		copyHeaders,
 		service.NewMetadataFilterField("metadata").Description("Which metadata to write as headers."),
 		service.NewBoolField("loop_guard").
 			Description("Add a `" + LoopHeader + "` header that names the topic a record was read from, and skip a record whose " +
-				"headers show that it came from the topic being written. Set it, with `copy_headers`, on both outputs when a topic is copied both ways.").
+				"headers show that it came from the topic being written. Set it on both outputs when a topic is copied both ways.").
 			Default(false),
 	}
 }
@@ -51,12 +55,13 @@ func ReadEncoding(r *kafkaconfig.Reader, fullTopic func(string) (string, error))
 	if e.Topic == nil {
 		r.Failf("topic is empty: name the topic to write to")
 	}
-	if e.LoopGuard && !e.CopyHeaders {
-		r.Failf("loop_guard works through headers: set copy_headers to true as well")
-	}
 	var err error
 	e.Metadata, err = r.Conf.FieldMetadataFilter("metadata")
 	r.Check(err)
+	e.readUnsetFields(r)
+	if e.LoopGuard && !e.CopyHeaders {
+		r.Failf("loop_guard works through headers: set copy_headers to true as well")
+	}
 	if r.Conf.Contains("topic_map") {
 		e.TopicMap, err = r.Conf.FieldStringMap("topic_map")
 		r.Check(err)
@@ -70,6 +75,22 @@ func ReadEncoding(r *kafkaconfig.Reader, fullTopic func(string) (string, error))
 		r.Check(err)
 	}
 	return e
+}
+
+// readUnsetFields has what the config does not mention follow the source record, for a replicating input's messages.
+func (e *Encoding) readUnsetFields(r *kafkaconfig.Reader) {
+	follow := func(field, metadata string) *Expression {
+		if r.Conf.Contains(field) {
+			return nil
+		}
+		source, err := MetadataExpression(metadata)
+		r.Check(err)
+		return source
+	}
+	e.replicaKey, e.replicaTimestamp = follow("key", metaKey), follow("timestamp_ms", metaTimestampMs)
+	if !r.Conf.Contains("copy_headers") {
+		e.CopyHeaders, e.replicaHeaders = e.LoopGuard, e.Metadata.IsEmpty()
+	}
 }
 
 // ReadExpression reads an interpolated field, and returns nil when it is unset or empty.

@@ -31,8 +31,8 @@ func (e *encoder) headers(msg *service.Message, o *origin) []kgo.RecordHeader {
 		source = o.record.Headers
 	}
 	filtered := !e.Metadata.IsEmpty()
-	if e.CopyHeaders || filtered {
-		headers = e.sourceHeaders(msg, o, source)
+	if all := e.CopyHeaders || e.replicaHeaders && o.isReplica(); all || filtered {
+		headers = e.sourceHeaders(msg, o, source, all)
 	}
 	if !filtered {
 		return headers
@@ -50,13 +50,13 @@ func (e *encoder) headers(msg *service.Message, o *origin) []kgo.RecordHeader {
 	return headers
 }
 
-func (e *encoder) sourceHeaders(msg *service.Message, o *origin, source []kgo.RecordHeader) []kgo.RecordHeader {
+func (e *encoder) sourceHeaders(msg *service.Message, o *origin, source []kgo.RecordHeader, all bool) []kgo.RecordHeader {
 	if len(source) == 0 {
 		return nil
 	}
 	// Walking backwards meets first the value that a repeated name left in metadata.
 	edited := map[string]bool{}
-	untouched := e.CopyHeaders
+	untouched := all
 	for _, h := range slices.Backward(source) {
 		if _, seen := edited[h.Key]; !seen {
 			edited[h.Key] = !o.reserved(h.Key) && (o.multi || !metadataIs(msg, h))
@@ -70,7 +70,7 @@ func (e *encoder) sourceHeaders(msg *service.Message, o *origin, source []kgo.Re
 	written := map[string]bool{}
 	for _, h := range source {
 		switch {
-		case !e.CopyHeaders && !e.wanted(h.Key):
+		case !all && !e.wanted(h.Key):
 		case !edited[h.Key] || o.multi && listIs(msg, h.Key, source):
 			headers = append(headers, h)
 		case !written[h.Key]:

@@ -31,6 +31,7 @@ type InputConfig struct {
 	MultiHeader bool // headers become lists of values
 	DropNacked  bool // rather than replay them
 	WatchStalls bool // a stalled partition makes the input show as disconnected
+	Replicate   bool // an output's unset fields keep the record as it was read
 	// Report, if set, runs from the first Connect until its context ends.
 	Report func(context.Context)
 }
@@ -159,7 +160,7 @@ func (in *Input) next() *delivery {
 		if source.Identity != "" {
 			cluster = source.Identity
 		}
-		d := &delivery{batch: batch, mark: loopMark(cluster, batch.Topic.Name), partitions: partitions, multi: in.cfg.MultiHeader}
+		d := &delivery{batch: batch, mark: loopMark(cluster, batch.Topic.Name), partitions: partitions, multi: in.cfg.MultiHeader, replica: in.cfg.Replicate}
 		if source.Meta != nil {
 			d.extra = source.Meta(batch.Topic.Name)
 		}

@@ -45,6 +45,7 @@ type delivery struct {
 	mark       []byte // the topic's name in loop guard headers
 	partitions int32
 	multi      bool
+	replica    bool // see InputConfig.Replicate
 }
 
 // reserved reports whether the input sets this metadata itself, so that no header may pose as it.
@@ -85,6 +86,9 @@ func originOf(msg *service.Message) *origin {
 	o, _ := msg.Context().Value(originKey{}).(*origin)
 	return o
 }
+
+// isReplica may be called on nil.
+func (o *origin) isReplica() bool { return o != nil && o.replica }
 
 func (d *delivery) messages() service.MessageBatch {
 	b := d.batch

@@ -167,7 +167,7 @@ func (out *Output) WriteBatch(ctx context.Context, batch service.MessageBatch) e
 		if out.throttle(ctx, e) != nil {
 			return service.ErrNotConnected
 		}
-		p = &pending{e, out.cfg.Producer.Start(e.records, e.partitions)}
+		p = &pending{e, out.cfg.Producer.Start(e.records, e.partitions, e.maxBytes)}
 	}
 	slow := time.NewTimer(holdAfter)
 	defer slow.Stop()
