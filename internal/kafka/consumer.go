@@ -81,8 +81,10 @@ type Consumer struct {
 	ready     []*partition
 	buffered  int
 	ackedAt   time.Time
+	outsideAt time.Time // since when it has had topics to read without being a member of its group; else zero
 	probed    bool
 	reached   bool
+	member    bool
 	leaving   bool
 	reachErr  error
 	groupErr  error
@@ -158,7 +160,7 @@ func (c *Consumer) session(ctx context.Context) error {
 		return err
 	}
 	c.mu.Lock()
-	c.client, c.leaving = client, false
+	c.client, c.leaving, c.member = client, false, false
 	for _, t := range c.topics {
 		t.subscribed = 0
 	}

@@ -15,6 +15,7 @@ import (
 func (c *Consumer) joined(context.Context, *kgo.Client, map[string][]int32) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.member, c.outsideAt = true, time.Time{}
 	c.note(&c.groupErr, nil)
 }
 

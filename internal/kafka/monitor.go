@@ -143,6 +143,9 @@ func (c *Consumer) subscribe(ctx context.Context, client *kgo.Client) {
 			continue
 		}
 		t.subscribed = count
+		if c.cfg.Group != "" && !c.member && c.outsideAt.IsZero() {
+			c.outsideAt = time.Now()
+		}
 		for id := range c.cfg.Partitions[t.Name] {
 			if id >= count {
 				c.cfg.Log.Warnf("%s: topic %s has no partition %d; waiting for it to be added", c.cfg.Name, t.Name, id)

@@ -83,7 +83,7 @@ func (t *Topic) status() TopicStatus {
 			fetchErr, stall = cmp.Or(fetchErr, p.fetchErr), cmp.Or(stall, c.stall(p))
 		}
 	}
-	s.Err = cmp.Or(c.failure, c.clusterProblem(), t.err, fetchErr, stall, c.commitErr)
+	s.Err = cmp.Or(c.failure, c.clusterProblem(), t.err, c.joining(), fetchErr, stall, c.commitErr)
 	return s
 }
 
@@ -109,6 +109,19 @@ func (c *Consumer) stall(p *partition) error {
 	}
 	return fmt.Errorf("topic %s partition %d %w: %d records have waited for %s and %s",
 		p.topic.Name, p.id, ErrStalled, p.end-p.acked, still.Round(time.Second), cause)
+}
+
+// joining keeps a consumer that has yet to get into its group, and so has no partitions and no lag, from looking idle.
+func (c *Consumer) joining() error {
+	switch waited := time.Since(c.outsideAt); {
+	case c.outsideAt.IsZero():
+		return nil
+	case waited < c.cfg.StallAfter:
+		return ErrConnecting
+	default:
+		return fmt.Errorf("joining consumer group %s %w: it has not let this process in for %s; check its coordinator and its other members",
+			c.cfg.Group, ErrStalled, waited.Round(time.Second))
+	}
 }
 
 func (c *Consumer) clusterProblem() error {
@@ -163,10 +176,14 @@ func (t *Topic) unreadable() (err error) {
 	return cmp.Or(t.err, err)
 }
 
-// Stalled names a partition that has had records waiting for StallAfter without advancing, or returns nil.
+// Stalled names a partition that has had records waiting for StallAfter without advancing, or a group that has
+// taken as long to join, or returns nil.
 func (c *Consumer) Stalled() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if err := c.joining(); c.clusterProblem() == nil && errors.Is(err, ErrStalled) {
+		return fmt.Errorf("%s: %w", c.cfg.Name, err)
+	}
 	for p := range c.partitions {
 		if err := c.stall(p); err != nil {
 			return fmt.Errorf("%s: %w", c.cfg.Name, err)

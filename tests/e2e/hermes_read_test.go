@@ -165,6 +165,18 @@ func TestHermesReadingThatDoesNotMoveLooksUnhealthy(t *testing.T) {
 	p.WaitReady()
 }
 
+func TestHermesGroupThatNeverAnswersLooksUnhealthy(t *testing.T) {
+	r := newHermesRig(t, fakehermes.Options{})
+	r.createOnHermes()
+	r.Cluster(1).ControlKey(kmsg.JoinGroup.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) {
+		r.Cluster(1).KeepControl()
+		return nil, nil, true
+	})
+	p := r.fromHermes("stall_after=1s")
+	hermesAwaitState(p, "1", "stalled")
+	hermesAwaitNotReady(p, "joining consumer group")
+}
+
 func TestHermesGroupThatOneClusterRefusesShowsAsFailed(t *testing.T) {
 	r := newHermesRig(t, fakehermes.Options{})
 	r.createOnHermes()
