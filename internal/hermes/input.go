@@ -172,5 +172,5 @@ func NewInput(cfg InputConfig, res *service.Resources) (service.BatchInput, erro
 		sides = append(sides, side{cluster, consumer.Status})
 	}
 	status := newReporter(cfg.Connection, "from_hermes", sides, res)
-	return kafkaio.NewInput(kafkaio.InputConfig{Sources: sources, Log: res.Logger(), WatchStalls: true, Replicate: true, Report: status.run}), nil
+	return kafkaio.NewInput(kafkaio.InputConfig{Sources: sources, Log: res.Logger(), Replicate: true, Report: status.run}), nil
 }

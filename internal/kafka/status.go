@@ -177,14 +177,17 @@ func (t *Topic) unreadable() (err error) {
 }
 
 // Stalled names a partition that has had records waiting for StallAfter without advancing, or a group that has
-// taken as long to join, or returns nil.
-func (c *Consumer) Stalled() error {
+// taken as long to join, or returns nil. With allowSlow, records that the output is still working on do not count.
+func (c *Consumer) Stalled(allowSlow bool) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if err := c.joining(); c.clusterProblem() == nil && errors.Is(err, ErrStalled) {
 		return fmt.Errorf("%s: %w", c.cfg.Name, err)
 	}
 	for p := range c.partitions {
+		if allowSlow && p.refusal == nil && (p.inFlight || c.buffered > 0) {
+			continue
+		}
 		if err := c.stall(p); err != nil {
 			return fmt.Errorf("%s: %w", c.cfg.Name, err)
 		}

@@ -16,12 +16,8 @@ import (
 	"github.com/snconnect/snconnect/internal/kafka/kafkaio"
 )
 
-const (
-	// maxPartitionRange bounds a range such as t:0-5.
-	maxPartitionRange = 100_000
-	// stallAfter shows only in the status of a Hermes output that this input feeds.
-	stallAfter = 2 * time.Minute
-)
+// maxPartitionRange bounds a range such as t:0-5.
+const maxPartitionRange = 100_000
 
 func init() {
 	service.MustRegisterBatchInput("kafka_franz", inputSpec(), newInput)
@@ -45,7 +41,7 @@ func newInput(conf *service.ParsedConfig, res *service.Resources) (service.Batch
 		CommitPeriod:     r.Period("commit_period"),
 		ProbePeriod:      r.Period("topic_lag_refresh_period"),
 		DiscoveryPeriod:  r.Period("metadata_max_age"),
-		StallAfter:       stallAfter,
+		StallAfter:       r.Period("stall_after"),
 		BatchRecords:     cmp.Or(r.Int(0, math.MaxInt32, "batching", "count"), r.Int(1, math.MaxInt32, "checkpoint_limit")),
 		BatchBytes:       cmp.Or(r.Int(0, math.MaxInt32, "batching", "byte_size"), r.Size("max_yield_batch_bytes")),
 		BatchPeriod:      r.Duration("batching", "period"),
@@ -53,7 +49,7 @@ func newInput(conf *service.ParsedConfig, res *service.Resources) (service.Batch
 		FailOnDataLoss:   r.Choice("on_data_loss", "fail", "continue") == "fail",
 	}
 	readTopics(r, &cfg)
-	input := kafkaio.InputConfig{Log: res.Logger(), MultiHeader: r.Bool("multi_header"), DropNacked: !r.Bool("auto_replay_nacks")}
+	input := kafkaio.InputConfig{Log: res.Logger(), MultiHeader: r.Bool("multi_header"), AllowSlow: true, DropNacked: !r.Bool("auto_replay_nacks")}
 	if err := r.Err(); err != nil {
 		return nil, err
 	}

@@ -58,6 +58,8 @@ func inputSpec() *service.ConfigSpec {
 			duration("heartbeat_interval", "3s", "How often to tell the group that this member is alive. Keep it under a third of `session_timeout`."),
 			duration("commit_period", "5s", "How often acknowledged offsets are committed. A crash repeats up to this much."),
 			duration("topic_lag_refresh_period", "5s", "How often the brokers' health and the `kafka_lag` gauge are checked."),
+			duration("stall_after", "2m", "How long records may wait, because the output refuses them or the brokers do not serve them, "+
+				"before the input shows as not ready. An output that is only slow does not count."),
 			text("fetch_max_bytes", "50MiB", "The most that one broker returns in a fetch, before decompression. Lower it to save memory."),
 			text("fetch_max_partition_bytes", "1MiB", "The same for one partition. A larger record is still returned."),
 			text("fetch_min_bytes", "1B", "How much a broker gathers before it answers a fetch."),

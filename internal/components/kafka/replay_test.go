@@ -7,8 +7,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/snconnect/snconnect/tests/harness"
 )
@@ -28,4 +30,16 @@ func TestReplayedRecordDoesNotEndUpAsItsKeysLatest(t *testing.T) {
 	require.NoError(t, err)
 	harness.Eventually(t, "the commit", func() bool { return committed(t, b, "g", "in", 0) == 4 })
 	assert.Equal(t, []string{"older", "unrelated", "newer", string(large), "newer"}, values(b.ReadAll(t, "out")))
+}
+
+func TestPartitionThatCannotAdvanceIsReportedAsStalled(t *testing.T) {
+	t.Parallel()
+	b := harness.FakeKafka(t, kfake.SeedTopics(1, "refused", "unserved"))
+	b.Produce(t, "refused", numbered(0, 0, 3)...)
+	b.Produce(t, "unserved", numbered(0, 0, 3)...)
+	b.Cluster.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Fetch}, Topic: "unserved", Err: kerr.KafkaStorageError, Count: -1})
+	refused := run(t, component(b, "topics: [refused], stall_after: 500ms, %s", quick), "reject: 'no'", nil)
+	unserved := run(t, component(b, "topics: [unserved], stall_after: 500ms, %s", quick), "", nil)
+	refused.waitForLog("and the output refuses them")
+	unserved.waitForLog("and the broker does not serve them")
 }

@@ -30,7 +30,7 @@ type InputConfig struct {
 	Log         *service.Logger
 	MultiHeader bool // headers become lists of values
 	DropNacked  bool // rather than replay them
-	WatchStalls bool // a stalled partition makes the input show as disconnected
+	AllowSlow   bool // an output that takes long over a batch is no stall
 	Replicate   bool // an output's unset fields keep the record as it was read
 	// Report, if set, runs from the first Connect until its context ends.
 	Report func(context.Context)
@@ -93,10 +93,8 @@ func (in *Input) start() {
 func (in *Input) problem() error {
 	var problems []error
 	for _, s := range in.cfg.Sources {
-		if in.cfg.WatchStalls {
-			if err := s.Consumer.Stalled(); err != nil {
-				return err
-			}
+		if err := s.Consumer.Stalled(in.cfg.AllowSlow); err != nil {
+			return err
 		}
 		if err := s.Consumer.Problem(); err != nil {
 			problems = append(problems, err)
