@@ -2,8 +2,11 @@ package kafka
 
 import (
 	"crypto/rand"
+	"errors"
+	"strings"
 	"testing"
 
+	"github.com/redpanda-data/benthos/v4/public/service"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -42,4 +45,24 @@ func TestPartitionThatCannotAdvanceIsReportedAsStalled(t *testing.T) {
 	unserved := run(t, component(b, "topics: [unserved], stall_after: 500ms, %s", quick), "", nil)
 	refused.waitForLog("and the output refuses them")
 	unserved.waitForLog("and the broker does not serve them")
+}
+
+func TestStallIsNotLoggedAgainForEachBatchOfAnotherPartition(t *testing.T) {
+	t.Parallel()
+	b := harness.FakeKafka(t, kfake.SeedTopics(2, "in"))
+	b.Produce(t, "in", &kgo.Record{Partition: 0, Value: []byte("bad")})
+	s := run(t, component(b, "topics: [in], stall_after: 200ms, %s", quick), "", func(batch service.MessageBatch) error {
+		if bodies(batch)[0] == "bad" {
+			return errors.New("no")
+		}
+		return nil
+	})
+	s.waitForLog("is stalled")
+	const batches = 10
+	for i := range batches {
+		b.Produce(t, "in", numbered(1, i, i+1)...)
+		s.waitFor(i + 1)
+	}
+	s.stop()
+	assert.Less(t, strings.Count(s.log.String(), "is stalled"), batches/2)
 }

@@ -38,13 +38,13 @@ type InputConfig struct {
 
 // Input reads one or more clusters, taking turns. It counts as connected while any of them can be read.
 type Input struct {
-	cfg      InputConfig
-	wake     chan struct{}
-	turn     int
-	started  sync.Once
-	stop     context.CancelFunc
-	reporter sync.WaitGroup
-	reported bool // Connect has already returned the present problem
+	cfg        InputConfig
+	wake       chan struct{}
+	turn       int
+	started    sync.Once
+	stop       context.CancelFunc
+	reporter   sync.WaitGroup
+	reportedAt time.Time // when Connect last returned the present problem
 }
 
 // NewInput returns an input that starts its consumers on the first Connect.
@@ -62,16 +62,17 @@ func (in *Input) Connect(ctx context.Context) error {
 		}
 		problem := in.problem()
 		if problem == nil || slices.ContainsFunc(in.cfg.Sources, func(s Source) bool { return s.Consumer.Ready() }) {
-			in.reported = false
 			return nil
 		}
-		if !in.reported && !errors.Is(problem, kafka.ErrConnecting) {
-			in.reported = true
+		// Beside a stalled partition, each batch of the others leads back here.
+		if time.Since(in.reportedAt) >= repeatProblemAfter && !errors.Is(problem, kafka.ErrConnecting) {
+			in.reportedAt = time.Now()
 			return service.NewErrBackOff(problem, 0)
 		}
 		select {
 		case <-in.wake:
 		case <-repeat:
+			in.reportedAt = time.Now()
 			return service.NewErrBackOff(problem, 0)
 		case <-ctx.Done():
 			return ctx.Err()
@@ -137,6 +138,7 @@ func (in *Input) ReadBatch(ctx context.Context) (service.MessageBatch, service.A
 		if in.problem() != nil {
 			return nil, nil, service.ErrNotConnected
 		}
+		in.reportedAt = time.Time{}
 		select {
 		case <-in.wake:
 		case <-ctx.Done():
