@@ -50,7 +50,8 @@ func (c *Config) topicOf(alias string) string { return c.Scope + "." + alias }
 
 // Group is a capture.Assigner.
 type Group struct {
-	conf Config
+	conf    Config
+	created time.Time
 	// released asks for a rebalance, in which others can take what has been let go.
 	released chan struct{}
 
@@ -68,7 +69,7 @@ type Group struct {
 
 // NewGroup opens no connection.
 func NewGroup(conf Config) *Group {
-	return &Group{conf: conf, released: make(chan struct{}, 1), changed: make(chan struct{}), leases: map[string]*lease{}}
+	return &Group{conf: conf, created: time.Now(), released: make(chan struct{}, 1), changed: make(chan struct{}), leases: map[string]*lease{}}
 }
 
 // Run keeps this process in the group until ctx ends, and then leaves it, so stop the tables first. It fails only when
@@ -268,6 +269,8 @@ func (g *Group) failed(cause error) (fatal error) {
 		case permanent && !g.joined:
 			fatal = problem
 		case g.term.left(&g.conf) > 0:
+		case kerr.IsRetriable(cause) && time.Since(g.created) < g.conf.SessionTimeout:
+			// A new cluster has no coordinator until the first group asks for one.
 		case g.problem == nil || g.problem.Error() != problem.Error() || time.Since(g.problemAt) > repeatProblemAfter:
 			g.problem, g.problemAt = problem, time.Now()
 		}

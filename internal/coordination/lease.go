@@ -37,6 +37,8 @@ func (g *Group) expire() {
 		return
 	}
 	g.term = term{}
+	// Benthos asks for the problem only between reads, and makes none while the output is down too.
+	g.conf.Log.Warnf("No word from the consumer group %s for %v, so this replica gives up its tables", g.conf.Group, g.conf.SessionTimeout)
 	g.problem, g.problemAt = g.cannotJoin(errSilence), time.Now()
 	g.loseLeases()
 	g.announce()
