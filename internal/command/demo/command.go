@@ -37,7 +37,7 @@ func Command() *cli.Command {
 			switch err := run(ctx, cmd.App.Writer); {
 			case err == nil:
 				return nil
-			case ctx.Err() != nil && cmd.Context.Err() == nil:
+			case ctx.Err() != nil && cmd.Err() == nil:
 				return errors.New("the demo was interrupted")
 			default:
 				return fmt.Errorf("the demo failed: %w", err)
