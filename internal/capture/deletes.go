@@ -191,10 +191,15 @@ func (d *deleteTail) decide(ctx context.Context, deletions []deletion) error {
 	})
 	now := d.now()
 	return d.lookUp(ctx, deletions, true, func(part []deletion, rows []*record) error {
+		// A row that was deleted more than once gets its last event only, which keeps the page one batch.
 		var events []Event
+		at := map[string]int{}
 		for i, del := range part {
-			if event, ok := d.act(del, rows[i], now); ok {
-				events = append(events, event)
+			event, ok := d.act(del, rows[i], now)
+			if earlier, repeated := at[del.id]; ok && repeated {
+				events[earlier] = event
+			} else if ok {
+				at[del.id], events = len(events), append(events, event)
 			}
 		}
 		if err := d.send(ctx, events); err != nil {

@@ -3,6 +3,8 @@ package capture
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/snconnect/snconnect/internal/servicenow"
 )
@@ -71,8 +73,10 @@ func (d *deleteTail) recover(ctx context.Context, resumed bool) error {
 	}
 
 	listed := newMemory(d.shared.MaxRemembered, Stamp(stored.Slice), stored.Settled)
+	// A stop in the middle of a poll leaves deletions handled beyond the position.
+	until := max(d.reached+1, slices.Max(slices.Collect(maps.Keys(stored.Digests)))+Stamp(stored.Slice))
 	var deletions []deletion
-	err := d.scanAudit(ctx, between(stored.Settled, d.reached+1), func(found []deletion, _ Position) error {
+	err := d.scanAudit(ctx, between(stored.Settled, until), func(found []deletion, _ Position) error {
 		return d.lookUp(ctx, found, false, func(part []deletion, rows []*record) error {
 			for i, del := range part {
 				if len(deletions) < d.shared.MaxRemembered {
