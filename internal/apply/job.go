@@ -41,6 +41,7 @@ type job struct {
 	breakdowns, strikes int
 	unserviced          int
 	foundOut            bool
+	deniedByACL         bool
 }
 
 func (w *Writer) newJob(index int, m Message) *job {
@@ -145,7 +146,10 @@ var errDenied = errors.New("denied")
 func (j *job) weighDenial(failure *servicenow.Error, singledOut bool) (*gate, error) {
 	j.table.resume() // The instance is up, and only fresh records can show whether the denial is general.
 	streak := j.table.denials[j.verb]
-	if j.denial == nil || j.denial.streak != streak {
+	// A refusal without words may have been of another kind, so it does not count towards a verdict on one by an ACL.
+	firstByACL := classify(failure) == ClassACL && !j.deniedByACL
+	j.deniedByACL = j.deniedByACL || firstByACL
+	if j.denial == nil || j.denial.streak != streak || firstByACL {
 		j.denial, singledOut = streak.join(j.fingerprint, j.sentAt, j.w.ticks.Add(1)), false
 	}
 	switch {
