@@ -26,7 +26,7 @@ import (
 const (
 	exitEqual, exitLoss, exitUnknown = 0, 1, 3
 	// gcPercent keeps the peak near the size of the index, which has no pointers and so is cheap to mark.
-	gcPercent = 30
+	gcPercent = 20
 )
 
 type options struct {

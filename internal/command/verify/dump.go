@@ -74,7 +74,7 @@ func (d *dumpReader) readLine(line string) error {
 	switch bare := strings.Trim(line, " \t,;|\"\x1a"); {
 	case strings.ContainsRune(line, 0):
 		return errors.New("the content is binary, compressed, or UTF-16 without a byte order mark; save it as UTF-8 text")
-	case bare == "", bare[0] == '#', d.topic.records == 0 && strings.HasPrefix(bare, "sep="):
+	case bare == "", bare[0] == '#', strings.HasPrefix(bare, "```"), d.topic.records == 0 && strings.HasPrefix(bare, "sep="):
 		return nil
 	case bare[0] == '{' || bare[0] == '[':
 		return errors.New("this is JSON; " + dumpFormat)
@@ -101,6 +101,9 @@ func (d *dumpReader) readLine(line string) error {
 		return fmt.Errorf("it has %d columns; %s. Add a header row to name other columns", len(cells), dumpFormat)
 	}
 	e, err := dumpEntry(stamp, mod, d.stamp >= 0 && d.stamp < len(cells))
+	if _, isSysID := packID(strings.ToLower(id)); !isSysID && isBlank(stamp) {
+		e.flags = maybeDeleted // It may be a spreadsheet's line of totals, which must not draw a tombstone.
+	}
 	if err == nil {
 		d.topic.put(d.names.add(id), e)
 	}

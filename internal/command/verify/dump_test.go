@@ -1,6 +1,7 @@
 package verify
 
 import (
+	"maps"
 	"strings"
 	"testing"
 
@@ -16,7 +17,8 @@ const (
 
 func entriesOf(dump string) (map[rowID]entry, error) {
 	into := newTopic("dump", nil)
-	return into.entries, readDump(strings.NewReader(dump), into, names{})
+	err := readDump(strings.NewReader(dump), into, names{})
+	return maps.Collect(into.entries.all()), err
 }
 
 func TestDumpsAsPeopleSaveThemReadAlike(t *testing.T) {
@@ -34,6 +36,8 @@ func TestDumpsAsPeopleSaveThemReadAlike(t *testing.T) {
 		"CR":                  replace("\n", "\r"),
 		"no last line end":    strings.TrimSpace(cleanDump),
 		"blanks and comments": "# taken at noon\n\n" + replace("\n", "\n \t\n"),
+		"a Markdown fence":    "```\n" + cleanDump + "```\n",
+		"decimal counts":      replace("\t7", "\t7.0", "\t0", "\t0E+00"),
 		"header row":          "sys_id\tsys_updated_on\tsys_mod_count\n" + cleanDump,
 		"commas":              replace("\t", ", "),
 		"semicolons":          "sep=;\n" + replace("\t", ";"),

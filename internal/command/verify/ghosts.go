@@ -15,7 +15,7 @@ import (
 func (v *verifier) findGhosts(ctx context.Context) error {
 	for _, to := range v.topics {
 		byOwner := map[int16][]rowID{}
-		for id, e := range to.entries {
+		for id, e := range to.entries.all() {
 			if !e.is(claimed | deleted | maybeDeleted) {
 				byOwner[e.owner] = append(byOwner[e.owner], id)
 			}
@@ -47,7 +47,7 @@ func (v *verifier) judge(ctx context.Context, to *topic, tables []*table, ids []
 	reporter := tables[slices.IndexFunc(tables, func(t *table) bool { return t.selected })]
 	suspects := make([]difference, len(ids))
 	for i, id := range ids {
-		e := to.entries[id]
+		e := to.entries.get(id)
 		suspects[i] = difference{row: row{id: id, stamp: e.stamp, mod: e.mod}, topic: to, key: id, finding: ghost}
 	}
 	for _, t := range tables {

@@ -83,7 +83,7 @@ func (v *verifier) awaitReader(ctx context.Context) error {
 
 // isOvertaken reports whether the topic already has something later than the row that was scanned.
 func (t *table) isOvertaken(d difference) bool {
-	e := d.topic.entries[d.key]
+	e := d.topic.entries.get(d.key)
 	return d.finding == ahead || (e.is(deleted) && e.stamp >= max(d.stamp, t.began))
 }
 
@@ -98,7 +98,7 @@ func (v *verifier) dropResolved(t *table) {
 		case d.topic == nil:
 		case d.finding != ghost && d.finding != changing:
 			d.finding = v.compare(t, *d)
-		case d.topic.entries[d.key].is(deleted):
+		case d.topic.entries.get(d.key).is(deleted):
 			d.finding = equal
 		}
 	}
@@ -151,13 +151,13 @@ func (v *verifier) settle(t *table, d difference, now []expectation) finding {
 		return d.finding
 	}
 	current, moved := v.compare(t, now[at]), now[at].row != d.row && !t.isView()
-	byContent := d.topic.entries[d.key].version() == noVersion && d.finding != missing
+	byContent := d.topic.entries.get(d.key).version() == noVersion && d.finding != missing
 	switch {
 	case current == equal && !t.isView(), d.finding == ahead && moved:
 		return equal
 	case t.changedDuringRun(d.row), moved && byContent:
 		return changing
-	case d.finding == ahead && (v.dumped != nil || d.topic.entries[d.key].is(learnt)):
+	case d.finding == ahead && (v.dumped != nil || d.topic.entries.get(d.key).is(learnt)):
 		return unknown // These may be in another zone, or be another time than the stamp.
 	case d.finding == ahead:
 		return stale // The row went back in time, as after a clone.

@@ -168,7 +168,7 @@ func (v *verifier) tableReport(t *table) tableReport {
 			}
 		}
 		if d.topic != nil && d.finding != changing && d.finding != missing {
-			line(topic, d.id, d.topic.entries[d.key].version())
+			line(topic, d.id, d.topic.entries.get(d.key).version())
 		}
 		for len(differences) > 0 && differences[0].id == d.id {
 			differences = differences[1:]

@@ -17,6 +17,12 @@ func (v *verifier) scan(ctx context.Context, t *table) (err error) {
 	if t.window, err = v.windowOf(t); err != nil {
 		return err
 	}
+	likely := 0
+	for _, to := range v.topics {
+		if slices.Contains(to.tables, t) {
+			likely = max(likely, to.entries.len+to.entries.len/50)
+		}
+	}
 	bar := v.progress.start("Comparing "+t.Table.Alias, -1)
 	defer bar.finish()
 	if v.progress.shown {
@@ -29,24 +35,33 @@ func (v *verifier) scan(ctx context.Context, t *table) (err error) {
 				t.dropped++
 				return
 			}
-			t.rows = append(t.rows, r)
+			t.rows = append(withRoom(t.rows, likely), r)
 			for _, want := range expected {
 				if want.topic != nil {
 					want.finding = v.compare(t, want)
 					v.claim(t, want)
 				}
 				if want.finding != equal {
-					t.differences = append(t.differences, want)
+					t.differences = append(withRoom(t.differences, likely), want)
 				}
 			}
 		})
 	})
 }
 
+// withRoom takes a list that has become long to its likely length in one step, since each step holds two copies.
+func withRoom[T any](list []T, likely int) []T {
+	const long = 1 << 16
+	if len(list) == cap(list) && len(list) >= long && len(list) < likely {
+		return append(make([]T, 0, likely), list...)
+	}
+	return list
+}
+
 func (v *verifier) claim(t *table, want expectation) {
-	if e, found := want.topic.entries[want.key]; found {
+	if e, found := want.topic.entries.find(want.key); found {
 		e.flags |= claimed
-		want.topic.entries[want.key] = e
+		want.topic.entries.set(want.key, e)
 		if want.finding == equal && e.mod == noMod && e.stamp != noStamp && want.mod > 0 {
 			t.stampOnly++
 		}
@@ -148,7 +163,7 @@ func (v *verifier) describe(want *expectation, r *record, whole bool) {
 		}
 		want.key = idOf(string(r.Key))
 	}
-	e, found := want.topic.entries[want.key]
+	e, found := want.topic.entries.find(want.key)
 	if found && e.content == 0 && !e.is(deleted) {
 		return // Its version will do, and parsing the value is most of the cost.
 	}
@@ -161,7 +176,7 @@ func (v *verifier) describe(want *expectation, r *record, whole bool) {
 }
 
 func (v *verifier) compare(t *table, want expectation) finding {
-	e, found := want.topic.entries[want.key]
+	e, found := want.topic.entries.find(want.key)
 	if !found || e.is(deleted) {
 		return missing
 	}

@@ -20,7 +20,7 @@ type topic struct {
 	layout  layout
 	// tables are those that the pipeline writes here.
 	tables  []*table
-	entries map[rowID]entry
+	entries *index
 	// keyed finds the row of a tombstone whose key is not its id.
 	keyed map[uint64]rowID
 
@@ -57,7 +57,7 @@ const (
 )
 
 func newTopic(name string, cluster *pipeline.Cluster) *topic {
-	return &topic{name: name, cluster: cluster, entries: map[rowID]entry{}, keyed: map[uint64]rowID{}, oldest: noStamp}
+	return &topic{name: name, cluster: cluster, entries: newIndex(), keyed: map[uint64]rowID{}, oldest: noStamp}
 }
 
 func (e entry) version() version { return version{stamp: e.stamp, mod: e.mod} }
@@ -74,14 +74,14 @@ func (e entry) isBefore(other entry) bool {
 
 // put keeps the last record of a partition, as a consumer or compaction would, even when that is an older version.
 func (t *topic) put(id rowID, e entry) {
-	before, seen := t.entries[id]
+	before, seen := t.entries.find(id)
 	// Rows of a view that share an id come in any order.
 	unordered := before.partition != e.partition || t.cluster == nil || slices.ContainsFunc(t.tables, (*table).isView)
 	if seen && unordered && e.isBefore(before) && (before.partition != e.partition || !before.is(deleted)) {
 		return
 	}
 	e.flags |= before.flags & claimed
-	t.entries[id] = e
+	t.entries.set(id, e)
 	if e.stamp != noStamp && !e.is(deleted) && e.owner != foreignOwner && (t.oldest == noStamp || e.stamp < t.oldest) {
 		t.oldest = e.stamp
 	}

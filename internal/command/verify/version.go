@@ -84,8 +84,11 @@ func parseStamp(text string) (capture.Stamp, bool) {
 
 // parseMod allows for a display value, such as 1,024, and for a spreadsheet's 3.0.
 func parseMod(text string) (int32, bool) {
-	mod, err := strconv.ParseInt(strings.TrimSuffix(strings.ReplaceAll(text, ",", ""), ".0"), 10, 32)
-	if err != nil || mod < 0 {
+	if text == "" {
+		return noMod, false
+	}
+	mod, err := strconv.ParseFloat(strings.ReplaceAll(text, ",", ""), 64)
+	if err != nil || mod < 0 || mod > math.MaxInt32 || mod != math.Trunc(mod) {
 		return noMod, false
 	}
 	return int32(mod), true
