@@ -54,7 +54,8 @@ func outputSpec(maxInFlight int) *service.ConfigSpec {
 			service.NewOutputMaxInFlightField().Default(maxInFlight).
 				Description("How many batches are written at once. The ServiceNow and Kafka inputs keep order at any value; other inputs need 1."),
 			service.NewBatchPolicyField("batching").
-				Description("Gathers messages before writing. Benthos then fails whole batches instead of single messages, so leave it off inside a `fallback`."),
+				Description("Gathers messages before writing. With a `count` or `byte_size`, `period` defaults to 1s. "+
+					"Benthos then fails whole batches instead of single messages, so leave it off inside a `fallback`."),
 			service.NewBoolField("idempotent_write").
 				Description("Let brokers drop the duplicates that retries cause. Brokers before Kafka 3.0 need the IdempotentWrite permission for it.").
 				Default(true).Advanced(),
@@ -94,6 +95,10 @@ func newOutput(conf *service.ParsedConfig, res *service.Resources) (service.Batc
 	r.Check(err)
 	policy, err := conf.FieldBatchPolicy("batching")
 	r.Check(err)
+	if policy.Period == "" && (policy.Count > 1 || policy.ByteSize > 0) {
+		// Our inputs send no more of a partition until this part of it is written, so the batch might never fill.
+		policy.Period = "1s"
+	}
 	maxInFlight := r.Int(1, math.MaxInt16, "max_in_flight")
 
 	partitioner := r.Choice("partitioner", "murmur2_hash", "round_robin", "least_backup", "manual")

@@ -77,6 +77,14 @@ processors:
 	}, b.WaitForRecords(t, "out", 1)[0].Headers)
 }
 
+func TestBatchThatCannotFillIsStillWritten(t *testing.T) {
+	t.Parallel()
+	b := harness.FakeKafka(t, kfake.SeedTopics(1, "in", "out"))
+	b.Produce(t, "in", numbered(0, 0, 6)...)
+	run(t, component(b, "topics: [in], checkpoint_limit: 3"), component(b, "topic: out, batching: {count: 5}"), nil)
+	assert.Equal(t, values(numbered(0, 0, 6)), values(b.WaitForRecords(t, "out", 6)))
+}
+
 func TestTombstoneIsTheFlagWithAnEmptyBody(t *testing.T) {
 	t.Parallel()
 	b := harness.FakeKafka(t)
