@@ -1,4 +1,4 @@
-# Copies topics from both Hermes clusters into Kafka, byte for byte.
+# Copies topics from both Hermes clusters into Kafka, byte for byte, plus one header unless LOOP_GUARD is false.
 #
 #   HERMES_INSTANCE=acme HERMES_KEYSTORE=keystore.p12 HERMES_TRUSTSTORE=truststore.p12 HERMES_PASSWORD=... \
 #     HERMES_TOPICS=sn_streamconnect.incidents KAFKA_BROKERS=localhost:9092 snconnect run hermes-to-kafka.yaml

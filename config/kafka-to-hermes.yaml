@@ -1,4 +1,4 @@
-# Copies Kafka topics into Hermes, byte for byte.
+# Copies Kafka topics into Hermes, byte for byte, plus one header unless LOOP_GUARD is false.
 #
 #   HERMES_INSTANCE=acme HERMES_KEYSTORE=keystore.p12 HERMES_TRUSTSTORE=truststore.p12 HERMES_PASSWORD=... \
 #     KAFKA_BROKERS=localhost:9092 KAFKA_TOPICS=alerts snconnect run kafka-to-hermes.yaml
