@@ -10,12 +10,10 @@ import (
 	"net/http/httptrace"
 	"net/url"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/dustin/go-humanize"
-	"github.com/klauspost/compress/gzip"
 )
 
 // Request is one call to a REST API.
@@ -181,42 +179,3 @@ func (c *Client) transportFailure(ctx context.Context, err error, sent bool) *Er
 
 // ErrTimeout is in the chain of an *Error whose request ran past Config.Timeout.
 var ErrTimeout = errors.New("timed out")
-
-var (
-	errBodyTooLarge = errors.New("body too large")
-	scratchBuffers  = sync.Pool{New: func() any { return new(bytes.Buffer) }}
-	gzipReaders     = sync.Pool{New: func() any { return new(gzip.Reader) }}
-)
-
-// readBody returns a slice of exactly the body's size, because rows keep pointing into it until they are acknowledged.
-func readBody(resp *http.Response, limit int64) ([]byte, error) {
-	source := io.Reader(resp.Body)
-	switch {
-	case resp.ContentLength == 0 && resp.Header.Get("Content-Length") == "0", resp.StatusCode == http.StatusNoContent:
-		return nil, nil
-	case strings.EqualFold(resp.Header.Get("Content-Encoding"), "gzip"):
-		unzipped := gzipReaders.Get().(*gzip.Reader)
-		defer gzipReaders.Put(unzipped)
-		if err := unzipped.Reset(source); err != nil {
-			return nil, err
-		}
-		source = unzipped
-	case resp.ContentLength > limit:
-		return nil, errBodyTooLarge
-	case resp.ContentLength > 0:
-		body := make([]byte, resp.ContentLength)
-		_, err := io.ReadFull(source, body)
-		return body, err
-	}
-	scratch := scratchBuffers.Get().(*bytes.Buffer)
-	defer scratchBuffers.Put(scratch)
-	scratch.Reset()
-	size, err := scratch.ReadFrom(io.LimitReader(source, limit+1))
-	if err != nil {
-		return nil, err
-	}
-	if size > limit {
-		return nil, errBodyTooLarge
-	}
-	return bytes.Clone(scratch.Bytes()), nil
-}
