@@ -11,7 +11,7 @@ import (
 
 const (
 	// maxUnackedBytes bounds what a reader has handed out and not had acknowledged, over all its tables.
-	maxUnackedBytes = 24 << 20
+	maxUnackedBytes = 16 << 20
 	// eventOverhead is roughly what a message costs besides its body.
 	eventOverhead = 1024
 	// maxLedgerEntries stops a table from running ever further ahead of one batch that is never acknowledged.
