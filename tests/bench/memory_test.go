@@ -24,7 +24,7 @@ func backfillMemory(t *testing.T, r *report) {
 
 func peakOfBackfill(t *testing.T, rows int) float64 {
 	in, into := startInstance(t, rows), newTopic(t, tableSuffix, partitions)
-	pipeline := startReader(t, in, into)
+	pipeline := startReader(t, in, into, allSlots)
 	into.awaitCount(t, pipeline, rows)
 	peak := pipeline.PeakRSS()
 	stop(t, pipeline)
@@ -38,7 +38,7 @@ const stall = 10 * time.Second
 func peakOfStall(t *testing.T, rows int) float64 {
 	in, into := startInstance(t, rows), nameTopic(t, tableSuffix)
 	const output = "output.fallback.0.kafka_franz."
-	pipeline := startReader(t, in, into, []string{"--set", output + "create_topics.enabled=false", "--set", output + "allow_auto_topic_creation=false"})
+	pipeline := startReader(t, in, into, allSlots, []string{"--set", output + "create_topics.enabled=false", "--set", output + "allow_auto_topic_creation=false"})
 	await(t, pipeline, 100*time.Millisecond, "the first page", func() bool { return in.stats(t).Rows >= pageSize })
 	time.Sleep(stall)
 	require.Less(t, in.stats(t).Rows, rows/2, "rows read while the output took none")
@@ -55,7 +55,7 @@ func peakOfStall(t *testing.T, rows int) float64 {
 func busyWindow(t *testing.T, r *report) {
 	const rows, window = 200_000, 20 * time.Second
 	in, into := startInstance(t, rows), newTopic(t, tableSuffix, partitions)
-	pipeline := startFollower(t, in, into, setInput("late_commit_window="+window.String()))
+	pipeline := startFollower(t, in, into, allSlots, setInput("late_commit_window="+window.String()))
 	in.steer(t, "bulk-update?rows=%d", rows)
 	// The last re-listing is due at most half a window after the window's end.
 	closed := time.Now().Add(window * 3 / 2)
