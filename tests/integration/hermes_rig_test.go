@@ -36,9 +36,10 @@ func startHermesPair(t testing.TB) *hermesPair {
 	require.NoError(t, err)
 	h := &hermesPair{ca: pki.NewCA("Hermes Root CA").Intermediate("Hermes Issuing CA"), producer: listener}
 	t.Cleanup(func() { _ = listener.Close() })
+	var starting sync.WaitGroup
 	for i := range h.clusters {
 		plain, consume := harness.FreePort(t), harness.FreePort(t)
-		h.clusters[i] = harness.StartApacheKafka(t, harness.ApacheConfig{
+		conf := harness.ApacheConfig{
 			Port: plain, CA: h.ca,
 			Listeners: []harness.Listener{{Name: "CONSUME", Protocol: "SSL", Port: consume}, {Name: "PRODUCE", Protocol: "SSL"}},
 			Properties: map[string]string{
@@ -46,8 +47,11 @@ func startHermesPair(t testing.TB) *hermesPair {
 				"auto.create.topics.enable": "false",
 				"message.max.bytes":         "2000000",
 			},
-		})
+		}
+		starting.Go(func() { h.clusters[i] = harness.StartApacheKafka(t, conf) })
 	}
+	starting.Wait()
+	require.NotContains(t, h.clusters, (*harness.Apache)(nil), "a broker did not start")
 	go h.forward()
 	return h
 }

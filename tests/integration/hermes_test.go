@@ -5,6 +5,7 @@ package integration
 import (
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -18,12 +19,15 @@ import (
 const hermesPartitions = 4
 
 func TestHermesCopyOnRealBrokersWithMutualTLS(t *testing.T) {
+	t.Parallel()
+	var producerPort sync.Mutex // the copies to Hermes each move it, so they take turns
 	h, kafka := startHermesPair(t), harness.RealKafka(t)
 	for _, stores := range []struct {
 		tool, flags string
 		records     int
 	}{{"keytool", "", 100_000}, {"openssl", "", 2000}, {"openssl", "-legacy", 2000}} {
 		t.Run(stores.tool+stores.flags, func(t *testing.T) {
+			t.Parallel()
 			keystore, truststore := h.storesBy(t, stores.tool, stores.flags)
 			t.Run("from Hermes", func(t *testing.T) {
 				t.Parallel()
@@ -31,6 +35,8 @@ func TestHermesCopyOnRealBrokersWithMutualTLS(t *testing.T) {
 			})
 			t.Run("to Hermes", func(t *testing.T) {
 				t.Parallel()
+				producerPort.Lock()
+				defer producerPort.Unlock()
 				hermesCopyOut(t, h, kafka, h.env(kafka, keystore, truststore), stores.records)
 			})
 		})
