@@ -92,7 +92,7 @@ func (v *verifier) prepare(ctx context.Context) error {
 			return fmt.Errorf("table %s: %w", t.Table.Alias, err)
 		}
 		// The probe explains a failure here better, but the start of the run should be fixed first.
-		late[t] = t.noteRecentChanges(ctx)
+		late[t] = v.noteRecentChanges(ctx, t)
 	}
 	for _, t := range v.tables {
 		var err error
@@ -121,14 +121,14 @@ func (v *verifier) catchUpAll(ctx context.Context) error {
 
 // noteRecentChanges lists the present second, since a stamp alone cannot tell a change just before the run, which must
 // have been delivered, from one just after its start.
-func (t *table) noteRecentChanges(ctx context.Context) (err error) {
+func (v *verifier) noteRecentChanges(ctx context.Context, t *table) (err error) {
 	t.began, t.recent = t.Now(), map[rowID]version{}
 	if t.Table.FullRefresh > 0 || !t.selected {
 		t.began += 2 // The instance's clock may be a second further on.
 		return nil
 	}
 	var mu sync.Mutex
-	err = t.Scan(ctx, capture.Rows{Since: &t.began, IgnoreQuery: t.Table.DeleteOnFilterExit}, func(batch *capture.Batch) error {
+	err = t.Scan(ctx, capture.Rows{Since: &t.began, IgnoreQuery: v.removesExited(t)}, func(batch *capture.Batch) error {
 		mu.Lock()
 		defer mu.Unlock()
 		for i := range batch.Events {
