@@ -14,6 +14,7 @@
 #   KAFKA_TLS                 false
 #   KAFKA_SASL_MECHANISM      none; or PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512, with KAFKA_USERNAME and KAFKA_PASSWORD
 #   KAFKA_TOPIC_PREFIX        servicenow.
+#   KAFKA_COMPACT_TOPICS      false; true creates a missing topic compacted, so that it stays a replica of its table
 #   KAFKA_DEAD_LETTER_TOPIC   servicenow.dead_letter
 #   CHECKPOINT_PATH           ./snconnect.db
 #
@@ -60,6 +61,7 @@ output:
           include_patterns: ['^(table|operation|servicenow_.+)$']
         create_topics:
           enabled: true
+          compacted: ${KAFKA_COMPACT_TOPICS:false}
 
     # A row that is too large fits no topic, so the dead letter says where to find it.
     - label: dead_letter

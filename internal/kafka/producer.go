@@ -39,6 +39,7 @@ type ProducerConfig struct {
 	MaxRecordBytes int    // of key, value and headers
 	TooLarge       string // the remedy for a record above that
 	CreateTopics   bool   // create a topic that is missing
+	Compacted      bool   // make a created topic a compacted one
 	Replicas       int16  // of a created topic; -1 leaves it to the broker
 	SizeTopics     bool   // give a created topic a size limit, if a broker's default is too low
 }
@@ -232,9 +233,12 @@ func (p *Producer) ensureTopic(c *clients, topic string, partitions int32, maxBy
 	if errors.Is(info.topics[topic].err, kerr.UnknownTopicOrPartition) {
 		ctx, cancel := context.WithTimeout(p.ctx, requestTimeout)
 		defer cancel()
-		var configs map[string]*string
+		configs := map[string]*string{}
+		if p.cfg.Compacted {
+			configs["cleanup.policy"] = new("compact")
+		}
 		if p.cfg.SizeTopics && maxBytes > DefaultRecordBytes {
-			configs = map[string]*string{"max.message.bytes": new(strconv.Itoa(maxBytes + topicHeadroomBytes))}
+			configs["max.message.bytes"] = new(strconv.Itoa(maxBytes + topicHeadroomBytes))
 		}
 		created, err := kadm.NewClient(c.shared).CreateTopic(ctx, partitions, p.cfg.Replicas, configs, topic)
 		if err == nil {

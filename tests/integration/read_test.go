@@ -7,12 +7,14 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/snconnect/snconnect/internal/fake"
 	"github.com/snconnect/snconnect/tests/harness"
@@ -25,7 +27,7 @@ func readShipped(t *testing.T, in *fake.Instance, broker harness.Broker) (start 
 	prefix = harness.UniqueName(t) + "."
 	env := harness.Env{
 		"SERVICENOW_URL": server.URL, "SERVICENOW_USERNAME": fake.Username, "SERVICENOW_PASSWORD": fake.Password,
-		"SERVICENOW_POLL_INTERVAL": "1s", "SERVICENOW_DELETES": "tombstone",
+		"SERVICENOW_POLL_INTERVAL": "1s", "SERVICENOW_DELETES": "tombstone", "KAFKA_COMPACT_TOPICS": "true",
 		"KAFKA_BROKERS": broker.Seeds(), "KAFKA_TOPIC_PREFIX": prefix, "KAFKA_DEAD_LETTER_TOPIC": prefix + "dead",
 		"CHECKPOINT_PATH": filepath.Join(t.TempDir(), "cursors.db"),
 	}
@@ -90,4 +92,10 @@ func TestReadSendsAnOversizedRowToTheDeadLetterTopicAndGoesOn(t *testing.T) {
 	records := broker.WaitForRecords(t, prefix+"incident", 21)
 	require.Len(t, records, 21)
 	assert.Contains(t, harness.LatestByKey(records)["huge"], "short now")
+
+	configs, err := broker.Admin(t).DescribeTopicConfigs(t.Context(), prefix+"incident")
+	require.NoError(t, err)
+	assert.True(t, slices.ContainsFunc(configs[0].Configs, func(c kadm.Config) bool {
+		return c.Key == "cleanup.policy" && c.MaybeValue() == "compact"
+	}), "the pipeline created the topic compacted")
 }

@@ -79,6 +79,8 @@ func outputSpec(maxInFlight int) *service.ConfigSpec {
 				service.NewIntField("partitions").
 					Description("The partition count. 0: that of the topic the message was read from, or else the brokers' default.").Default(0),
 				service.NewIntField("replication_factor").Description("The number of replicas. 0: the brokers' default.").Default(0),
+				service.NewBoolField("compacted").Default(false).
+					Description("Set `cleanup.policy=compact`, so that a topic keeps each key's latest record for good instead of every record for a while."),
 			).Description("Creates missing topics, whether or not brokers do so by themselves. No config is copied; `max.message.bytes` is set "+
 				"only when the limit of `max_message_bytes` is above 1 MiB. Existing topics are never altered.").Advanced(),
 		).
@@ -115,6 +117,7 @@ func newOutput(conf *service.ParsedConfig, res *service.Resources) (service.Batc
 		MaxRecordBytes: kafka.DefaultRecordBytes,
 		TooLarge:       "raise max_message_bytes and the topic's max.message.bytes, or send such messages elsewhere with a fallback output",
 		CreateTopics:   r.Bool("create_topics", "enabled"),
+		Compacted:      r.Bool("create_topics", "compacted"),
 		Replicas:       -1,
 		SizeTopics:     true,
 	}
