@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/snconnect/snconnect/internal/servicenow"
@@ -55,6 +56,14 @@ func (w *Writer) newJob(index int, m Message) *job {
 		j.target = j.id
 	}
 	return j
+}
+
+// record names what the message is for, so that many messages for one bad record do not pass for an outage.
+func (j *job) record() string {
+	if j.byCorrelation {
+		return j.correlationKey()
+	}
+	return cmp.Or(strings.ToLower(j.id), j.fingerprint)
 }
 
 // run returns a meaningless result once ctx has ended.
@@ -150,7 +159,7 @@ func (j *job) weighDenial(failure *servicenow.Error, singledOut bool) (*gate, er
 	firstByACL := classify(failure) == ClassACL && !j.deniedByACL
 	j.deniedByACL = j.deniedByACL || firstByACL
 	if j.denial == nil || j.denial.streak != streak || firstByACL {
-		j.denial, singledOut = streak.join(j.fingerprint, j.sentAt, j.w.ticks.Add(1)), false
+		j.denial, singledOut = streak.join(j.record(), j.sentAt, j.w.ticks.Add(1)), false
 	}
 	switch {
 	case streak.isOutage():
@@ -168,7 +177,7 @@ func (j *job) weighDenial(failure *servicenow.Error, singledOut bool) (*gate, er
 func (j *job) weighBreakdown(ctx context.Context, failure *servicenow.Error, singledOut bool) error {
 	streak := j.table.breakdowns[j.verb]
 	if j.breakdown == nil || j.breakdown.streak != streak {
-		j.breakdown, singledOut = streak.join(j.fingerprint, j.sentAt, j.w.ticks.Add(1)), false
+		j.breakdown, singledOut = streak.join(j.record(), j.sentAt, j.w.ticks.Add(1)), false
 	}
 	j.breakdowns++
 	switch {
@@ -230,10 +239,10 @@ func (j *job) failed(err error) Result {
 func (j *job) conclude(result Result) {
 	t := j.table
 	if j.breakdown != nil && result.Outcome != Unknown {
-		j.breakdown.streak.leave(j.fingerprint)
+		j.breakdown.streak.leave(j.record())
 	}
 	if j.denial != nil && result.Class != ClassACL && result.Class != ClassRefused {
-		j.denial.streak.leave(j.fingerprint)
+		j.denial.streak.leave(j.record())
 	}
 	unsent := result.Class == ClassInvalid || result.Class == ClassUnknownField
 	if !unsent && (result.Outcome != Unknown || !t.breakdowns[j.verb].isOutage()) {

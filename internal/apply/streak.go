@@ -15,7 +15,7 @@ type streak struct {
 	mu sync.Mutex
 	// lastSuccess is when the latest write that succeeded was sent.
 	lastSuccess int64
-	// failed holds when each message that failed since then was sent, by fingerprint.
+	// failed holds when a write was sent to each record that has failed since then.
 	failed map[string]int64
 }
 
@@ -36,20 +36,20 @@ func (s *streak) succeeded(sentAt int64) {
 	}
 }
 
-func (s *streak) join(message string, sentAt, failedAt int64) *suspicion {
+func (s *streak) join(record string, sentAt, failedAt int64) *suspicion {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if sentAt > s.lastSuccess {
-		s.failed[message] = sentAt
+		s.failed[record] = sentAt
 	}
 	return &suspicion{streak: s, failedAt: failedAt, since: time.Now()}
 }
 
-// leave takes out a message whose failure turned out to be something else.
-func (s *streak) leave(message string) {
+// leave takes out a record whose failure turned out to be something else.
+func (s *streak) leave(record string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	delete(s.failed, message)
+	delete(s.failed, record)
 	if !s.reached() {
 		s.gate.open()
 	}
