@@ -3,11 +3,13 @@ package apply_test
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 
 	"github.com/snconnect/snconnect/internal/apply"
 	"github.com/snconnect/snconnect/internal/fake"
+	"github.com/snconnect/snconnect/internal/servicenow"
 )
 
 func poisoned(req fake.Request) bool { return req.IsWrite() && strings.Contains(string(req.Body), `"bad"`) }
@@ -28,4 +30,22 @@ func TestManyMessagesForOneBadRecordAreNoOutage(t *testing.T) {
 			assert.Equal(r, apply.Updated, r.one("patch", `{"sys_id":%q,"description":"good"}`, id).Outcome)
 		})
 	}
+}
+
+func (r *rig) patches(n int) (messages []apply.Message) {
+	for range n {
+		messages = append(messages, r.message("patch", `{"sys_id":%q,"state":2}`, r.in.Insert("incident", fake.Row{})))
+	}
+	return messages
+}
+
+func TestFlakyInstanceFailsNoGoodRecord(t *testing.T) {
+	onVirtualTime(t, func(r *rig) {
+		r.retry = servicenow.DefaultRetry
+		r.retry.InitialInterval, r.retry.MaxInterval = 20*time.Millisecond, 200*time.Millisecond
+		r.in.Set(func(s *fake.Settings) { s.Latency.PerRequest = 10 * time.Millisecond })
+		messages := r.patches(500)
+		r.in.SetFaults(fake.When(fake.Request.IsWrite, fake.Sometimes(1, 0.5, fake.Fault{Kind: fake.ServerError})))
+		assert.Equal(r, map[apply.Outcome]int{apply.Updated: 500}, tally(r.write(messages...)))
+	})
 }

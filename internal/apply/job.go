@@ -102,7 +102,7 @@ func (j *job) persist(ctx context.Context) (Outcome, error) {
 			return "", err
 		}
 		// Read before the try, because only a failure that follows the others' success counts against the record.
-		denialSingled, breakdownSingled := j.denial.singledOut(), j.breakdown.singledOut()
+		singledOut := j.denial.singledOut()
 		outcome, err := j.try(ctx, trial)
 		if _, final := errors.AsType[*verdict](err); final || err == nil || ctx.Err() != nil {
 			return outcome, err
@@ -114,9 +114,9 @@ func (j *job) persist(ctx context.Context) (Outcome, error) {
 		switch failure := asFailure(err); {
 		case errors.Is(err, errNotSent):
 		case errors.Is(err, errDenied):
-			pace, err = j.weighDenial(failure, denialSingled)
+			pace, err = j.weighDenial(failure, singledOut)
 		case failure != nil && isBreakdown(failure) && failure.Status != http.StatusServiceUnavailable:
-			err = j.weighBreakdown(ctx, failure, breakdownSingled)
+			err = j.weighBreakdown(ctx, failure)
 		default:
 			j.strikes = 0
 			j.table.gate.fail()
@@ -174,10 +174,10 @@ func (j *job) weighDenial(failure *servicenow.Error, singledOut bool) (*gate, er
 }
 
 // weighBreakdown returns a verdict once the record alone keeps breaking a healthy instance, or else the reason to hold.
-func (j *job) weighBreakdown(ctx context.Context, failure *servicenow.Error, singledOut bool) error {
+func (j *job) weighBreakdown(ctx context.Context, failure *servicenow.Error) error {
 	streak := j.table.breakdowns[j.verb]
 	if j.breakdown == nil || j.breakdown.streak != streak {
-		j.breakdown, singledOut = streak.join(j.record(), j.sentAt, j.w.ticks.Add(1)), false
+		j.breakdown = streak.join(j.record(), j.sentAt, j.w.ticks.Add(1))
 	}
 	j.breakdowns++
 	switch {
@@ -192,7 +192,8 @@ func (j *job) weighBreakdown(ctx context.Context, failure *servicenow.Error, sin
 	default:
 		j.table.resume()
 		j.strikes++
-		waited := singledOut || time.Since(j.breakdown.since) >= j.w.conf.OutageGracePeriod
+		// The period is waited out even when other writes succeed: on a flaky instance a few failures are only bad luck.
+		waited := time.Since(j.breakdown.since) >= j.w.conf.OutageGracePeriod
 		if waited && j.strikes >= max(2, j.w.client.RetryPolicy().MaxAttempts-1) {
 			return reject(ClassUnknown, "the write may or may not have taken effect; it keeps failing while the instance answers "+
 				"other requests, so look for its cause in the instance's log: %w", failure)

@@ -134,6 +134,7 @@ func deliveryFields() []*service.ConfigField {
 			Description("This many records in a row that draw an ACL refusal, or a server error, count as an outage and hold the stream. " +
 				"0 blames the record every time, which suits tables whose ACLs refuse many rows but lets a lost role drain the stream."),
 		service.NewDurationField("outage_grace_period").Default(defaults.OutageGracePeriod.String()).Advanced().
-			Description("How long fewer such records than that are tried again before they fail, unless another write succeeds first."),
+			Description("How long fewer such records than that are tried again before they fail. An ACL refusal fails sooner " +
+				"once another write has succeeded."),
 	}
 }
