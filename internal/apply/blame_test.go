@@ -12,7 +12,9 @@ import (
 	"github.com/snconnect/snconnect/internal/servicenow"
 )
 
-func poisoned(req fake.Request) bool { return req.IsWrite() && strings.Contains(string(req.Body), `"bad"`) }
+func poisoned(req fake.Request) bool {
+	return req.IsWrite() && strings.Contains(string(req.Body), `"bad"`)
+}
 
 func TestManyMessagesForOneBadRecordAreNoOutage(t *testing.T) {
 	for outcome, arrange := range map[apply.Outcome]func(*rig){
@@ -48,4 +50,17 @@ func TestFlakyInstanceFailsNoGoodRecord(t *testing.T) {
 		r.in.SetFaults(fake.When(fake.Request.IsWrite, fake.Sometimes(1, 0.5, fake.Fault{Kind: fake.ServerError})))
 		assert.Equal(r, map[apply.Outcome]int{apply.Updated: 500}, tally(r.write(messages...)))
 	})
+}
+
+func TestUnavailableIsTheRecordsFaultOnlyWhenOtherWritesSucceed(t *testing.T) {
+	for others, want := range map[int]apply.Outcome{0: apply.Created, 50: apply.Unknown} {
+		run(t, string(want), func(r *rig) {
+			r.in.Set(func(s *fake.Settings) { s.Latency.PerRequest = 100 * time.Millisecond })
+			toggle := failing(poisoned, fake.Fault{Kind: fake.Unavailable})
+			toggle(r, true)
+			defer time.AfterFunc(time.Hour, func() { toggle(r, false) }).Stop()
+			results := r.write(append([]apply.Message{r.message("create", `{"description":"bad"}`)}, r.creates(others)...)...)
+			assert.Equal(r, want, results[0].Outcome)
+		})
+	}
 }

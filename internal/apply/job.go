@@ -102,7 +102,7 @@ func (j *job) persist(ctx context.Context) (Outcome, error) {
 			return "", err
 		}
 		// Read before the try, because only a failure that follows the others' success counts against the record.
-		singledOut := j.denial.singledOut()
+		denialSingled, breakdownSingled := j.denial.singledOut(), j.breakdown.singledOut()
 		outcome, err := j.try(ctx, trial)
 		if _, final := errors.AsType[*verdict](err); final || err == nil || ctx.Err() != nil {
 			return outcome, err
@@ -114,9 +114,9 @@ func (j *job) persist(ctx context.Context) (Outcome, error) {
 		switch failure := asFailure(err); {
 		case errors.Is(err, errNotSent):
 		case errors.Is(err, errDenied):
-			pace, err = j.weighDenial(failure, singledOut)
-		case failure != nil && isBreakdown(failure) && failure.Status != http.StatusServiceUnavailable:
-			err = j.weighBreakdown(ctx, failure)
+			pace, err = j.weighDenial(failure, denialSingled)
+		case failure != nil && isBreakdown(failure):
+			err = j.weighBreakdown(ctx, failure, breakdownSingled)
 		default:
 			j.strikes = 0
 			j.table.gate.fail()
@@ -174,14 +174,16 @@ func (j *job) weighDenial(failure *servicenow.Error, singledOut bool) (*gate, er
 }
 
 // weighBreakdown returns a verdict once the record alone keeps breaking a healthy instance, or else the reason to hold.
-func (j *job) weighBreakdown(ctx context.Context, failure *servicenow.Error) error {
+func (j *job) weighBreakdown(ctx context.Context, failure *servicenow.Error, singledOut bool) error {
 	streak := j.table.breakdowns[j.verb]
 	if j.breakdown == nil || j.breakdown.streak != streak {
-		j.breakdown = streak.join(j.record(), j.sentAt, j.w.ticks.Add(1))
+		j.breakdown, singledOut = streak.join(j.record(), j.sentAt, j.w.ticks.Add(1)), false
 	}
 	j.breakdowns++
 	switch {
 	case j.breakdowns == 1:
+	case failure.Status == http.StatusServiceUnavailable && !singledOut: // It says downtime, until other writes disprove that.
+		j.strikes, j.breakdown.since = 0, time.Now()
 	case j.table.probe(ctx) != nil:
 		j.strikes, j.breakdown.since = 0, time.Now()
 	case streak.isOutage():
