@@ -67,6 +67,7 @@ func (j *job) create(ctx context.Context) (Outcome, error) {
 	j.learnIDs(id)
 	j.rememberNotes(began)
 	j.rememberCreated()
+	j.rememberAlteredKey(record)
 	return j.stored(Created, j.fields, record)
 }
 

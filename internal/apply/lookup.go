@@ -126,8 +126,10 @@ func (j *job) lookUpOnce(ctx context.Context) (match, error) {
 		return match{}, reject(ClassInvalid, "the instance takes the value for %.80q, another record's; spell it as that does, or use another", page.Rows[other].Keys[1])
 	case hits > 1:
 		return match{}, reject(ClassSeveralMatches, "%d records match; make the value unique, or narrow the look-up with correlation_query", hits)
+	case hits == 0:
+		return match{}, j.checkKeyFits(ctx, value, dict.Lengths[name])
 	case len(page.Rows) == 0:
-		return match{hidden: hits > 0}, nil
+		return match{hidden: true}, nil
 	case page.Rows[0].Keys[0] == "":
 		return match{}, servicenow.Malformed("the matching record has no sys_id")
 	default:

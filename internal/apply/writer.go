@@ -26,6 +26,7 @@ type Writer struct {
 
 	nacked  memo[nackedMessage] // by fingerprint
 	created memo[time.Time]     // records that no look-up has seen yet, by correlation key
+	altered memo[string]        // records that were stored under another business key than their own, by that key
 	notes   memo[noteRun]       // by record, field and text
 
 	mu             sync.Mutex

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -28,6 +29,8 @@ type Column struct {
 type Definition struct {
 	// Columns includes inherited ones; a child's definition wins.
 	Columns map[string]Column
+	// Lengths holds each column's max_length, or 0. Instances do not always enforce it.
+	Lengths map[string]int
 	// Partial is set when ACLs hid some of the definition, so a field missing from Columns may still exist.
 	Partial bool
 }
@@ -65,7 +68,7 @@ func (c *Client) Describe(ctx context.Context, table string) (Definition, error)
 	if err != nil {
 		return Definition{}, err
 	}
-	keys := []string{"name", "element", "internal_type", "reference"}
+	keys := []string{"name", "element", "internal_type", "reference", "max_length"}
 	rows, hidden, err := c.ListAll(ctx, ListRequest{
 		Table: "sys_dictionary", Query: "nameIN" + strings.Join(chain, ",") + "^ORDERBYsys_id",
 		Fields: keys, Keys: keys, Limit: dictionaryPage,
@@ -73,11 +76,12 @@ func (c *Client) Describe(ctx context.Context, table string) (Definition, error)
 	if err != nil {
 		return Definition{}, dictionaryFailure(err)
 	}
-	definition := Definition{Columns: map[string]Column{}, Partial: hidden > 0}
+	definition := Definition{Columns: map[string]Column{}, Lengths: map[string]int{}, Partial: hidden > 0}
 	for _, owner := range slices.Backward(chain) {
 		for _, row := range rows {
 			if row.Keys[0] == owner && row.Keys[1] != "" {
 				definition.Columns[row.Keys[1]] = Column{Type: row.Keys[2], Reference: row.Keys[3]}
+				definition.Lengths[row.Keys[1]], _ = strconv.Atoi(row.Keys[4])
 			}
 		}
 	}
