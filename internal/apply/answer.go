@@ -130,6 +130,13 @@ func isBreakdown(failure *servicenow.Error) bool {
 	}
 }
 
+// isAbsent reports whether a table or an API is not on offer. A gateway that passes only some paths answers a bare 404.
+func isAbsent(err error) bool {
+	failure := asFailure(err)
+	return servicenow.IsRefusal(err) ||
+		(failure != nil && (failure.Status == http.StatusNotFound || failure.Status == http.StatusNotImplemented))
+}
+
 // isDenial reports whether the user may not make a read.
 func isDenial(err error) bool {
 	kind := servicenow.KindOf(err)

@@ -3,7 +3,6 @@ package apply
 import (
 	"context"
 	"errors"
-	"net/http"
 	"slices"
 	"sync"
 	"time"
@@ -191,7 +190,7 @@ func (b *batcher) resize(fits int) {
 // fail answers the items of a call that failed as a whole. A refusal of the call is no verdict on any of them.
 func (b *batcher) fail(items []*batchItem, err error) {
 	failure := asFailure(err)
-	if failure != nil && failure.Sent && (!failure.Transient() || failure.Status == http.StatusNotFound) {
+	if failure != nil && failure.Sent && (!failure.Transient() || isAbsent(err)) {
 		b.mu.Lock()
 		if time.Now().After(b.refusedUntil) {
 			b.log.Warnf("The Batch API was refused, so writes go one to a request for %v; allow the user %s, or turn batch_api off: %v",

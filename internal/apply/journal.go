@@ -71,12 +71,12 @@ func (j *job) journalShowsWrite(ctx context.Context, d *doubt) (bool, error) {
 	for {
 		asked := time.Now()
 		page, err := j.readJournal(ctx)
-		if isDenial(err) || servicenow.KindOf(err) == servicenow.KindUnknownTable {
+		if isAbsent(err) {
 			// A revoked role denies the journal too, and is only an outage.
 			if err := j.table.probe(ctx); err != nil {
 				return false, err
 			}
-			if page, err = j.readJournal(ctx); isDenial(err) || servicenow.KindOf(err) == servicenow.KindUnknownTable {
+			if page, err = j.readJournal(ctx); isAbsent(err) {
 				j.table.warnOnce("journal", "A note on %s may be repeated when an answer is lost; grant the user read access to "+
 					"sys_journal_field to prevent that", j.table.name)
 				return false, nil

@@ -94,7 +94,7 @@ func (t *table) dictionary(ctx context.Context, maxAge time.Duration) (serviceno
 		if dict.Partial {
 			t.warnOnce("partial", "ACLs hide part of the dictionary of %s, so fields that it does not list are sent unchecked", t.name)
 		}
-	case !errors.Is(err, servicenow.ErrNoDictionary) && err.Error() != servicenow.MissingCount().Error():
+	case !t.lacksDictionary(ctx, err):
 		// Not wrapped: this is no failure of the record in hand.
 		return dict, fmt.Errorf("reading the dictionary: %v", err)
 	case t.dict.Columns == nil:
@@ -103,6 +103,12 @@ func (t *table) dictionary(ctx context.Context, maxAge time.Duration) (serviceno
 	}
 	t.describedAt = time.Now()
 	return t.dict, nil
+}
+
+// lacksDictionary tells a dictionary that is not to be had from an outage.
+func (t *table) lacksDictionary(ctx context.Context, err error) bool {
+	return errors.Is(err, servicenow.ErrNoDictionary) || err.Error() == servicenow.MissingCount().Error() ||
+		(isAbsent(err) && t.probe(ctx) == nil)
 }
 
 // probe reports whether the instance is serving the table. A user who never could read it is served by a denial.
