@@ -36,6 +36,7 @@ type tableOutput struct {
 	connectWaits backoff.BackOff
 	// permanent is the failure that Connect keeps returning, so that a refused password is not tried again and again.
 	permanent error
+	hold      hold
 }
 
 func newTableOutput(parsed *service.ParsedConfig, res *service.Resources) (*tableOutput, error) {
@@ -65,6 +66,9 @@ func (o *tableOutput) Connect(ctx context.Context) error {
 		<-ctx.Done()
 		return o.permanent
 	}
+	if o.hold.isParked() {
+		return nil
+	}
 	err := o.writer.Start(ctx)
 	switch {
 	case errors.Is(err, apply.ErrPermanent):
@@ -76,8 +80,7 @@ func (o *tableOutput) Connect(ctx context.Context) error {
 	return err
 }
 
-func (o *tableOutput) WriteBatch(ctx context.Context, batch service.MessageBatch) error {
-	messages := o.messages(batch)
+func (o *tableOutput) write(ctx context.Context, batch service.MessageBatch, messages []apply.Message) written {
 	var deadLetter apply.DeadLetter
 	if o.conf.ErrorOutput != "" {
 		deadLetter = func(ctx context.Context, i int, result apply.Result) error {
@@ -89,13 +92,19 @@ func (o *tableOutput) WriteBatch(ctx context.Context, batch service.MessageBatch
 	if err == nil && o.conf.SuccessOutput != "" {
 		err = o.reportSuccesses(ctx, batch, messages, results)
 	}
-	if err != nil {
-		// The pipeline is being stopped. Any other error would be a nack, and `fallback` would dead-letter good messages.
+	return written{results, err}
+}
+
+func (o *tableOutput) WriteBatch(ctx context.Context, batch service.MessageBatch) error {
+	outcome := o.writeOrPark(ctx, batch)
+	if outcome.err != nil {
+		// The batch is parked, or the pipeline is being stopped. Any other error would be a nack, and `fallback` would
+		// dead-letter good messages.
 		return service.ErrNotConnected
 	}
 
 	var failed *service.BatchError
-	for i, result := range results {
+	for i, result := range outcome.results {
 		if result.Done() {
 			continue
 		}

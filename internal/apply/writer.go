@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -57,6 +58,16 @@ func (w *Writer) Close() {
 	if w.batcher != nil {
 		w.batcher.close()
 	}
+}
+
+// Holding reports whether an outage is keeping writes back.
+func (w *Writer) Holding() bool {
+	for _, t := range w.tables {
+		if t.gate.closed() || slices.ContainsFunc(t.denials[:], func(s *streak) bool { return s.gate.closed() }) {
+			return true
+		}
+	}
+	return false
 }
 
 // DeadLetter takes the failure of the message at index. It may be called concurrently.
