@@ -5,7 +5,9 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 
@@ -43,4 +45,30 @@ func TestWritesNeedNoDictionaryJournalOrBatchAPI(t *testing.T) {
 			assert.Equal(r, []int{1, 1, 1}, []int{r.warned("sent unchecked"), r.warned("Batch API was refused"), r.warned("may be repeated")})
 		})
 	}
+}
+
+// firewall refuses every request whose query has certain text.
+type firewall struct {
+	next    http.RoundTripper
+	refused *atomic.Value
+}
+
+func (f firewall) RoundTrip(req *http.Request) (*http.Response, error) {
+	if text, _ := f.refused.Load().(string); strings.Contains(req.URL.Query().Get("sysparm_query"), text) {
+		return &http.Response{StatusCode: http.StatusForbidden, Header: http.Header{}, Body: http.NoBody, Request: req}, nil
+	}
+	return f.next.RoundTrip(req)
+}
+
+func TestRefusedLookUpFailsItsMessageOnlyIfOthersAreServed(t *testing.T) {
+	onVirtualTime(t, func(r *rig) {
+		var refused atomic.Value
+		refused.Store("<script>")
+		r.transport, r.conf.CorrelationField = firewall{r.transport, &refused}, "correlation_id"
+		assert.Equal(r, apply.ClassRefused, r.one("upsert", `{"correlation_id":"<script>"}`).Class)
+
+		refused.Store("correlation_id")
+		time.AfterFunc(time.Hour, func() { refused.Store("<script>") })
+		assert.Equal(r, apply.Created, r.one("upsert", `{"correlation_id":"a"}`).Outcome)
+	})
 }

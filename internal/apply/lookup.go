@@ -107,6 +107,12 @@ func (j *job) lookUpOnce(ctx context.Context) (match, error) {
 		return match{}, &verdict{ClassInvalid, err}
 	}
 	page, err := j.listByCorrelation(ctx, value)
+	// If another value is served and this one is refused again, as by a firewall, the fault is the message's.
+	if servicenow.KindOf(err) == servicenow.KindRefused && j.checkTermApplies(ctx) == nil {
+		if page, err = j.listByCorrelation(ctx, value); servicenow.KindOf(err) == servicenow.KindRefused {
+			return match{}, reject(ClassRefused, "the look-up of this value is refused, though others are not; use a hash of it: %w", err)
+		}
+	}
 	if err != nil {
 		return match{}, err
 	}
