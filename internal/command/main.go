@@ -49,6 +49,9 @@ func Main() int {
 	args := engineArgs(os.Args)
 	if err := checkSecretQuoting(args[1:]); err != nil {
 		fmt.Fprintln(os.Stderr, err)
+		if slices.Contains(args, "verify") {
+			return 2 // Its 1 means that rows are lost.
+		}
 		return 1
 	}
 

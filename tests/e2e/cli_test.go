@@ -112,6 +112,7 @@ func TestSecretThatYAMLWouldGarbleIsRefusedUnprinted(t *testing.T) {
 		refused(t, cliRun(t, harness.Env{"PASSWORD": password}, "lint", unquoted))
 	}
 	refused(t, cliRun(t, nil, "echo", cliSecretPipeline(t, "918273645")))
+	assert.Equal(t, 2, cliRun(t, nil, "verify", cliSecretPipeline(t, "918273645")).Code, "a usage error, not a loss")
 	refused(t, cliRun(t, harness.Env{"PASSWORD": "it's918273645"}, "run", cliSecretPipeline(t, "'${PASSWORD}'")))
 	refused(t, cliRun(t, nil, "run", "--env-file", harness.WriteFile(t, ".env", "PASSWORD=918273645\n"), unquoted))
 }
