@@ -138,6 +138,7 @@ func (v *verifier) repairTable(ctx context.Context, t *table) error {
 			return err
 		}
 		v.repaired.DeletesSent += len(removals.Events)
+		t.deletesSent += len(removals.Events)
 		bar.add(len(part))
 	}
 	return v.confirmRepair(ctx, t)

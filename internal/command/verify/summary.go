@@ -24,7 +24,7 @@ func (r *report) remarkOnTable(t *table, c counts) {
 	switch {
 	case t.seen == capture.AllRowsHidden:
 		remark(&r.Doubts, "ACLs hide every row of %s from the user, so nothing was compared.", alias)
-	case c.Rows == 0 && r.Repair == nil:
+	case c.Rows == 0 && t.deletesSent == 0:
 		remark(&r.Doubts, "The scan of %s found no row, so nothing was compared. Check the query, the window and the user's rights; --table leaves out a table that really is empty.", alias)
 	case c.Rows > 0 && c.Dropped == c.Rows:
 		remark(&r.Doubts, "The pipeline drops every row of %s, so nothing was compared.", alias)

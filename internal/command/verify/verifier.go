@@ -62,6 +62,8 @@ type table struct {
 	// leftBehind counts records of rows that are gone or out of scope, which the pipeline was not meant to delete.
 	leftBehind int
 	stampOnly  int
+	// deletesSent by a repair explain a table that has no rows.
+	deletesSent int
 }
 
 // row is one that the pipeline should have written.

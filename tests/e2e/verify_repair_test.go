@@ -1,0 +1,20 @@
+package e2e
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/snconnect/snconnect/internal/fake"
+)
+
+func TestVerifyRepairOfOneTableDoesNotExcuseAnotherThatLooksEmpty(t *testing.T) {
+	r := newCommandRig(t, 10, commandPipeline{moreTables: "{name: change_request}"})
+	r.export()
+	r.damage()
+	r.instance.Seed("change_request", fake.Seeding{Rows: 5})
+	r.instance.SetAccess("change_request", func(a *fake.Access) { a.DeniedAsEmpty = true })
+	output := r.verify(3, "--repair").output
+	assert.Contains(t, output, "Repair sent 2 rows")
+	assert.Contains(t, output, "The scan of change_request found no row")
+}
