@@ -18,3 +18,13 @@ func TestVerifyRepairOfOneTableDoesNotExcuseAnotherThatLooksEmpty(t *testing.T) 
 	assert.Contains(t, output, "Repair sent 2 rows")
 	assert.Contains(t, output, "The scan of change_request found no row")
 }
+
+func TestVerifyRepairDoesNotEmptyATopicForAQueryThatMatchesNothing(t *testing.T) {
+	const deletes = "deletes: tombstone, on_filter_exit: delete, query: "
+	r := newCommandRig(t, 10, commandPipeline{table: deletes + "numberSTARTSWITHINC"})
+	r.export()
+	r.configure(commandPipeline{table: deletes + "numberSTARTSWITHICN"})
+	assert.Contains(t, r.verify(3, "--repair").output, "found no row")
+	assert.Equal(t, 10, r.kafka.Count(t, verifyTopic))
+	assert.Contains(t, r.verify(0, "--repair", "--ghosts", "all").output, "sent 0 rows and 10 deletes")
+}

@@ -114,6 +114,12 @@ func (v *verifier) removesExited(t *table) bool {
 	return v.ghosts == "all" || (v.ghosts == "auto" && t.Table.DeleteOnFilterExit)
 }
 
+// suspectsQuery reports whether the query matches no row at all. A misspelt value does that, and is no ground for
+// deleting a whole topic.
+func (v *verifier) suspectsQuery(t *table) bool {
+	return v.ghosts != "all" && t.selected && v.since == nil && v.before == nil && len(t.rows)+t.dropped == 0
+}
+
 func (t *table) inWindow(stamp capture.Stamp) bool {
 	return (t.window.Since == nil || stamp >= *t.window.Since) && (t.window.Before == nil || stamp < *t.window.Before)
 }
@@ -152,7 +158,7 @@ func (v *verifier) goneFrom(ctx context.Context, t *table, suspects []difference
 		trusted := t.seen == capture.HasRows || isAudited || v.ghosts == "all"
 		duringRun, owed := false, v.removesDeleted(t) && trusted && !where.unseen[d.id]
 		if exists {
-			d.stamp, duringRun, owed = exited.stamp, t.changedDuringRun(exited), v.removesExited(t)
+			d.stamp, duringRun, owed = exited.stamp, t.changedDuringRun(exited), v.removesExited(t) && !v.suspectsQuery(t)
 		} else if isAudited {
 			d.stamp, duringRun = at, at >= t.began && t.recentDeletes[text] != at
 		}
