@@ -28,3 +28,8 @@ func TestVerifyRepairDoesNotEmptyATopicForAQueryThatMatchesNothing(t *testing.T)
 	assert.Equal(t, 10, r.kafka.Count(t, verifyTopic))
 	assert.Contains(t, r.verify(0, "--repair", "--ghosts", "all").output, "sent 0 rows and 10 deletes")
 }
+
+func TestVerifyRepairGivesItsWarningsBeforeItSends(t *testing.T) {
+	r := newCommandRig(t, 3, commandPipeline{cache: "memory: {}"})
+	assert.Regexp(t, `(?s)cannot show whether a reader is running.*does not exist.*Repair will send 3 rows`, r.verify(0, "--repair").output)
+}

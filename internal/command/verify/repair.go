@@ -65,7 +65,7 @@ func (v *verifier) repairAll(ctx context.Context) error {
 	if len(tables) == 0 {
 		return nil
 	}
-	found.printTables(v.out)
+	found.printFindings(v.out)
 	for _, t := range tables {
 		counts := map[bool]int{}
 		for _, d := range t.differences {

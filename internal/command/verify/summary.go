@@ -90,10 +90,7 @@ func (r *report) printTables(out io.Writer) {
 	}
 }
 
-func (r *report) print(out io.Writer) {
-	if r.Repair != nil {
-		_, _ = fmt.Fprintf(out, "Repair sent %s and %s.\n", plural(r.Repair.RowsSent, "row"), plural(r.Repair.DeletesSent, "delete"))
-	}
+func (r *report) printFindings(out io.Writer) {
 	r.printTables(out)
 	for _, note := range r.Notes {
 		_, _ = fmt.Fprintln(out, "Note:", note)
@@ -101,6 +98,13 @@ func (r *report) print(out io.Writer) {
 	for _, doubt := range r.Doubts {
 		_, _ = fmt.Fprintln(out, "Could not tell:", doubt)
 	}
+}
+
+func (r *report) print(out io.Writer) {
+	if r.Repair != nil {
+		_, _ = fmt.Fprintf(out, "Repair sent %s and %s.\n", plural(r.Repair.RowsSent, "row"), plural(r.Repair.DeletesSent, "delete"))
+	}
+	r.printFindings(out)
 	switch {
 	case r.Verdict == verdictEqual:
 		_, _ = fmt.Fprintln(out, "Result: equal.")
