@@ -33,3 +33,9 @@ func TestVerifyRepairGivesItsWarningsBeforeItSends(t *testing.T) {
 	r := newCommandRig(t, 3, commandPipeline{cache: "memory: {}"})
 	assert.Regexp(t, `(?s)cannot show whether a reader is running.*does not exist.*Repair will send 3 rows`, r.verify(0, "--repair").output)
 }
+
+func TestVerifyRepairAwayFromTheCheckpointFileSaysSoAndMakesNone(t *testing.T) {
+	r := newCommandRig(t, 3, commandPipeline{})
+	assert.Regexp(t, `(?s)cursors.db does not exist.*Repair will send 3 rows`, r.verify(0, "--repair").output)
+	assert.NoFileExists(t, r.env["STATE"]+"/cursors.db")
+}

@@ -30,6 +30,12 @@ func (v *verifier) watchForReaders(ctx context.Context) error {
 		bySource[t.source] = append(bySource[t.source], t.Table)
 	}
 	for source, tables := range bySource {
+		// A file made here would show nothing, and the reader's user might not be able to write it.
+		if path := source.UnmadeCacheFile(); path != "" {
+			remark(&v.notes, "The checkpoint file %s does not exist, so a reader that runs from another directory or host cannot be noticed; "+
+				"none must be running during a repair.", path)
+			continue
+		}
 		checkpoints, err := source.OpenCheckpoints(ctx)
 		if err != nil {
 			return refuseIfRunning(err)
