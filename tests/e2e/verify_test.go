@@ -287,6 +287,10 @@ func TestVerifyExitsTwoOnMistakes(t *testing.T) {
 		assert.Contains(t, r.expect(2, append([]string{"verify"}, args...)...).Stderr, cause)
 	}
 	assert.Contains(t, r.expect(0, "verify", r.path, "--help").Stdout, "--evidence FILE")
+	assert.Contains(t, r.expect(2, "checkpoint", "--json", "show", r.path).Stderr, "flags go after show or reset")
+	r.env["PASSWORD"] = "it's"
+	assert.Contains(t, r.expect(2, "verify", r.path).Stderr, "YAML would change or reject the secret")
+	r.env["PASSWORD"] = fake.Password
 	delete(r.env, "BROKERS")
 	assert.Contains(t, r.expect(2, "verify", r.path).Stderr, "not set: BROKERS")
 }

@@ -20,6 +20,9 @@ func Command() *cli.Command {
 		Usage:           "Show or move the positions of a pipeline's tables",
 		HideHelpCommand: true,
 		Subcommands:     []*cli.Command{showCommand(), resetCommand()},
+		OnUsageError: func(_ *cli.Context, err error, _ bool) error {
+			return cli.Exit(fmt.Sprintf("%v; flags go after show or reset", err), pipeline.ExitUsage)
+		},
 		Action: func(*cli.Context) error {
 			return cli.Exit("write `snconnect checkpoint show PIPELINE` or `snconnect checkpoint reset PIPELINE`", pipeline.ExitUsage)
 		},
