@@ -33,7 +33,8 @@ func (m *migration) failureHandling(s sink) failureHandling {
 	const target = "what follows a failed record"
 	f := failureHandling{deadLetterTopic: m.topic("errors.deadletterqueue.topic.name", "the dead letters' topic")}
 	tolerant := m.choice("errors.tolerance", target, "none", "all") == "all"
-	f.holds = m.choice(s.onErrorKey, target, "fail", "log", "ignore") == "fail" && (!tolerant || f.deadLetterTopic == "")
+	onError := m.choice(s.onErrorKey, target, "fail", "log", "ignore")
+	f.holds = onError == "fail" && (!tolerant || f.deadLetterTopic == "")
 	if f.holds && tolerant {
 		m.flag("errors.tolerance", "records that could not be decoded were skipped without a trace, and now hold up their partition; "+
 			"to go on past them, add errors.deadletterqueue.topic.name to the config and migrate again")
@@ -42,7 +43,21 @@ func (m *migration) failureHandling(s sink) failureHandling {
 		m.check("A record that fails stopped the old task. Here it holds up its partition, and is logged and tried again. " +
 			"To report it and go on, set " + s.onErrorKey + " to log and migrate again.")
 	}
+	if !f.holds && !tolerant {
+		m.noteSkippedUndecodable(s, f)
+	} else if !f.holds && onError == "fail" {
+		m.check("A record that the instance refuses goes to the dead letter topic and is skipped, as one that cannot be decoded is, " +
+			"although " + s.onErrorKey + " is fail. To hold the partition for both, remove errors.tolerance and migrate again.")
+	}
 	return f
+}
+
+func (m *migration) noteSkippedUndecodable(s sink, f failureHandling) {
+	note := "A record that cannot be decoded stopped the old task. Here it is skipped, as " + s.onErrorKey + " asks for one that the instance refuses."
+	if s.reports.failure.name == "" && f.deadLetterTopic == "" {
+		note += " No topic keeps it; to change that, add errors.deadletterqueue.topic.name to the config and migrate again."
+	}
+	m.check(note)
 }
 
 const deadLetterForm = `# The record as it was read.

@@ -1,6 +1,7 @@
 package migrate
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -135,6 +136,16 @@ func TestWhatCannotBeCarriedOverIsFlagged(t *testing.T) {
 func TestSkippingRecordsWithoutATraceIsFlagged(t *testing.T) {
 	done := sample(t, "platform-sink.json", config{"errors.tolerance": "all", "errors.deadletterqueue.topic.name": unset}).migrate(t)
 	assert.Equal(t, "FLAGGED", done.fate("errors.tolerance"))
+}
+
+func TestSkippingWhatStoppedTheOldSinkIsNoted(t *testing.T) {
+	notes := func(name string, changes config) string {
+		return strings.Join(strings.Fields(sample(t, name, changes).migrate(t).summary), " ")
+	}
+	assert.Contains(t, notes("cloud-sink.json", nil), "cannot be decoded stopped the old task")
+	assert.NotContains(t, notes("cloud-sink.json", nil), "No topic keeps it")
+	assert.Contains(t, notes("cloud-sink.json", config{"reporter.error.topic.name": ""}), "No topic keeps it")
+	assert.Contains(t, notes("platform-sink.json", config{"errors.tolerance": "all"}), "although behavior.on.error is fail")
 }
 
 func TestConnectorsWithDifferentNamesKeepDifferentCheckpoints(t *testing.T) {
