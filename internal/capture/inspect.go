@@ -20,6 +20,7 @@ type Inspector struct {
 
 	s      *session
 	audit  *source
+	proven proof
 	failed context.Context //nolint:containedctx // It carries the outage that ends every call.
 }
 
@@ -85,6 +86,7 @@ const (
 func (i *Inspector) Probe(ctx context.Context) (seen Visibility, err error) {
 	err = i.bounded(ctx, func(ctx context.Context) error {
 		result, err := i.s.prober.probe(ctx)
+		i.proven = result
 		switch {
 		case err != nil:
 			return err
@@ -99,6 +101,9 @@ func (i *Inspector) Probe(ctx context.Context) (seen Visibility, err error) {
 	})
 	return seen, err
 }
+
+// StampsProven reports whether Probe could try range queries on the cursor field, which takes a row with a stamp.
+func (i *Inspector) StampsProven() bool { return i.proven == stampsProven }
 
 // Rows says which rows to read, and how much of them. The zero value is the keys of every row that matches the query.
 type Rows struct {

@@ -83,6 +83,11 @@ func TestCheckNamesEachProblemAndItsRemedy(t *testing.T) {
 		{"a user outside UTC", `failed table incident: .*time zone to UTC`, commandPipeline{}, func(r *commandRig) {
 			r.instance.Set(func(s *fake.Settings) { s.UserZone, s.LiteralsInUserZone = time.FixedZone("", 7200), true })
 		}},
+		{"a cursor that no row has", `warning ranges incident: no row has a closed_at`, commandPipeline{table: "cursor_field: closed_at"}, func(r *commandRig) {
+			for _, id := range r.ids {
+				r.instance.Update("incident", id, fake.Row{"closed_at": ""})
+			}
+		}},
 		{"a skewed clock", `warning clock`, commandPipeline{}, func(r *commandRig) {
 			r.instance.Set(func(s *fake.Settings) { s.ClockOffset = time.Hour })
 		}},

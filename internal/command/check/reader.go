@@ -74,7 +74,14 @@ func (c *checker) table(ctx context.Context, i *capture.Inspector, step stepFunc
 		if clean && (!i.Table.Filter.IsZero() || len(i.Table.Fields) > 0) {
 			c.add(ok, "fields", alias, "every field in query and fields exists")
 		}
-		c.add(ok, "ranges", alias, "range queries work, with times in UTC")
+		if i.StampsProven() {
+			c.add(ok, "ranges", alias, "range queries work, with times in UTC")
+		} else if i.Table.FullRefresh > 0 {
+			c.add(ok, "ranges", alias, "range queries on %s work", i.Table.IDField)
+		} else {
+			c.add(warning, "ranges", alias, "no row has a %s, so range rights on it and the user's time zone could not be tried; "+
+				"check again once one has, or correct cursor_field", i.Table.CursorField)
+		}
 		c.hiddenShare(ctx, i, step)
 	}
 	if i.Table.Deletes != capture.DeletesOff {
