@@ -39,11 +39,13 @@ func TestCheckpointResetMovesOneTable(t *testing.T) {
 
 	r.expect(0, "checkpoint", "reset", "--table", "incident", r.path, "--to", r.instance.Get("incident", r.ids[6])["sys_updated_on"])
 	assert.Equal(t, "backfilling", r.showCheckpoints(0)[0].Phase)
+	assert.Contains(t, r.expect(0, "checkpoint", "show", r.path).Stdout, "backfilling from "+r.instance.Get("incident", r.ids[6])["sys_updated_on"])
 	r.export()
 	assert.Equal(t, []int{14, 3}, []int{r.kafka.Count(t, verifyTopic), r.kafka.Count(t, "sn.change_request")})
 
 	r.expect(0, "checkpoint", "reset", r.path, "--to", "beginning")
 	r.expect(0, "checkpoint", "reset", r.path, "--to", "now", "--table", "change_request")
+	assert.NotContains(t, r.expect(0, "checkpoint", "show", r.path, "--table", "incident").Stdout, "backfilling from")
 	r.export()
 	assert.Equal(t, []int{24, 3}, []int{r.kafka.Count(t, verifyTopic), r.kafka.Count(t, "sn.change_request")})
 

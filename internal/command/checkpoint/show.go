@@ -39,6 +39,8 @@ type state struct {
 type backfill struct {
 	Rows  int `json:"rows"`
 	Total int `json:"total"`
+	// From is the earliest stamp that is read; nil is the beginning.
+	From *capture.Stamp `json:"from,omitempty"`
 }
 
 func showCommand() *cli.Command {
@@ -119,6 +121,9 @@ func (s selection) stateOf(table *capture.TableConfig, data []byte, found bool) 
 	result.LagSeconds = new(max(0, int64(time.Since(result.Position.Time())/time.Second)))
 	if stored.Backfill != nil {
 		result.Phase, result.Backfill = capture.Backfilling, &backfill{Rows: stored.Backfill.Rows, Total: stored.Backfill.Total}
+		if stored.Backfill.From != capture.Beginning {
+			result.Backfill.From = &stored.Backfill.From
+		}
 	}
 	if stored.Deletes != nil && table.Deletes != capture.DeletesOff {
 		result.DeletesPosition = &stored.Deletes.Position.Stamp
@@ -128,13 +133,17 @@ func (s selection) stateOf(table *capture.TableConfig, data []byte, found bool) 
 }
 
 func (s state) phaseText() string {
-	switch {
-	case s.Phase == notStarted:
+	if s.Phase == notStarted {
 		return "not started"
-	case s.Backfill != nil && s.Backfill.Total > 0:
-		return fmt.Sprintf("%s (%d of about %d rows)", s.Phase, s.Backfill.Rows, s.Backfill.Total)
 	}
-	return string(s.Phase)
+	text := string(s.Phase)
+	if s.Backfill != nil && s.Backfill.From != nil {
+		text += " from " + s.Backfill.From.String()
+	}
+	if s.Backfill != nil && s.Backfill.Total > 0 {
+		text += fmt.Sprintf(" (%d of about %d rows)", s.Backfill.Rows, s.Backfill.Total)
+	}
+	return text
 }
 
 func printStates(out io.Writer, states []state) error {
