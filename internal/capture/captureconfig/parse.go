@@ -100,8 +100,7 @@ func parseTable(read *configread.Reader, table capture.TableConfig) (capture.Tab
 	case read.String("on_filter_exit") != "":
 		table.DeleteOnFilterExit = configread.Enum(read, []string{"ignore", "delete"}, "on_filter_exit") == "delete"
 	case !table.Filter.IsZero() && table.Deletes != capture.DeletesOff:
-		read.Check(errors.New("it must be stated when both query and deletes are set: `delete` keeps the topic a true copy of "+
-			"the filtered table, and `ignore` leaves a row's last matching version in it"), "on_filter_exit")
+		read.Check(errors.New(stateFilterExit), "on_filter_exit")
 	}
 	return table, read.Err()
 }

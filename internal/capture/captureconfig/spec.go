@@ -74,6 +74,7 @@ func Spec() *service.ConfigSpec {
 			shardField(),
 			coordinationField(),
 		).
+		LintRule(lintRule).
 		Example("Two tables into Kafka", "Each table goes to its own topic, keyed by sys_id.", example)
 }
 
