@@ -85,6 +85,7 @@ func (t *table) runLeased(ctx context.Context, assigner Assigner) {
 		lease.Release()
 		if ctx.Err() == nil {
 			t.status.infof("no longer assigned to this replica")
+			t.status.setCacheFailing(false)
 			t.status.set(Standby, nil)
 			// What is in the pipeline cannot be called back. Nothing new may overtake it, and its repair must follow it.
 			_ = t.ledger.Load().drain(ctx)

@@ -163,3 +163,19 @@ func TestAStoredRewindRequestIsCarriedOutOnceAndADamagedOneIsNamed(t *testing.T)
 		r.requireEachOnce("")
 	})
 }
+
+func TestATableThatMovesAwayNoLongerReportsAFailingCache(t *testing.T) {
+	withRig(t, fake.Options{}, func(r *rig) {
+		lease := r.lease()
+		reader := r.start()
+		r.wait(time.Minute)
+		r.cache.change(func() { r.cache.down = true })
+		r.wait(time.Minute)
+		require.True(t, reader.Status()[0].CacheFailing)
+
+		lease.lose()
+		r.wait(time.Minute)
+		assert.Equal(t, capture.Standby, reader.Status()[0].Phase)
+		assert.False(t, reader.Status()[0].CacheFailing, "nothing here would ever clear it")
+	})
+}
