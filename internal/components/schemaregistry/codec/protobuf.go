@@ -5,12 +5,9 @@ import (
 	"cmp"
 	"context"
 	"embed"
-	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
-	"strings"
 
 	"github.com/bufbuild/protocompile"
 	"github.com/bufbuild/protocompile/linker"
@@ -18,7 +15,6 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
-	"google.golang.org/protobuf/types/descriptorpb"
 	"google.golang.org/protobuf/types/dynamicpb"
 )
 
@@ -52,7 +48,8 @@ func compileProtobuf(source Source, opts ProtobufOptions) (*protobufCodec, error
 	compiler := protocompile.Compiler{Resolver: protocompile.WithStandardImports(protocompile.ResolverFunc(
 		func(name string) (protocompile.SearchResult, error) {
 			if text, found := texts[name]; found {
-				return protobufSource(name, text), nil
+				file, err := parseProtobuf(name, text)
+				return protocompile.SearchResult{Proto: file}, err
 			}
 			if text, err := builtInImports.ReadFile("imports/" + name); err == nil {
 				return protocompile.SearchResult{Source: bytes.NewReader(text)}, nil
@@ -76,35 +73,6 @@ func compileProtobuf(source Source, opts ProtobufOptions) (*protobufCodec, error
 		},
 	}, nil
 }
-
-// protobufSource also takes a descriptor in base64: some clients register that, and some registries hand it back.
-func protobufSource(name, text string) protocompile.SearchResult {
-	if serialized, err := base64.StdEncoding.DecodeString(text); err == nil {
-		var file descriptorpb.FileDescriptorProto
-		if proto.Unmarshal(serialized, &file) == nil {
-			file.Name = &name
-			addJSONNames(file.GetMessageType())
-			return protocompile.SearchResult{Proto: &file}
-		}
-	}
-	return protocompile.SearchResult{Source: strings.NewReader(text)}
-}
-
-// addJSONNames writes out the default names, which generated code omits and the compiler would take for empty ones.
-func addJSONNames(messages []*descriptorpb.DescriptorProto) {
-	for _, message := range messages {
-		for _, field := range message.GetField() {
-			if field.JsonName == nil {
-				field.JsonName = new(wordStart.ReplaceAllStringFunc(field.GetName(), func(start string) string {
-					return strings.ToUpper(strings.TrimLeft(start, "_"))
-				}))
-			}
-		}
-		addJSONNames(message.GetNestedType())
-	}
-}
-
-var wordStart = regexp.MustCompile(`_+.?`)
 
 // Encode uses the first of the file's messages that the body fits.
 func (c *protobufCodec) Encode(dst, body []byte) ([]byte, error) {
