@@ -16,7 +16,11 @@ import (
 )
 
 // shippedFiles match what goes into each archive beside the binary.
-var shippedFiles = []string{"LICENSE", "README.md", "config/*.yaml", "docs/*.md", "docs/*/*.md"}
+// They go by extension, so that an env file or keystore left beside an example stays out.
+var shippedFiles = []string{
+	"LICENSE", "README.md", "config/*.yaml", "docs/*.md", "docs/*/*.md",
+	"examples/README.md", "examples/*.yaml", "examples/*/*.yaml", "examples/*/*.json", "examples/*/*.go",
+}
 
 type release struct {
 	version string
