@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	_ "github.com/snconnect/snconnect/internal/components" // The cache suite runs in this process.
+	"github.com/snconnect/snconnect/internal/fake"
 	"github.com/snconnect/snconnect/internal/fake/pki"
 	"github.com/snconnect/snconnect/tests/harness"
 )
@@ -70,6 +71,26 @@ func TestRedisCacheOnOneServer(t *testing.T) {
 	output := cacheUserFails(t, fmt.Sprintf("redis: {url: 'redis://:hunter3@%s'}", server.addr()))
 	require.Contains(t, output, "check the user and password in url")
 	require.NotContains(t, output, "hunter3")
+}
+
+func TestCheckpointsInRedisOutliveTheDefaultTTL(t *testing.T) {
+	t.Parallel()
+	server, instance := startRedis(t), fake.New(fake.Options{}).Serve()
+	t.Cleanup(instance.Close)
+	export := harness.StartPipeline(t, fmt.Sprintf(`
+input:
+  servicenow_table:
+    url: %s
+    auth: {username: %s, password: %s}
+    tables: [{name: incident}]
+    checkpoint_cache: c
+    stop_when_caught_up: true
+output: {drop: {}}
+cache_resources: [{label: c, redis: {url: %q, default_ttl: 1h}}]`, instance.URL, fake.Username, fake.Password, server.url()), nil)
+	require.Zero(t, export.Wait())
+	keys := server.client.Keys(t.Context(), "*").Val()
+	require.Len(t, keys, 1)
+	require.EqualValues(t, -1, server.client.TTL(t.Context(), keys[0]).Val(), "Redis' answer for no expiry")
 }
 
 func TestRedisCacheIsAnErrorWhileTheServerIsDown(t *testing.T) {

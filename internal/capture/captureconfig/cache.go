@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/redpanda-data/benthos/v4/public/service"
 
@@ -35,6 +36,15 @@ func (c resourceCache) Get(ctx context.Context, key string) (value []byte, found
 }
 
 func (c resourceCache) Set(ctx context.Context, key string, value []byte) (err error) {
-	accessErr := c.res.AccessCache(ctx, c.label, func(cache service.Cache) { err = cache.Set(ctx, key, value, nil) })
+	accessErr := c.res.AccessCache(ctx, c.label, func(cache service.Cache) { err = cache.Set(ctx, key, value, forEver(cache)) })
 	return errors.Join(accessErr, err)
+}
+
+// forEver overrides the redis cache's default_ttl, since a checkpoint that has expired looks like a first run. Other
+// caches get no TTL, because some read zero as "at once".
+func forEver(cache service.Cache) *time.Duration {
+	if implementationOf(cache) == "rediscache.cache" {
+		return new(time.Duration)
+	}
+	return nil
 }

@@ -44,7 +44,7 @@ func spec() *service.ConfigSpec {
 				Description("Text put in front of every key, to share a database with others.").
 				Optional(),
 			service.NewStringField("default_ttl").
-				Description("How long an item lives when it is written without a TTL. Empty or zero means for ever. Leave it so for checkpoints: one that expires looks like a first run.").
+				Description("How long an item lives when it is written without a TTL. Empty or zero means for ever. It does not apply to checkpoints, which never expire.").
 				Example("24h").Optional().Advanced(),
 			service.NewBackOffField("retries", false, &backoff.ExponentialBackOff{
 				InitialInterval: 500 * time.Millisecond, MaxInterval: time.Second, MaxElapsedTime: 5 * time.Second,
