@@ -62,6 +62,13 @@ groups:
           summary: '{{ $labels.host }} keeps throttling snconnect'
           description: Raise the user's rate limit rule, or poll less often. Replicas share that user's limit.
 
+      - alert: SnconnectCertificateExpiring
+        expr: servicenow_certificate_expiry_timestamp_seconds - time() < 30 * 86400
+        labels: {severity: warning}
+        annotations:
+          summary: 'A certificate for {{ $labels.host }} expires in {{ $value | humanizeDuration }}'
+          description: It is in tls.keystore or tls.truststore. Replace the file and restart.
+
       - alert: SnconnectWritesHeld
         expr: servicenow_writes_held > 0
         for: 10m

@@ -16,7 +16,7 @@ type metrics struct {
 	throttled *service.MetricCounter
 }
 
-func newMetrics(registry *service.Metrics, host string) *metrics {
+func newMetrics(registry *service.Metrics, host string, certificateExpiry time.Time) *metrics {
 	m := &metrics{
 		host:      host,
 		requests:  registry.NewCounter("servicenow_requests_total", "host", "method", "status"),
@@ -27,6 +27,9 @@ func newMetrics(registry *service.Metrics, host string) *metrics {
 	// An alert on an increase misses the first one unless the series starts at zero.
 	m.retries.Incr(0, host)
 	m.throttled.Incr(0, host)
+	if !certificateExpiry.IsZero() {
+		registry.NewGauge("servicenow_certificate_expiry_timestamp_seconds", "host").Set(certificateExpiry.Unix(), host)
+	}
 	return m
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/redpanda-data/benthos/v4/public/service"
 
 	"github.com/snconnect/snconnect/internal/configread"
+	"github.com/snconnect/snconnect/internal/keystore"
 	"github.com/snconnect/snconnect/internal/keystore/storeconfig"
 	"github.com/snconnect/snconnect/internal/secretfield"
 	"github.com/snconnect/snconnect/internal/servicenow"
@@ -22,19 +23,37 @@ var shared servicenow.Registry
 
 // NewClient makes a client from the fields of Fields. It reports metrics and warnings through res.
 func NewClient(conf *service.ParsedConfig, res *service.Resources) (*servicenow.Client, error) {
-	config, warnings, err := Parse(conf)
+	config, stores, err := parse(conf)
 	if err != nil {
 		return nil, err
 	}
-	for _, warning := range warnings {
+	for _, warning := range warningsAbout(config.URL, stores) {
 		res.Logger().Warn(warning)
 	}
-	config.Observer = newMetrics(res.Metrics(), config.URL.Host)
+	config.Observer = newMetrics(res.Metrics(), config.URL.Host, stores.Expiry())
 	return servicenow.New(config)
 }
 
 // Parse reads the fields of Fields.
 func Parse(conf *service.ParsedConfig) (config servicenow.Config, warnings []string, err error) {
+	config, stores, err := parse(conf)
+	if err != nil {
+		return config, nil, err
+	}
+	return config, warningsAbout(config.URL, stores), nil
+}
+
+func warningsAbout(address *url.URL, stores keystore.Stores) (warnings []string) {
+	if address.Scheme == "http" && !isLoopback(address.Hostname()) {
+		warnings = append(warnings, "url is plain http, so credentials and rows cross the network unencrypted; use https")
+	}
+	if warning := stores.Warning(time.Now()); warning != "" {
+		warnings = append(warnings, warning)
+	}
+	return warnings
+}
+
+func parse(conf *service.ParsedConfig) (config servicenow.Config, stores keystore.Stores, err error) {
 	read := configread.New(conf)
 	address, proxy := read.String("url"), read.String("proxy_url")
 	config = servicenow.Config{
@@ -64,31 +83,24 @@ func Parse(conf *service.ParsedConfig) (config servicenow.Config, warnings []str
 		},
 	}
 	if err := read.Err(); err != nil {
-		return config, nil, err
+		return config, stores, err
 	}
 	if config.URL, err = servicenow.ParseURL(address); err != nil {
-		return config, nil, err
-	}
-	if config.URL.Scheme == "http" && !isLoopback(config.URL.Hostname()) {
-		warnings = append(warnings, "url is plain http, so credentials and rows cross the network unencrypted; use https")
+		return config, stores, err
 	}
 	if config.Proxy, err = parseProxy(proxy); err != nil {
-		return config, nil, err
+		return config, stores, err
 	}
 	if config.Auth.Secrets, err = config.Auth.Reload(); err != nil {
-		return config, nil, err
+		return config, stores, err
 	}
 	if conf.Contains("tls") {
-		stores, err := storeconfig.FromParsed(conf.Namespace("tls"))
-		if err != nil {
-			return config, nil, fmt.Errorf("tls: %w", err)
+		if stores, err = storeconfig.FromParsed(conf.Namespace("tls")); err != nil {
+			return config, stores, fmt.Errorf("tls: %w", err)
 		}
 		config.TLS = stores.TLSConfig()
-		if warning := stores.Warning(time.Now()); warning != "" {
-			warnings = append(warnings, warning)
-		}
 	}
-	return config, warnings, nil
+	return config, stores, nil
 }
 
 func readSecrets(auth *service.ParsedConfig) (servicenow.Secrets, error) {

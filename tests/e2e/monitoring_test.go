@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/snconnect/snconnect/internal/fake"
 	fakehermes "github.com/snconnect/snconnect/internal/fake/hermes"
+	"github.com/snconnect/snconnect/internal/fake/pki"
 	"github.com/snconnect/snconnect/tests/harness"
 )
 
@@ -118,6 +120,21 @@ func monitoringDocs(t *testing.T) (queries []monitoringQuery) {
 	return queries
 }
 
+func monitoringWithCertificate(t *testing.T, address string, expiry time.Time) *harness.Process {
+	identity := pki.NewCA("root").Client("kafka", pki.ExpiresAt(expiry))
+	return harness.StartPipeline(t, fmt.Sprintf(`
+input:
+  servicenow_table:
+    url: %s
+    auth: {username: %s, password: %s}
+    tls: {keystore: {pem: %q, key_pem: %q}}
+    tables: [{name: incident}]
+    checkpoint_cache: cursors
+output: {drop: {}}
+cache_resources: [{label: cursors, memory: {}}]
+`, address, fake.Username, fake.Password, identity.CertPEM(), identity.KeyPEM()), nil)
+}
+
 func TestMonitoringExamplesNameOnlyMetricsAndLabelsThatTheBinaryExports(t *testing.T) {
 	hermes := newHermesRig(t, fakehermes.Options{})
 	hermes.createOnHermes()
@@ -132,9 +149,11 @@ func TestMonitoringExamplesNameOnlyMetricsAndLabelsThatTheBinaryExports(t *testi
 		"SERVICENOW_URL": server.URL, "SERVICENOW_USERNAME": fake.Username, "SERVICENOW_PASSWORD": fake.Password,
 		"KAFKA_BROKERS": hermes.kafka.Seeds(), "KAFKA_TOPIC": topic,
 	}
+	expiry := time.Now().Add(100 * time.Hour).Truncate(time.Second)
+	withCertificate := monitoringWithCertificate(t, server.URL, expiry)
+	withoutCertificate := harness.StartPipelineFile(t, harness.RepoPath(t, "config", "servicenow-to-kafka.yaml"), env)
 	pipelines := []*harness.Process{
-		hermes.fromHermes(),
-		harness.StartPipelineFile(t, harness.RepoPath(t, "config", "servicenow-to-kafka.yaml"), env),
+		hermes.fromHermes(), withCertificate, withoutCertificate,
 		harness.StartPipelineFile(t, harness.RepoPath(t, "config", "kafka-to-servicenow.yaml"), env),
 	}
 
@@ -151,6 +170,11 @@ func TestMonitoringExamplesNameOnlyMetricsAndLabelsThatTheBinaryExports(t *testi
 		}
 		return err
 	})
+
+	const expiryMetric = "servicenow_certificate_expiry_timestamp_seconds"
+	assert.Regexp(t, "(?m)^"+expiryMetric+`\{.*\} `+regexp.QuoteMeta(fmt.Sprint(float64(expiry.Unix())))+"$", page)
+	_, plain := withoutCertificate.Get("/metrics")
+	assert.NotContains(t, plain, expiryMetric, "a zero would fire the alert")
 
 	assert.ErrorContains(t, monitoringQuery{expr: "rate(servicenow_row_total[5m]) > 0"}.check(page), "is not exported")
 	assert.ErrorContains(t, monitoringQuery{expr: "sum by (alias) (servicenow_lag_seconds)"}.check(page), "has no label alias")
