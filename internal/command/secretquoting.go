@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
 
@@ -29,7 +28,7 @@ func checkSecretQuoting(args []string) error {
 	var problems []error
 	for _, arg := range args {
 		path := strings.TrimPrefix(arg, "--config=")
-		if ext := strings.ToLower(filepath.Ext(path)); (ext != ".yaml" && ext != ".yml") || !fileExists(path) {
+		if !fileExists(path) {
 			continue
 		}
 		data, err := userfile.Read(path, maxCheckedFileBytes)

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"os"
 	"strings"
 	"testing"
 
@@ -113,6 +114,9 @@ func TestSecretThatYAMLWouldGarbleIsRefusedUnprinted(t *testing.T) {
 	}
 	refused(t, cliRun(t, nil, "echo", cliSecretPipeline(t, "918273645")))
 	assert.Equal(t, 2, cliRun(t, nil, "verify", cliSecretPipeline(t, "918273645")).Code, "a usage error, not a loss")
+	otherName := strings.TrimSuffix(unquoted, ".yaml") + ".conf"
+	require.NoError(t, os.Link(unquoted, otherName))
+	assert.NotContains(t, cliRun(t, harness.Env{"PASSWORD": "*918273645"}, "check", otherName).Output, "918273645")
 	refused(t, cliRun(t, harness.Env{"PASSWORD": "it's918273645"}, "run", cliSecretPipeline(t, "'${PASSWORD}'")))
 	refused(t, cliRun(t, nil, "run", "--env-file", harness.WriteFile(t, ".env", "PASSWORD=918273645\n"), unquoted))
 }
