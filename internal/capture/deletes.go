@@ -227,23 +227,22 @@ func (d *deleteTail) act(del deletion, row *record, now Stamp) (Event, bool) {
 		d.handled.put(del.key, outcome)
 		return Event{}, false
 	case outcome.state == absent:
-		d.noteGone(del)
+		d.note(del, outcome, deletedAt(del.stamp))
 		return d.deleteEvent(del.id, del.stamp), true
 	case !trusted && remembered && last.after(row.version(present)):
 		return Event{}, false
 	}
 	// Sent even if this version was sent before: a run that crashed may have sent the delete after it.
-	d.handled.put(del.key, outcome)
-	d.rows.sent.put(rowKey, row.version(present))
+	d.note(del, outcome, row.version(present))
 	return row.event(OpInsert), true
 }
 
-// noteGone counts a deletion as handled only if there is room to remember the row as deleted. Otherwise a lagging
-// replica could bring the row back, and the delete has to be sent again once it is past the window.
-func (d *deleteTail) noteGone(del deletion) {
+// note counts a deletion as handled only if there is room to remember what was sent for the row. Otherwise a lagging
+// replica could make the tail undo that, and it has to be sent again once the deletion is past the window.
+func (d *deleteTail) note(del deletion, outcome, sent version) {
 	d.handled.remove(del.key)
-	if d.rows.sent.put(keyOf(del.id), deletedAt(del.stamp)) {
-		d.handled.put(del.key, outcomeOf(del, nil))
+	if d.rows.sent.put(keyOf(del.id), sent) {
+		d.handled.put(del.key, outcome)
 	}
 }
 

@@ -97,8 +97,11 @@ func (d *deleteTail) recover(ctx context.Context, resumed bool) error {
 		case !ok:
 		case outcome.state == present:
 			d.doubt(del, d.now())
+			if _, remembered := d.rows.sent.versions[keyOf(del.id)]; !remembered && d.rows.followsExits() {
+				d.handled.remove(del.key) // As in note: the tail could take it for a filter exit.
+			}
 		case outcome.state == absent && d.rows.sent.isNews(keyOf(del.id), deletedAt(del.stamp)):
-			d.noteGone(del)
+			d.note(del, outcome, deletedAt(del.stamp))
 		}
 	}
 	return nil

@@ -49,6 +49,13 @@ func TestSimulation(t *testing.T) {
 	t.Logf("%d seeds from %d, %d failed: %+v", count, first, failed, total)
 }
 
+// These seeds each found a bug that the first few hundred do not reach.
+func TestSimulationSeedsThatOnceFailed(t *testing.T) {
+	for _, seed := range []uint64{5329, 9793, 24358, 40980} {
+		require.Empty(t, simulate(t, seed, false).model.violations, "seed %d", seed)
+	}
+}
+
 func TestSimulationReplaysExactly(t *testing.T) {
 	for seed := range envNumber(t, "SIM_REPLAYS", 40) {
 		require.Equal(t, simulate(t, seed, true).log.text(), simulate(t, seed, true).log.text(), "seed %d", seed)
