@@ -45,6 +45,9 @@ func (d *digests) add(r *kgo.Record) {
 type copier func(t *testing.T, source string, target topic)
 
 func hermesCopy(t *testing.T, r *report) {
+	harness.RealKafka(t) // It starts as for every other scenario.
+	// Without the optimising compiler, which the harness turns off, the brokers' TLS holds both copiers to one speed.
+	t.Setenv("_JAVA_OPTIONS", "-XX:TieredStopAtLevel=4")
 	h := hermes{ca: pki.NewCA("Hermes Root CA")}
 	for i := range h.clusters {
 		h.clusters[i] = harness.StartApacheKafka(t, harness.ApacheConfig{CA: h.ca, Listeners: []harness.Listener{{Name: hermesListener, Protocol: "SSL"}}})
