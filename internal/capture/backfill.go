@@ -25,6 +25,9 @@ type backfill struct {
 	progress progress
 	// future is a stamp that the tail will not reach in any useful time.
 	future Stamp
+	// sending is held from a page's sending to its mark. Otherwise the mark could wait on another worker's page, which a
+	// stop may withdraw, and the restart would repeat this one.
+	sending chan struct{}
 
 	mu      sync.Mutex
 	totals  Backfill
@@ -42,7 +45,7 @@ type part struct {
 }
 
 func runBackfill(ctx context.Context, s *session) error {
-	b := &backfill{session: s, totals: *s.state.Backfill, future: s.now() + day}
+	b := &backfill{session: s, totals: *s.state.Backfill, future: s.now() + day, sending: make(chan struct{}, 1)}
 	for _, r := range b.totals.Ranges {
 		b.parts = append(b.parts, &part{Range: r, left: unknownLeft})
 	}
@@ -149,37 +152,44 @@ func (b *backfill) copy(ctx context.Context, p *part) error {
 	for c := b.src.open(b.readOf(p.Range)); !c.done; {
 		b.share(ctx, p)
 		c.after = p.After
-		sent, err := b.copyPage(ctx, c)
-		if err != nil {
+		if err := b.copyPage(ctx, c, p); err != nil {
 			return err
 		}
-		b.update(ctx, func() {
-			p.After = c.after
-			b.totals.Rows += sent
-			if p.left != unknownLeft {
-				p.left = max(0, p.left-b.src.fullSize.limit())
-			}
-			if c.done {
-				b.parts = slices.DeleteFunc(b.parts, func(other *part) bool { return other == p })
-				b.workers--
-			}
-		})
 	}
 	return nil
 }
 
-func (b *backfill) copyPage(ctx context.Context, c *cursor) (int, error) {
+func (b *backfill) copyPage(ctx context.Context, c *cursor, p *part) error {
 	if err := b.reader.pages.Acquire(ctx, 1); err != nil {
-		return 0, err
+		return err
 	}
 	defer b.reader.pages.Release(1)
 	records, err := c.next(ctx)
 	if err != nil {
-		return 0, err
+		return err
 	}
 	events := make([]Event, len(records))
 	for i := range records {
 		events[i] = records[i].event(OpRead)
 	}
-	return len(events), b.send(ctx, events)
+
+	if err := sendOn(ctx, b.sending, struct{}{}); err != nil {
+		return err
+	}
+	defer func() { <-b.sending }()
+	if err := b.send(ctx, events); err != nil {
+		return err
+	}
+	b.update(ctx, func() {
+		p.After = c.after
+		b.totals.Rows += len(events)
+		if p.left != unknownLeft {
+			p.left = max(0, p.left-b.src.fullSize.limit())
+		}
+		if c.done {
+			b.parts = slices.DeleteFunc(b.parts, func(other *part) bool { return other == p })
+			b.workers--
+		}
+	})
+	return nil
 }

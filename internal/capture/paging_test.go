@@ -34,7 +34,9 @@ func TestFiftyThousandRowsInOneSecondSurviveARestartAfterEveryPage(t *testing.T)
 		r.conf.StopWhenCaughtUp = true
 		restarts := 0
 		for finished := false; !finished; restarts++ {
+			require.Less(r.t, restarts, 100, "the restarts make no headway")
 			run := r.startIdle()
+			synctest.Wait() // Every worker now has a page in hand, as behind a slow output.
 			select {
 			case batch := <-run.Batches():
 				r.deliver(batch)
