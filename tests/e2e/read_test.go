@@ -154,15 +154,15 @@ func TestReadFlagsAValueThatDoesNotFitAndGoesOn(t *testing.T) {
 func TestReadExitsNonZeroAndNamesTheCause(t *testing.T) {
 	t.Parallel()
 	for cause, tables := range map[string]string{
-		"priorty, which does not exist": `[{name: incident, query: priorty=1}]`,
-		"the table does not exist":      `[{name: incidnet}]`,
-		"refused the credentials":       `[{name: incident}, {name: change_request}, {name: cmdb_ci}]`,
-		"is ambiguous":                  `[{name: incident, start_from: 03/04/2026}]`,
-		"ORDERBYnumber":                 `[{name: incident, query: active=true^ORDERBYnumber}]`,
-		"on_filter_exit":                `[{name: incident, query: active=true, deletes: event}]`,
-		"its own alias":                 `[{name: incident}, {name: incident}]`,
-		"is not a duration":             `[{name: incident, poll_interval: 5}]`,
-		"is not a table name":           `[{name: ../sys_user}]`,
+		"priorty, which does not exist":     `[{name: incident, query: priorty=1}]`,
+		"the table does not exist":          `[{name: incidnet}]`,
+		"refused the credentials":           `[{name: incident}, {name: change_request}, {name: cmdb_ci}]`,
+		"is ambiguous":                      `[{name: incident, start_from: 03/04/2026}]`,
+		"ORDERBYnumber":                     `[{name: incident, query: active=true^ORDERBYnumber}]`,
+		"on_filter_exit: it must be stated": `[{name: incident, query: active=true, deletes: event}]`,
+		"its own alias":                     `[{name: incident}, {name: incident}]`,
+		"is not a duration":                 `[{name: incident, poll_interval: 5}]`,
+		"is not a table name":               `[{name: ../sys_user}]`,
 	} {
 		t.Run(cause, func(t *testing.T) {
 			t.Parallel()

@@ -18,7 +18,9 @@ func TestPageShowsEachFieldAsItsSpecDeclaresIt(t *testing.T) {
 		service.NewStringEnumField("mode", "fast", "safe").Default("safe"),
 	)
 	require.NoError(t, env.RegisterCache("shelf", spec, nil))
-	view, _ := env.GetCacheConfig("shelf")
+	// GetCacheConfig looks only at the global environment.
+	var view *service.ConfigView
+	env.WalkCaches(func(_ string, only *service.ConfigView) { view = only })
 	c, err := describe(view)
 	require.NoError(t, err)
 
