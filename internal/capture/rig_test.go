@@ -171,6 +171,7 @@ func (r *rig) export() error {
 	case <-time.After(24 * time.Hour):
 		require.Fail(r.t, "the export did not end")
 	}
+	synctest.Wait() // A reader that fails does not wait for the batch that is being delivered.
 	return run.err
 }
 
