@@ -209,8 +209,10 @@ func TestLoopGuardStopsRecordsFromComingBack(t *testing.T) {
 	t.Parallel()
 	east := harness.FakeKafka(t, kfake.SeedTopics(1, "out"), kfake.ClusterID("east"))
 	west := harness.FakeKafka(t, kfake.SeedTopics(1, "out"), kfake.ClusterID("west"))
+	// Both before either copy starts, so that each log begins with its own record.
+	east.Produce(t, "out", &kgo.Record{Value: []byte("own")})
+	west.Produce(t, "out", &kgo.Record{Value: []byte("own")})
 	for from, to := range map[*harness.FakeBroker]harness.FakeBroker{&east: west, &west: east} {
-		from.Produce(t, "out", &kgo.Record{Value: []byte("own")})
 		run(t, component(*from, "topics: [out], consumer_group: g, %s", quick), component(to, "%s, loop_guard: true", exactCopy), nil)
 	}
 	harness.Eventually(t, "both to read everything", func() bool {
