@@ -33,7 +33,8 @@ func elapsed(since time.Time) time.Duration {
 
 // expire keeps the assignment: if the coordinator turns out to know us still, nobody else was given those tables.
 func (g *Group) expire() {
-	if g.term.alive.IsZero() || g.term.left(&g.conf) > 0 {
+	// A coordinator need not restart its timer on every request that it answers, so give up a little before it would.
+	if margin := g.conf.SessionTimeout / 20; g.term.alive.IsZero() || g.term.left(&g.conf) > margin {
 		return
 	}
 	g.term = term{}
