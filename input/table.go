@@ -145,9 +145,7 @@ func (in *tableInput) ReadBatch(ctx context.Context) (service.MessageBatch, serv
 		select {
 		case batch := <-in.reader.Batches():
 			in.metrics.sent(batch)
-			ack := batch.Ack
-			// The retry wrapper acknowledges only once everything has been delivered.
-			return in.messages.Of(batch), func(context.Context, error) error { ack(); return nil }, nil
+			return in.messages.Of(batch), onDelivery(batch.Ack), nil
 		case <-changed:
 		case <-regrouped:
 		case <-in.ended:
@@ -155,6 +153,17 @@ func (in *tableInput) ReadBatch(ctx context.Context) (service.MessageBatch, serv
 		case <-ctx.Done():
 			return nil, nil, ctx.Err()
 		}
+	}
+}
+
+// onDelivery calls ack only for a batch that was delivered. The retry wrapper repeats one that was not, so an error
+// here means that the pipeline is stopping, and the checkpoint must stay behind the batch.
+func onDelivery(ack func()) service.AckFunc {
+	return func(_ context.Context, failure error) error {
+		if failure == nil {
+			ack()
+		}
+		return nil
 	}
 }
 
