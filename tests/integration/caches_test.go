@@ -77,7 +77,7 @@ func TestCheckpointsInRedisOutliveTheDefaultTTL(t *testing.T) {
 	t.Parallel()
 	server, instance := startRedis(t), fake.New(fake.Options{}).Serve()
 	t.Cleanup(instance.Close)
-	export := harness.StartPipeline(t, fmt.Sprintf(`
+	pipeline := fmt.Sprintf(`
 input:
   servicenow_table:
     url: %s
@@ -86,11 +86,15 @@ input:
     checkpoint_cache: c
     stop_when_caught_up: true
 output: {drop: {}}
-cache_resources: [{label: c, redis: {url: %q, default_ttl: 1h}}]`, instance.URL, fake.Username, fake.Password, server.url()), nil)
-	require.Zero(t, export.Wait())
+cache_resources: [{label: c, redis: {url: %q, default_ttl: 1h}}]`, instance.URL, fake.Username, fake.Password, server.url())
+	require.Zero(t, harness.StartPipeline(t, pipeline, nil).Wait())
 	keys := server.client.Keys(t.Context(), "*").Val()
 	require.Len(t, keys, 1)
 	require.EqualValues(t, -1, server.client.TTL(t.Context(), keys[0]).Val(), "Redis' answer for no expiry")
+
+	checked := harness.Run(t, harness.Command{Args: []string{"check", harness.WriteFile(t, "pipeline.yaml", pipeline)}})
+	require.Contains(t, checked.Stdout, "redis can be written and read")
+	require.NotContains(t, checked.Stdout, "expires")
 }
 
 func TestRedisCacheIsAnErrorWhileTheServerIsDown(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 	"github.com/redpanda-data/benthos/v4/public/service"
 
 	"github.com/snconnect/snconnect/internal/capture"
+	"github.com/snconnect/snconnect/internal/plugin/cachetraits"
 )
 
 // Cache returns the cache resource with the given label as a store for checkpoints.
@@ -40,11 +41,27 @@ func (c resourceCache) Set(ctx context.Context, key string, value []byte) (err e
 	return errors.Join(accessErr, err)
 }
 
-// forEver overrides the redis cache's default_ttl, since a checkpoint that has expired looks like a first run. Other
-// caches get no TTL, because some read zero as "at once".
+// forEver overrides a default_ttl where the cache allows, since a checkpoint that has expired looks like a first run.
 func forEver(cache service.Cache) *time.Duration {
-	if implementationOf(cache) == "rediscache.cache" {
+	if cachetraits.Of(cache).ZeroTTLIsForever {
 		return new(time.Duration)
+	}
+	return nil
+}
+
+// CheckShared refuses a cache that other replicas cannot see, and warns of one that they may not.
+func CheckShared(res *service.Resources, label string) error {
+	const why = "coordination needs a cache that every replica shares, or a table that moves starts again from start_from; " +
+		"use a redpanda or redis cache"
+	var traits cachetraits.Traits
+	if err := res.AccessCache(context.Background(), label, func(cache service.Cache) { traits = cachetraits.Of(cache) }); err != nil {
+		return fmt.Errorf("checkpoint_cache: %w", err)
+	}
+	switch traits.Reach {
+	case cachetraits.OneProcess:
+		return fmt.Errorf("checkpoint_cache: %s is a %s cache, which belongs to one process; %s", label, traits.Kind, why)
+	case cachetraits.DependsOnSetup:
+		res.Logger().Warnf("checkpoint_cache: %s is a %s cache, which other replicas may not see; %s", label, traits.Kind, why)
 	}
 	return nil
 }

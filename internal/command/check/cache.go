@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"github.com/snconnect/snconnect/internal/capture"
 	"github.com/snconnect/snconnect/internal/command/pipeline"
+	"github.com/snconnect/snconnect/internal/plugin/cachetraits"
 )
 
 const durableCaches = "use bolt, redpanda or redis"
@@ -17,24 +17,24 @@ const durableCaches = "use bolt, redpanda or redis"
 func (c *checker) cache(ctx context.Context, source *pipeline.Source) {
 	label := source.CacheLabel
 	cache, err := source.CacheComponent()
-	forgetful := slices.Contains(pipeline.ForgetfulCaches, cache.Name)
+	traits := cachetraits.OfKind(cache.Name)
 	switch {
 	case err != nil:
 		c.add(failed, "cache", label, "%v", err)
 		return
-	case forgetful && source.Reader.StopWhenCaughtUp:
+	case traits.Forgets && source.Reader.StopWhenCaughtUp:
 		c.add(warning, "cache", label, "a %s cache forgets, so an export that is interrupted starts again; to resume, %s", cache.Name, durableCaches)
 		return
-	case forgetful:
+	case traits.Forgets:
 		c.add(failed, "cache", label, "a %s cache forgets every position at a restart, which repeats rows and loses deletes; %s", cache.Name, durableCaches)
 		return
-	case cache.Name == "bolt" && source.Coordination != nil:
+	case traits.Reach == cachetraits.OneProcess && source.Coordination != nil:
 		c.add(failed, "cache", label, "coordination needs a cache that every replica shares, and a bolt file belongs to one process; use redpanda or redis")
 		return
-	case cache.Name == "file":
+	case traits.Tears:
 		c.add(failed, "cache", label, "a crash can leave the file cache's checkpoints torn, and a missing directory looks like a first run; %s", durableCaches)
 		return
-	case cache.Text("default_ttl") != "":
+	case cache.Text("default_ttl") != "" && !traits.ZeroTTLIsForever:
 		c.add(warning, "cache", label, "with default_ttl, the checkpoint of a stopped pipeline expires and it starts as on a first run; remove it")
 	}
 	if path := source.UnmadeCacheFile(); path != "" {

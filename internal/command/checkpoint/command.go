@@ -9,6 +9,7 @@ import (
 
 	"github.com/snconnect/snconnect/internal/capture"
 	"github.com/snconnect/snconnect/internal/command/pipeline"
+	"github.com/snconnect/snconnect/internal/plugin/cachetraits"
 )
 
 const exitFailure = 1
@@ -63,7 +64,7 @@ func selectTables(in *pipeline.Invocation, aliases []string) ([]selection, error
 		if err != nil {
 			return nil, err
 		}
-		if slices.Contains(pipeline.ForgetfulCaches, cache.Name) {
+		if cachetraits.OfKind(cache.Name).Forgets {
 			return nil, fmt.Errorf("checkpoint_cache is a %s cache, which keeps nothing outside the running process; use bolt, redpanda or redis", cache.Name)
 		}
 		selections = append(selections, s)

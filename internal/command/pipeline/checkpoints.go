@@ -14,6 +14,7 @@ import (
 	"github.com/snconnect/snconnect/internal/capture"
 	"github.com/snconnect/snconnect/internal/capture/captureconfig"
 	"github.com/snconnect/snconnect/internal/components/boltcache"
+	"github.com/snconnect/snconnect/internal/plugin/cachetraits"
 )
 
 const cacheTimeout = 30 * time.Second
@@ -21,14 +22,10 @@ const cacheTimeout = 30 * time.Second
 // ErrReaderRunning means that a reader is using the checkpoints.
 var ErrReaderRunning = errors.New("a reader is running")
 
-// ForgetfulCaches keep nothing across a restart.
-var ForgetfulCaches = []string{"memory", "lru", "ttlru", "noop"}
-
 // Checkpoints is a source's open checkpoint cache.
 type Checkpoints struct {
 	capture.Cache
-	// Type is the cache's, such as bolt.
-	Type string
+	cachetraits.Traits
 
 	source *Source
 	route  *Route
@@ -80,7 +77,7 @@ func (s *Source) OpenCheckpoints(ctx context.Context) (*Checkpoints, error) {
 		return nil, err
 	}
 	cache, err := captureconfig.Cache(route.resources, s.CacheLabel)
-	return &Checkpoints{Cache: cache, Type: c.Name, source: s, route: route}, err
+	return &Checkpoints{Cache: cache, Traits: cachetraits.OfKind(c.Name), source: s, route: route}, err
 }
 
 // Close lets go of the cache.

@@ -4,10 +4,10 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/snconnect/snconnect/internal/capture"
+	"github.com/snconnect/snconnect/internal/plugin/cachetraits"
 	"github.com/snconnect/snconnect/internal/servicenow"
 )
 
@@ -36,7 +36,7 @@ func (c *Checkpoints) Watch(ctx context.Context, tables []*capture.TableConfig) 
 		}
 		w.seen[table] = data
 		// Only an orderly stop writes Sent.
-		if stored, err := capture.DecodeCheckpoint(data); err == nil && len(stored.Rows.Sent) == 0 && c.Type != "bolt" {
+		if stored, err := capture.DecodeCheckpoint(data); err == nil && len(stored.Rows.Sent) == 0 && c.Kind != "bolt" {
 			length = max(length, min(table.PollInterval+watchMargin, longestWatch))
 		}
 	}
@@ -69,7 +69,7 @@ func (w *Watch) Wait(ctx context.Context) error {
 // TakeOver makes this process the checkpoints' owner without moving them. A reader that was too quiet to be noticed
 // then stops, and one that starts later changes them, which Wait reports.
 func (w *Watch) TakeOver(ctx context.Context) error {
-	if slices.Contains(ForgetfulCaches, w.checkpoints.Type) || w.checkpoints.Type == "bolt" {
+	if w.checkpoints.Reach == cachetraits.OneProcess {
 		return nil
 	}
 	for table, data := range w.seen {

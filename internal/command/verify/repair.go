@@ -41,8 +41,8 @@ func (v *verifier) watchForReaders(ctx context.Context) error {
 			return refuseIfRunning(err)
 		}
 		v.closers = append(v.closers, checkpoints.Close)
-		if slices.Contains(pipeline.ForgetfulCaches, checkpoints.Type) {
-			remark(&v.notes, "A %s cache cannot show whether a reader is running; none must be during a repair.", checkpoints.Type)
+		if checkpoints.Forgets {
+			remark(&v.notes, "A %s cache cannot show whether a reader is running; none must be during a repair.", checkpoints.Kind)
 		}
 		watch, err := checkpoints.Watch(ctx, tables)
 		if err != nil {

@@ -10,6 +10,8 @@ import (
 
 	"github.com/redpanda-data/benthos/v4/public/service"
 	"go.etcd.io/bbolt"
+
+	"github.com/snconnect/snconnect/internal/plugin/cachetraits"
 )
 
 func spec() *service.ConfigSpec {
@@ -36,6 +38,7 @@ cache_resources:
 }
 
 func init() {
+	cachetraits.Declare[cache](cachetraits.Traits{Kind: "bolt", Reach: cachetraits.OneProcess})
 	service.MustRegisterCache("bolt", spec(), func(conf *service.ParsedConfig, _ *service.Resources) (service.Cache, error) {
 		path, err := conf.FieldString("path")
 		if err != nil {

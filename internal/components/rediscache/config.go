@@ -14,6 +14,8 @@ import (
 	"github.com/cenkalti/backoff/v4"
 	"github.com/redis/go-redis/v9"
 	"github.com/redpanda-data/benthos/v4/public/service"
+
+	"github.com/snconnect/snconnect/internal/plugin/cachetraits"
 )
 
 func spec() *service.ConfigSpec {
@@ -62,6 +64,7 @@ cache_resources:
 func init() {
 	// go-redis would print each failed dial to stderr, outside the log's format. The errors reach the caller anyway.
 	redis.SetLogger(silentLogger{})
+	cachetraits.Declare[cache](cachetraits.Traits{Kind: "redis", Reach: cachetraits.AllProcesses, ZeroTTLIsForever: true})
 	service.MustRegisterCache("redis", spec(), func(conf *service.ParsedConfig, res *service.Resources) (service.Cache, error) {
 		c, err := newCache(conf, res.Logger())
 		if err != nil {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/snconnect/snconnect/internal/fatal"
 	"github.com/snconnect/snconnect/internal/kafka/kafkaconfig"
+	"github.com/snconnect/snconnect/internal/plugin/cachetraits"
 )
 
 // defaultPatience is how long an operation goes on without progress: longer than a leader election takes.
@@ -48,6 +49,7 @@ cache_resources:
 }
 
 func init() {
+	cachetraits.Declare[cache](cachetraits.Traits{Kind: "redpanda", Reach: cachetraits.AllProcesses})
 	service.MustRegisterCache("redpanda", spec(), func(conf *service.ParsedConfig, res *service.Resources) (service.Cache, error) {
 		return newCache(conf, res.Logger())
 	})
