@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/cenkalti/backoff/v4"
 	"github.com/redpanda-data/benthos/v4/public/service"
 
 	"github.com/snconnect/snconnect/internal/apply"
@@ -32,8 +31,8 @@ type tableOutput struct {
 	res    *service.Resources
 	client *servicenow.Client
 	writer *apply.Writer
-	// connectWaits replaces Benthos' own pace of a try a second, which would use up a rate limit.
-	connectWaits backoff.BackOff
+	// connectFailures paces Connect in place of Benthos' try a second, which would use up a rate limit.
+	connectFailures int
 	// permanent is the failure that Connect keeps returning, so that a refused password is not tried again and again.
 	permanent error
 	hold      hold
@@ -58,7 +57,7 @@ func newTableOutput(parsed *service.ParsedConfig, res *service.Resources) (*tabl
 		client.Close()
 		return nil, err
 	}
-	return &tableOutput{conf: conf, res: res, client: client, writer: writer, connectWaits: client.Backoff()}, nil
+	return &tableOutput{conf: conf, res: res, client: client, writer: writer}, nil
 }
 
 func (o *tableOutput) Connect(ctx context.Context) error {
@@ -75,7 +74,8 @@ func (o *tableOutput) Connect(ctx context.Context) error {
 		o.permanent = err
 		fatal.Report(err)
 	case err != nil:
-		return service.NewErrBackOff(err, o.connectWaits.NextBackOff())
+		o.connectFailures++
+		return service.NewErrBackOff(err, o.client.Backoff().After(o.connectFailures))
 	}
 	return err
 }

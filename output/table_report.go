@@ -12,7 +12,7 @@ import (
 	"github.com/redpanda-data/benthos/v4/public/service"
 
 	"github.com/snconnect/snconnect/internal/apply"
-	"github.com/snconnect/snconnect/internal/servicenow"
+	"github.com/snconnect/snconnect/internal/wait"
 )
 
 // writeReport is what success_output and error_output receive. Users depend on its names.
@@ -99,7 +99,7 @@ func (o *tableOutput) reportSuccesses(ctx context.Context, batch service.Message
 			reports = append(reports, o.report(batch[i], messages[i], result))
 		}
 	}
-	for waits := o.client.Backoff(); len(reports) > 0; {
+	for tries := 1; len(reports) > 0; tries++ {
 		sent := reports.Copy()
 		index := sent.Index()
 		err := o.deliver(ctx, o.conf.SuccessOutput, sent)
@@ -121,7 +121,7 @@ func (o *tableOutput) reportSuccesses(ctx context.Context, batch service.Message
 			reports = left
 		}
 		o.res.Logger().Errorf("success_output %s did not take %d reports, so the stream holds: %v", o.conf.SuccessOutput, len(reports), err)
-		if err := servicenow.Sleep(ctx, waits.NextBackOff()); err != nil {
+		if err := wait.Sleep(ctx, o.client.Backoff().After(tries)); err != nil {
 			return err
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/snconnect/snconnect/internal/servicenow"
+	"github.com/snconnect/snconnect/internal/servicenow/catalog"
 )
 
 const maxFlattenDepth = 16
@@ -37,7 +38,7 @@ type field struct {
 // payload turns a body into fields.
 type payload struct {
 	conf Config
-	dict servicenow.Definition // without Columns when it cannot be read
+	dict catalog.Definition // without Columns when it cannot be read
 	body body
 
 	fields []field
@@ -47,7 +48,7 @@ type payload struct {
 	omittedNull         bool
 }
 
-func buildPayload(conf Config, dict servicenow.Definition, b body) (*payload, error) {
+func buildPayload(conf Config, dict catalog.Definition, b body) (*payload, error) {
 	p := &payload{conf: conf, dict: dict, body: b, seen: map[string]bool{}}
 	for _, name := range b.names {
 		if err := p.add(name, b.values[name], 0); err != nil {
@@ -116,12 +117,12 @@ func (p *payload) isSibling(name string) bool {
 	return false
 }
 
-func isJournal(name string, column servicenow.Column) bool {
+func isJournal(name string, column catalog.Column) bool {
 	return strings.HasPrefix(column.Type, "journal") || (column.Type == "" && (name == "comments" || name == "work_notes"))
 }
 
 // isJournalList reports whether the field only shows other journals.
-func isJournalList(name string, column servicenow.Column) bool {
+func isJournalList(name string, column catalog.Column) bool {
 	return column.Type == "journal_list" || (column.Type == "" && name == "comments_and_work_notes")
 }
 

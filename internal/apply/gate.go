@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/cenkalti/backoff/v4"
+	"github.com/snconnect/snconnect/internal/wait"
 )
 
 // failuresToClose is more than one, so that a stray failure stalls no other key.
@@ -17,13 +17,14 @@ type gate struct {
 	turn chan struct{} // queues the waiting in order of arrival
 
 	mu       sync.Mutex
-	waits    *backoff.ExponentialBackOff
+	waits    wait.Backoff
 	failures int
+	turns    int
 	opened   chan struct{} // nil while open
 	nextTurn time.Time
 }
 
-func newGate(waits *backoff.ExponentialBackOff) *gate {
+func newGate(waits wait.Backoff) *gate {
 	return &gate{turn: make(chan struct{}, 1), waits: waits}
 }
 
@@ -31,8 +32,8 @@ func (g *gate) fail() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.failures++; g.failures >= failuresToClose && g.opened == nil {
-		g.waits.Reset()
-		g.opened, g.nextTurn = make(chan struct{}), time.Now().Add(g.waits.NextBackOff())
+		g.turns = 1
+		g.opened, g.nextTurn = make(chan struct{}), time.Now().Add(g.waits.After(g.turns))
 	}
 }
 
@@ -83,6 +84,7 @@ func (g *gate) wait(ctx context.Context) (trial bool, err error) {
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.nextTurn = time.Now().Add(g.waits.NextBackOff())
+	g.turns++
+	g.nextTurn = time.Now().Add(g.waits.After(g.turns))
 	return true, nil
 }

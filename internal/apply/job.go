@@ -94,7 +94,7 @@ func (j *job) run(ctx context.Context) Result {
 
 // persist tries until there is a verdict or ctx ends.
 func (j *job) persist(ctx context.Context) (Outcome, error) {
-	waits := j.w.client.Backoff()
+	sleeps := 0
 	held := false
 	for {
 		trial, err := j.lane.pass(ctx, j.table.gate)
@@ -136,7 +136,8 @@ func (j *job) persist(ctx context.Context) (Outcome, error) {
 		}
 		switch {
 		case !pace.closed():
-			err = j.lane.sleep(ctx, waits.NextBackOff())
+			sleeps++
+			err = j.lane.sleep(ctx, j.w.client.Backoff().After(sleeps))
 		case pace != j.table.gate:
 			_, err = j.lane.pass(ctx, pace)
 		default:

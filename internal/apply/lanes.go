@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/snconnect/snconnect/internal/servicenow"
+	"github.com/snconnect/snconnect/internal/wait"
 )
 
 // lane is the jobs of one batch that share a key, in order.
@@ -123,7 +123,7 @@ func (l *lane) sleep(ctx context.Context, d time.Duration) error {
 		return ctx.Err()
 	}
 	l.rest()
-	if err := servicenow.Sleep(ctx, d); err != nil {
+	if err := wait.Sleep(ctx, d); err != nil {
 		return err
 	}
 	return l.take(ctx)

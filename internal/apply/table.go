@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/snconnect/snconnect/internal/servicenow"
+	"github.com/snconnect/snconnect/internal/servicenow/catalog"
 )
 
 const (
@@ -51,7 +52,7 @@ type table struct {
 	choices sync.Map
 
 	describing  chan struct{} // guards the two below; unlike with a mutex, the wait can be cancelled
-	dict        servicenow.Definition
+	dict        catalog.Definition
 	describedAt time.Time
 
 	mu           sync.Mutex
@@ -74,12 +75,12 @@ func newTable(name string, w *Writer) *table {
 }
 
 // dictionary returns a definition no older than maxAge, or one without Columns if the user may not read it.
-func (t *table) dictionary(ctx context.Context, maxAge time.Duration) (servicenow.Definition, error) {
+func (t *table) dictionary(ctx context.Context, maxAge time.Duration) (catalog.Definition, error) {
 	select {
 	case t.describing <- struct{}{}:
 		defer func() { <-t.describing }()
 	case <-ctx.Done():
-		return servicenow.Definition{}, ctx.Err()
+		return catalog.Definition{}, ctx.Err()
 	}
 	if t.dict.Columns == nil {
 		maxAge = min(maxAge, dictionaryRecheck)
@@ -87,7 +88,7 @@ func (t *table) dictionary(ctx context.Context, maxAge time.Duration) (serviceno
 	if time.Since(t.describedAt) < maxAge {
 		return t.dict, nil
 	}
-	dict, err := t.client.Describe(ctx, t.name)
+	dict, err := catalog.New(t.client).Describe(ctx, t.name, catalog.Fresh)
 	switch {
 	case err == nil:
 		t.dict = dict
@@ -107,7 +108,7 @@ func (t *table) dictionary(ctx context.Context, maxAge time.Duration) (serviceno
 
 // lacksDictionary tells a dictionary that is not to be had from an outage.
 func (t *table) lacksDictionary(ctx context.Context, err error) bool {
-	return errors.Is(err, servicenow.ErrNoDictionary) || err.Error() == servicenow.MissingCount().Error() ||
+	return errors.Is(err, catalog.ErrNoDictionary) || errors.Is(err, servicenow.ErrMissingCount) ||
 		(isAbsent(err) && t.probe(ctx) == nil)
 }
 
@@ -139,7 +140,7 @@ func (t *table) checkLookupFields(conf Config, exists func(name string) bool) er
 	return nil
 }
 
-func definedIn(dict servicenow.Definition) func(string) bool {
+func definedIn(dict catalog.Definition) func(string) bool {
 	return func(name string) bool {
 		_, defined := dict.Columns[name]
 		return defined || dict.Columns == nil || dict.Partial || systemFields[name]

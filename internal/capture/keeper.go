@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/snconnect/snconnect/internal/servicenow"
+	"github.com/snconnect/snconnect/internal/wait"
 )
 
 const (
@@ -94,7 +94,7 @@ func (k *keeper) insist(ctx context.Context, operation func() error) error {
 			return err
 		}
 		k.status.warnf("%v", err)
-		if err := servicenow.Sleep(ctx, waits.NextBackOff()); err != nil {
+		if err := wait.Sleep(ctx, waits.After(try)); err != nil {
 			return err
 		}
 	}
@@ -175,7 +175,7 @@ func (k *keeper) follow(ctx context.Context, ledger *ledger) error {
 		if err != nil {
 			return err
 		}
-		if err := servicenow.Sleep(ctx, saveGap); err != nil {
+		if err := wait.Sleep(ctx, saveGap); err != nil {
 			return err
 		}
 		select {

@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/snconnect/snconnect/internal/servicenow"
+	"github.com/snconnect/snconnect/internal/wait"
 )
 
 // handoverTimeout bounds the wait for acknowledgements before a table moves to another process.
@@ -115,7 +115,7 @@ func (t *table) hold(ctx context.Context, held *tenure, rewinds *rewinder) {
 		var watching sync.WaitGroup
 		watching.Go(func() {
 			defer interrupt()
-			for servicenow.Sleep(reading, rewindCheckInterval) == nil {
+			for wait.Sleep(reading, rewindCheckInterval) == nil {
 				held.review(t.ledger.Load())
 				if rewinds.wanted(reading) {
 					return

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/snconnect/snconnect/internal/servicenow"
+	"github.com/snconnect/snconnect/internal/wait"
 )
 
 // probeInterval spaces the repeats of the probe, which notice rights that were taken away: under some settings a denied
@@ -40,7 +40,7 @@ func (s *session) read(ctx context.Context) error {
 		}
 		// Only closed seconds are read, so there is nothing new before the next one closes.
 		closes := min(time.Second, (now + 1).Time().Sub(s.shared.Client.Now())) // The clock may have gone back.
-		if err := servicenow.Sleep(ctx, max(interval-time.Since(began), closes)); err != nil {
+		if err := wait.Sleep(ctx, max(interval-time.Since(began), closes)); err != nil {
 			return err
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/snconnect/snconnect/internal/servicenow"
+	"github.com/snconnect/snconnect/internal/wait"
 )
 
 // proof is how much of what paging depends on has been shown to work.
@@ -71,7 +72,7 @@ func (p *prober) probe(ctx context.Context) (proof, error) {
 		} else if err != nil || result != inconclusive {
 			return result, err
 		}
-		if err := servicenow.Sleep(ctx, probePause); err != nil {
+		if err := wait.Sleep(ctx, probePause); err != nil {
 			return inconclusive, err
 		}
 	}
@@ -172,7 +173,7 @@ func (p *prober) list(ctx context.Context, req *servicenow.ListRequest) (answer 
 		for {
 			answer, err = p.src.client.ListOnce(ctx, *req)
 			if err == nil && req.Count && answer.Count < 0 {
-				return servicenow.MissingCount()
+				return servicenow.ErrMissingCount
 			}
 			if servicenow.KindOf(err) != servicenow.KindTooBig || req.Limit == 1 {
 				return err

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/snconnect/snconnect/internal/servicenow"
+	"github.com/snconnect/snconnect/internal/servicenow/catalog"
 )
 
 // checkKeys makes sure that rows have the id and the stamp, and otherwise names the fields that could serve.
@@ -99,7 +100,7 @@ func (p *prober) checkFields(ctx context.Context, rows []servicenow.Row) error {
 			continue
 		}
 		if p.dictionary == nil {
-			p.dictionary = &dictionary{src: p.src, tables: map[string]*servicenow.Definition{}}
+			p.dictionary = &dictionary{src: p.src, tables: map[string]*catalog.Definition{}}
 		}
 		exists, certain, err := p.dictionary.has(ctx, conf.Name, field)
 		if err != nil {
@@ -130,20 +131,20 @@ func (p *prober) checkFields(ctx context.Context, rows []servicenow.Row) error {
 type dictionary struct {
 	src *source
 	// tables holds nil for one whose definition cannot be read.
-	tables map[string]*servicenow.Definition
+	tables map[string]*catalog.Definition
 }
 
 func (d *dictionary) has(ctx context.Context, table, path string) (exists, certain bool, err error) {
 	definition, known := d.tables[table]
 	if !known {
 		err := d.src.status.persist(ctx, func() error {
-			described, err := d.src.client.Describe(ctx, table)
+			described, err := catalog.New(d.src.client).Describe(ctx, table, catalog.Fresh)
 			if err == nil {
 				definition = &described
 			}
 			return err
 		})
-		if err != nil && !errors.Is(err, servicenow.ErrNoDictionary) {
+		if err != nil && !errors.Is(err, catalog.ErrNoDictionary) {
 			return false, false, err
 		}
 		d.tables[table] = definition

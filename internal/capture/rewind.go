@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/snconnect/snconnect/internal/servicenow"
+	"github.com/snconnect/snconnect/internal/wait"
 )
 
 const (
@@ -61,7 +61,7 @@ func (r *rewinder) request(ctx context.Context, acked *Checkpoint) {
 	if acked.Deletes != nil {
 		since = min(since, acked.Deletes.Settled)
 	}
-	for waits := r.status.client.Backoff(); ; {
+	for tries := 1; ; tries++ {
 		err := r.post(ctx, since)
 		if err == nil {
 			r.status.warnf("rows sent from here may have arrived after the table moved, so its owner will repeat the changes since %v", since)
@@ -69,7 +69,7 @@ func (r *rewinder) request(ctx context.Context, acked *Checkpoint) {
 		}
 		r.status.warnf("rows sent from here may have overwritten newer ones, and their repair cannot be requested: %v; "+
 			"if this replica stops first, run `snconnect verify --repair`", err)
-		if servicenow.Sleep(ctx, waits.NextBackOff()) != nil {
+		if wait.Sleep(ctx, r.status.client.Backoff().After(tries)) != nil {
 			return
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/snconnect/snconnect/internal/capture/shape"
 	"github.com/snconnect/snconnect/internal/servicenow"
+	"github.com/snconnect/snconnect/internal/servicenow/catalog"
 )
 
 // finalSaveTimeout fits within Benthos' time for shutting down.
@@ -39,7 +40,7 @@ func newSession(t *table) *session {
 	s.prober = &prober{src: s.src, window: s.window}
 	shapeConf := t.conf.shapeConfig()
 	shapeConf.Warn = func(text string) { t.status.warnOnce("%s", text) }
-	s.shaper = shape.New(shared.Client, shapeConf)
+	s.shaper = shape.New(catalog.New(shared.Client), shapeConf)
 	return s
 }
 

@@ -19,6 +19,7 @@ import (
 	"github.com/snconnect/snconnect/internal/capture"
 	"github.com/snconnect/snconnect/internal/fake"
 	"github.com/snconnect/snconnect/internal/servicenow"
+	"github.com/snconnect/snconnect/internal/wait"
 )
 
 // The simulation drives the real reader through a random history on virtual time and checks it against a model.
@@ -312,7 +313,7 @@ func (s *sim) startProcess() *process {
 }
 
 func (p *process) pause(ctx context.Context, purpose string, longest time.Duration) error {
-	return servicenow.Sleep(ctx, time.Duration(1+p.sim.dice(purpose).Int64N(int64(longest))))
+	return wait.Sleep(ctx, time.Duration(1+p.sim.dice(purpose).Int64N(int64(longest))))
 }
 
 // write is an output that takes its time, writes a batch in any order, and fails parts of it, which are then repeated.

@@ -119,7 +119,7 @@ func (s *source) fetch(ctx context.Context, r read, offset, minLimit int, count 
 				req.Offset, req.Limit, req.Count = offset, max(req.Limit, minLimit), count != noCount
 				answer, err = s.client.ListOnce(ctx, req)
 				if err == nil && count == mustCount && answer.Count < 0 {
-					return servicenow.MissingCount()
+					return servicenow.ErrMissingCount
 				}
 				if servicenow.KindOf(err) != servicenow.KindTooBig && !errors.Is(err, servicenow.ErrTimeout) {
 					return err

@@ -1,6 +1,7 @@
 package capture
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"github.com/snconnect/snconnect/internal/servicenow"
+	"github.com/snconnect/snconnect/internal/wait"
 )
 
 // Phase is what a table is doing.
@@ -141,31 +143,24 @@ func (s *tableStatus) setOutage(outage error) {
 // asked for a long pause, the table reports an outage.
 func (s *tableStatus) persist(ctx context.Context, try func() error) error {
 	const longPause = 5 * time.Second
-	policy, waits := s.client.RetryPolicy(), s.client.Backoff()
-	for attempt := 1; ; attempt++ {
-		err := try()
-		if err == nil {
-			s.setOutage(nil)
-			return nil
-		}
-		if ctx.Err() != nil {
-			return ctx.Err()
-		}
-		failure, ok := errors.AsType[*servicenow.Error](err)
+	err := wait.Retry(ctx, s.client.Backoff(), try, func(f wait.Failure) bool {
+		failure, ok := errors.AsType[*servicenow.Error](f.Err)
 		if !ok || !s.mayMendItself(failure) {
-			return err
+			return false
 		}
-		wait := waits.NextBackOff()
-		pause := max(wait, time.Until(failure.RetryAt))
-		if attempt >= policy.MaxAttempts || waits.GetElapsedTime()+pause > policy.MaxElapsed || time.Until(failure.RetryAt) > longPause || !s.hasRun() {
-			s.setOutage(err)
+		f.Wait = max(f.Wait, time.Until(failure.RetryAt))
+		if s.client.RetryPolicy().Spent(f) || time.Until(failure.RetryAt) > longPause || !s.hasRun() {
+			s.setOutage(f.Err)
 		}
-		s.warnf("%v; trying again in %v", err, pause.Round(100*time.Millisecond))
+		s.warnf("%v; trying again in %v", f.Err, f.Wait.Round(100*time.Millisecond))
 		s.client.CountRetry()
-		if err := servicenow.Sleep(ctx, wait); err != nil {
-			return err
-		}
+		return true
+	})
+	if err != nil {
+		return cmp.Or(ctx.Err(), err)
 	}
+	s.setOutage(nil)
+	return nil
 }
 
 // mayMendItself includes a login that stops working. Exiting then would have a supervisor restart us until the account locks.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/snconnect/snconnect/internal/servicenow"
+	"github.com/snconnect/snconnect/internal/wait"
 )
 
 // A parked table is tried again after a wait that doubles between these.
@@ -38,7 +39,7 @@ func newTable(reader *Reader, conf *TableConfig) *table {
 
 // run goes on until ctx ends. While the reader as a whole is still alive, it then waits a little for acknowledgements.
 func (t *table) run(ctx, alive context.Context) {
-	for wait := firstParkedWait; ; wait = min(2*wait, longestParkedWait) {
+	for pause := firstParkedWait; ; pause = min(2*pause, longestParkedWait) {
 		s := newSession(t)
 		t.ledger.Store(s.ledger)
 		began := time.Now()
@@ -55,14 +56,14 @@ func (t *table) run(ctx, alive context.Context) {
 			return
 		}
 		if time.Since(began) > longestParkedWait {
-			wait = firstParkedWait
+			pause = firstParkedWait
 		}
 		again := !t.reader.conf.StopWhenCaughtUp && (t.lease != nil || !errors.Is(err, ErrReplaced))
-		t.park(err, again, wait)
+		t.park(err, again, pause)
 		// The next session must not overtake a batch of this one.
 		_ = s.ledger.drain(ctx)
 		s.close(ctx)
-		if !again || servicenow.Sleep(ctx, wait) != nil {
+		if !again || wait.Sleep(ctx, pause) != nil {
 			return
 		}
 		if t.lease != nil {
@@ -72,13 +73,13 @@ func (t *table) run(ctx, alive context.Context) {
 }
 
 // park logs only if other tables go on. Otherwise the failure is Run's result, and is reported once, by its caller.
-func (t *table) park(err error, again bool, wait time.Duration) {
+func (t *table) park(err error, again bool, pause time.Duration) {
 	t.status.set(Parked, err)
 	if over, _ := t.reader.outcome(); over || servicenow.KindOf(err) == servicenow.KindCredentials {
 		return
 	}
 	if again {
-		t.status.errorf("parked, and will be tried again in %v: %v", wait, err)
+		t.status.errorf("parked, and will be tried again in %v: %v", pause, err)
 	} else {
 		t.status.errorf("parked: %v", err)
 	}

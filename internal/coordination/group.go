@@ -20,7 +20,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/snconnect/snconnect/internal/kafka"
-	"github.com/snconnect/snconnect/internal/servicenow"
+	"github.com/snconnect/snconnect/internal/wait"
 )
 
 // DefaultSessionTimeout leaves most of half a minute for the takeover itself, and is within brokers' default bounds.
@@ -90,7 +90,7 @@ func (g *Group) Run(ctx context.Context) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	watching.Go(func() {
-		for servicenow.Sleep(ctx, g.conf.heartbeatInterval()/2) == nil {
+		for wait.Sleep(ctx, g.conf.heartbeatInterval()/2) == nil {
 			g.mu.Lock()
 			g.expire()
 			g.mu.Unlock()
@@ -113,7 +113,7 @@ func (g *Group) Run(ctx context.Context) error {
 			if fatal := g.failed(err); fatal != nil {
 				return fatal
 			}
-			_ = servicenow.Sleep(ctx, g.conf.heartbeatInterval())
+			_ = wait.Sleep(ctx, g.conf.heartbeatInterval())
 		}
 	}
 	return nil
@@ -125,7 +125,7 @@ func (g *Group) rebalance(ctx context.Context, m *member) error {
 	var beating sync.WaitGroup
 	if before := *m; before.id != "" {
 		beating.Go(func() {
-			for servicenow.Sleep(waiting, g.conf.heartbeatInterval()) == nil {
+			for wait.Sleep(waiting, g.conf.heartbeatInterval()) == nil {
 				sent := time.Now()
 				if errors.Is(before.heartbeat(waiting), kerr.RebalanceInProgress) {
 					g.extend(sent)

@@ -148,3 +148,6 @@ func (c *Client) LoggedIn() bool { return c.loggedIn.Load() }
 // Now is a time that the instance's clock has certainly reached, and less than a second behind it once a list has been
 // read. Until then it is the local time.
 func (c *Client) Now() time.Time { return c.clock.now() }
+
+// NowStamp is the second that Now lies in.
+func (c *Client) NowStamp() Stamp { return StampOf(c.Now()) }

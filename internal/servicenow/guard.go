@@ -5,6 +5,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/snconnect/snconnect/internal/wait"
 )
 
 // Five failed logins lock an account for 15 minutes. These are the waits after the first failure, the second and so on;
@@ -22,7 +24,7 @@ const (
 // loginGuard keeps wrong credentials from being tried often enough to lock the account.
 type loginGuard struct {
 	mu          sync.Mutex
-	changed     chan struct{}
+	changed     wait.Broadcast
 	unanswered  []*loginAttempt
 	acceptedAt  time.Time
 	refusals    int
@@ -38,8 +40,6 @@ type loginAttempt struct {
 	key      string
 }
 
-func newLoginGuard() *loginGuard { return &loginGuard{changed: make(chan struct{})} }
-
 // admit waits until a request may present the credentials. While they stand refused it fails without any request.
 func (g *loginGuard) admit(ctx context.Context, creds credentials) (*loginAttempt, error) {
 	for {
@@ -53,20 +53,19 @@ func (g *loginGuard) admit(ctx context.Context, creds credentials) (*loginAttemp
 			g.mu.Unlock()
 			return nil, &refusal
 		}
-		wait := g.waitNeeded(now, key, creds.canLock())
-		if wait <= 0 {
+		pause := g.waitNeeded(now, key, creds.canLock())
+		if pause <= 0 {
 			attempt := &loginAttempt{guard: g, began: now, refusals: g.refusals, key: key}
 			g.unanswered = append(g.unanswered, attempt)
 			g.mu.Unlock()
 			return attempt, nil
 		}
-		changed := g.changed
+		changed := g.changed.Next()
 		g.mu.Unlock()
 
-		timer := time.NewTimer(wait)
 		select {
 		case <-changed:
-		case <-timer.C:
+		case <-time.After(pause):
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}
@@ -94,11 +93,6 @@ func (g *loginGuard) waitNeeded(now time.Time, key string, canLock bool) time.Du
 	return g.unanswered[len(g.unanswered)-maxUnvouched].began.Add(recent).Sub(now)
 }
 
-func (g *loginGuard) notify() {
-	close(g.changed)
-	g.changed = make(chan struct{})
-}
-
 // end stops counting the request as unanswered. It may be called twice.
 func (a *loginAttempt) end() {
 	g := a.guard
@@ -106,7 +100,7 @@ func (a *loginAttempt) end() {
 	defer g.mu.Unlock()
 	if at := slices.Index(g.unanswered, a); at >= 0 {
 		g.unanswered = slices.Delete(g.unanswered, at, at+1)
-		g.notify()
+		g.changed.Notify()
 	}
 }
 
@@ -117,7 +111,7 @@ func (a *loginAttempt) accepted() {
 	// A slow request that logged in before the latest refusal says nothing about the password now.
 	if a.refusals == g.refusals {
 		g.refusals, g.refusedKeys, g.acceptedAt = 0, nil, time.Now()
-		g.notify()
+		g.changed.Notify()
 	}
 }
 

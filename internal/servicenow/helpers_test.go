@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/snconnect/snconnect/internal/fake"
+	"github.com/snconnect/snconnect/internal/wait"
 )
 
 const callers = 8
@@ -99,7 +100,7 @@ func hammer(t *testing.T, d time.Duration, clients ...*Client) {
 		group.Go(func() {
 			for ctx.Err() == nil {
 				if read(ctx, clients[i%len(clients)]) != nil {
-					_ = Sleep(ctx, time.Second)
+					_ = wait.Sleep(ctx, time.Second)
 				}
 			}
 		})

@@ -2,6 +2,7 @@ package servicenow
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -46,7 +47,28 @@ func (c *Client) List(ctx context.Context, req ListRequest) (page Page, err erro
 	return page, err
 }
 
-// ListOnce reads one page, for callers that change the request between tries.
+// ListShrinking reads one page. While the instance cancels it or takes too long, smaller may change the request to ask
+// for less, and say that it has.
+func (c *Client) ListShrinking(ctx context.Context, req *ListRequest, smaller func(failure error) bool) (Page, error) {
+	for {
+		page, err := c.ListOnce(ctx, *req)
+		if tooMuch := KindOf(err) == KindTooBig || errors.Is(err, ErrTimeout); !tooMuch || !smaller(err) {
+			return page, err
+		}
+		c.CountRetry()
+	}
+}
+
+// Halve is the plain way for ListShrinking to ask for less: half the rows after each cancellation.
+func (r *ListRequest) Halve(failure error) bool {
+	if KindOf(failure) != KindTooBig || r.Limit == 1 {
+		return false
+	}
+	r.Limit /= 2
+	return true
+}
+
+// ListOnce reads one page, without retries.
 func (c *Client) ListOnce(ctx context.Context, req ListRequest) (Page, error) {
 	if err := CheckTableName(req.Table); err != nil {
 		return Page{}, err
@@ -107,19 +129,14 @@ func (c *Client) ListAll(ctx context.Context, req ListRequest) (rows []Row, hidd
 	for ceiling := req.Limit; ; {
 		var page Page
 		err := c.Retry(ctx, func() (err error) {
-			for {
-				if page, err = c.ListOnce(ctx, req); KindOf(err) != KindTooBig || req.Limit == 1 {
-					return err
-				}
-				req.Limit /= 2
-				c.CountRetry()
-			}
+			page, err = c.ListShrinking(ctx, &req, req.Halve)
+			return err
 		})
 		if err != nil {
 			return nil, 0, err
 		}
 		if page.Count < 0 {
-			return nil, 0, MissingCount()
+			return nil, 0, ErrMissingCount
 		}
 		rows = append(rows, page.Rows...)
 		if req.Offset += req.Limit; req.Offset >= page.Count {
@@ -129,9 +146,8 @@ func (c *Client) ListAll(ctx context.Context, req ListRequest) (rows []Row, hidd
 	}
 }
 
-// MissingCount reports an answer without the count that was asked for.
-func MissingCount() *Error {
-	failure := Malformed("it has no X-Total-Count header, without which the end of a table cannot be told from hidden rows")
-	failure.remedy = "make any proxy or gateway pass that header on"
-	return failure
+// ErrMissingCount is an answer without the count that was asked for.
+var ErrMissingCount error = &Error{
+	Kind: KindMalformed, Sent: true, remedy: "make any proxy or gateway pass that header on",
+	what: "the instance's answer cannot be used: it has no X-Total-Count header, without which the end of a table cannot be told from hidden rows",
 }

@@ -12,6 +12,8 @@ import (
 
 	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/clientcredentials"
+
+	"github.com/snconnect/snconnect/internal/wait"
 )
 
 // Grant is an OAuth 2.0 grant.
@@ -45,8 +47,8 @@ type oauthCredentials struct {
 	conf     OAuth
 	username string
 	http     *http.Client
-	// turn makes renewal single-flight. Unlike a mutex, waiting for it can be cancelled.
-	turn     chan struct{}
+	// renewing lets one request renew the token while the others wait.
+	renewing wait.Lock
 	current  atomic.Pointer[accessToken]
 	refusals atomic.Int64
 }
@@ -70,7 +72,7 @@ func (t *accessToken) expired() bool {
 
 func newOAuthCredentials(conf Config, store *secretStore, transport http.RoundTripper) (credentials, error) {
 	auth := conf.Auth
-	o := &oauthCredentials{secretStore: store, conf: auth.OAuth, username: auth.Username, turn: make(chan struct{}, 1)}
+	o := &oauthCredentials{secretStore: store, conf: auth.OAuth, username: auth.Username}
 	o.http = &http.Client{
 		Transport:     transport,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
@@ -130,12 +132,10 @@ func (o *oauthCredentials) token(ctx context.Context) (*accessToken, *Error) {
 		return token, nil
 	}
 	refusalsBefore := o.refusals.Load()
-	select {
-	case o.turn <- struct{}{}:
-		defer func() { <-o.turn }()
-	case <-ctx.Done():
-		return nil, classifyTransport(ctx.Err(), false)
+	if err := o.renewing.Lock(ctx); err != nil {
+		return nil, classifyTransport(err, false)
 	}
+	defer o.renewing.Unlock()
 	old := o.current.Load()
 	if old.usable() {
 		return old, nil

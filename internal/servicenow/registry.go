@@ -21,7 +21,7 @@ func (r *Registry) join(host, identity string) (*limiter, *loginGuard) {
 		r.limiters[host] = &limiter{}
 	}
 	if r.guards[login] == nil {
-		r.guards[login] = newLoginGuard()
+		r.guards[login] = &loginGuard{}
 	}
 	return r.limiters[host], r.guards[login]
 }

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/cenkalti/backoff/v4"
+	"github.com/snconnect/snconnect/internal/wait"
 )
 
 // RetryPolicy bounds the repeats of one request.
@@ -23,16 +23,15 @@ var DefaultRetry = RetryPolicy{
 	MaxAttempts: 5, MaxElapsed: 5 * time.Minute, InitialInterval: 500 * time.Millisecond, MaxInterval: 30 * time.Second, Jitter: 0.5,
 }
 
-// Backoff returns the client's growing, jittered waits without its bounds, for callers that hold until an outage ends.
-func (c *Client) Backoff() *backoff.ExponentialBackOff {
+// Spent reports whether the policy allows no try after this one.
+func (p RetryPolicy) Spent(failure wait.Failure) bool {
+	return failure.Tries >= p.MaxAttempts || failure.Elapsed+failure.Wait > p.MaxElapsed
+}
+
+// Backoff returns the policy's waits without its bounds, for callers that hold until an outage ends.
+func (c *Client) Backoff() wait.Backoff {
 	policy := c.conf.Retry
-	return backoff.NewExponentialBackOff(
-		backoff.WithInitialInterval(policy.InitialInterval),
-		backoff.WithMaxInterval(policy.MaxInterval),
-		backoff.WithRandomizationFactor(policy.Jitter),
-		backoff.WithMultiplier(2),
-		backoff.WithMaxElapsedTime(0),
-	)
+	return wait.Backoff{First: policy.InitialInterval, Longest: policy.MaxInterval, Jitter: policy.Jitter}
 }
 
 // RetryPolicy is the policy in force.
@@ -41,37 +40,14 @@ func (c *Client) RetryPolicy() RetryPolicy { return c.conf.Retry }
 // Retry repeats try while it fails transiently, within the policy's bounds. It is only for requests that are safe to
 // repeat. Retry-After is kept by the limiter, so it holds even for the request after the bounds are spent.
 func (c *Client) Retry(ctx context.Context, try func() error) error {
-	waits := c.Backoff()
-	for attempt := 1; ; attempt++ {
-		err := try()
-		if !IsTransient(err) || ctx.Err() != nil {
-			return err
+	return wait.Retry(ctx, c.Backoff(), try, func(failure wait.Failure) bool {
+		again := IsTransient(failure.Err) && !c.conf.Retry.Spent(failure)
+		if again {
+			c.CountRetry()
 		}
-		wait := waits.NextBackOff()
-		if attempt >= c.conf.Retry.MaxAttempts || waits.GetElapsedTime()+wait > c.conf.Retry.MaxElapsed {
-			return err
-		}
-		c.CountRetry()
-		if err := Sleep(ctx, wait); err != nil {
-			return err
-		}
-	}
+		return again
+	})
 }
 
 // CountRetry tells the Observer of a repeat that a caller makes by itself.
 func (c *Client) CountRetry() { c.conf.Observer.Retry() }
-
-// Sleep waits for d, or returns ctx's error when that ends first.
-func Sleep(ctx context.Context, d time.Duration) error {
-	if d <= 0 {
-		return ctx.Err()
-	}
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}

@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"github.com/snconnect/snconnect/internal/servicenow"
+	"github.com/snconnect/snconnect/internal/servicenow/catalog"
 )
 
 var changeAssumptions = []assumption{
@@ -33,8 +34,9 @@ var changeAssumptions = []assumption{
 		t.selects(t.mine()+"^sys_id="+id, id)
 	}},
 	{"class-tree", "deletes and schema_mode", "sys_db_object lists the tables, each with its parent", func(t *trial) {
-		chain, err := t.client.Ancestry(t.ctx, t.table)
+		definition, err := catalog.New(t.client).Describe(t.ctx, t.table, catalog.Fresh)
 		t.fail(err)
+		chain := definition.Ancestry
 		t.expect(slices.Contains(chain, "task"), "the ancestry is %v, without task", chain)
 		keys := []string{"sys_id", "name", "super_class"}
 		classes, _, err := t.client.ListAll(t.ctx, servicenow.ListRequest{Table: "sys_db_object", Query: "ORDERBYsys_id", Fields: keys, Keys: keys, Limit: 1000})
@@ -42,9 +44,9 @@ var changeAssumptions = []assumption{
 		t.expect(slices.ContainsFunc(classes, func(r servicenow.Row) bool { return r.Keys[1] == t.table && r.Keys[2] != "" }), "the full list lacks %s or its parent", t.table)
 	}},
 	{"dictionary", "schema_mode and on_unknown_field", "sys_dictionary gives the types of inherited fields", func(t *trial) {
-		definition, err := t.client.Describe(t.ctx, t.table)
+		definition, err := catalog.New(t.client).Describe(t.ctx, t.table, catalog.Fresh)
 		t.fail(err)
-		for field, want := range map[string]servicenow.Column{
+		for field, want := range map[string]catalog.Column{
 			"active": {Type: "boolean"}, "order": {Type: "integer"}, "work_start": {Type: "glide_date_time"}, "parent": {Type: "reference", Reference: "task"},
 		} {
 			t.expect(definition.Columns[field] == want, "%s is %+v, not %+v", field, definition.Columns[field], want)

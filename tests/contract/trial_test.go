@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/snconnect/snconnect/internal/servicenow"
+	"github.com/snconnect/snconnect/internal/wait"
 )
 
 // patience is how long a replica may take to show a write.
@@ -68,11 +69,11 @@ func (t *trial) expectKind(err error, want servicenow.Kind) {
 func (t *trial) eventually(holds func() bool, format string, args ...any) {
 	for deadline := time.Now().Add(patience); t.failure == nil && !holds(); {
 		t.expect(time.Now().Before(deadline), format, args...)
-		t.fail(servicenow.Sleep(t.ctx, time.Second))
+		t.fail(wait.Sleep(t.ctx, time.Second))
 	}
 }
 
-func (t *trial) nextSecond() { t.fail(servicenow.Sleep(t.ctx, 1100*time.Millisecond)) }
+func (t *trial) nextSecond() { t.fail(wait.Sleep(t.ctx, 1100*time.Millisecond)) }
 
 type page struct {
 	rows  []record

@@ -11,6 +11,7 @@ import (
 	"github.com/snconnect/snconnect/internal/capture/shape"
 	"github.com/snconnect/snconnect/internal/fake"
 	"github.com/snconnect/snconnect/internal/servicenow"
+	"github.com/snconnect/snconnect/internal/servicenow/catalog"
 )
 
 // rig is a shaper, and the instance that it reads.
@@ -40,7 +41,7 @@ func newRig(t testing.TB, in *fake.Instance, conf shape.Config) *rig {
 		r.warnings = append(r.warnings, text)
 	}
 	require.NoError(t, conf.Validate())
-	r.Shaper = shape.New(client, conf)
+	r.Shaper = shape.New(catalog.New(client), conf)
 	return r
 }
 

@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/snconnect/snconnect/internal/servicenow"
+	"github.com/snconnect/snconnect/internal/servicenow/catalog"
 )
 
 const (
@@ -30,7 +30,7 @@ type column struct {
 // sightings holds fields that rows have had, and whether each has come with a link.
 type sightings map[string]bool
 
-func newLayout(conf Config, defined map[string]servicenow.Column, seen sightings) *layout {
+func newLayout(conf Config, defined map[string]catalog.Column, seen sightings) *layout {
 	names := slices.Concat(conf.Fields, slices.Collect(maps.Keys(seen)))
 	if len(conf.Fields) == 0 {
 		names = slices.AppendSeq(names, maps.Keys(defined))
@@ -75,6 +75,6 @@ func newLayout(conf Config, defined map[string]servicenow.Column, seen sightings
 	return l
 }
 
-func isReference(c servicenow.Column) bool {
+func isReference(c catalog.Column) bool {
 	return c.Type == "reference" || c.Type == "domain_id" || c.Type == "document_id" || (c.Reference != "" && c.Type != "glide_list")
 }

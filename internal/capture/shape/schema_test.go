@@ -15,6 +15,7 @@ import (
 	"github.com/snconnect/snconnect/internal/capture/shape"
 	"github.com/snconnect/snconnect/internal/fake"
 	"github.com/snconnect/snconnect/internal/servicenow"
+	"github.com/snconnect/snconnect/internal/servicenow/catalog"
 )
 
 func TestSchemaIsSortedAndTheSameWhicheverRowsCome(t *testing.T) {
@@ -64,7 +65,7 @@ func TestWithoutDictionaryRights(t *testing.T) {
 			in.SetAccess(denied, func(a *fake.Access) { *a = access })
 
 			err := newRig(t, in, shape.Config{Table: "u_thing", Mode: shape.Typed}).Prepare(t.Context())
-			require.ErrorIs(t, err, servicenow.ErrNoDictionary)
+			require.ErrorIs(t, err, catalog.ErrNoDictionary)
 			assert.ErrorContains(t, err, "grant the user read access")
 			assert.False(t, servicenow.IsTransient(err))
 

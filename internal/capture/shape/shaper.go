@@ -10,10 +10,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 
-	"github.com/snconnect/snconnect/internal/servicenow"
+	"github.com/snconnect/snconnect/internal/servicenow/catalog"
+	"github.com/snconnect/snconnect/internal/wait"
 )
 
 // Bounds on reading the dictionary again.
@@ -27,13 +27,13 @@ const (
 
 // Shaper shapes the rows of one table. It is safe for concurrent use.
 type Shaper struct {
-	client *servicenow.Client
+	tables *catalog.Catalog
 	conf   Config
 	layout atomic.Pointer[layout]
 
-	// learning guards the rest. It is held across requests, so a wait for it must be able to end with its context.
-	learning  *semaphore.Weighted
-	defined   map[string]servicenow.Column // nil when the dictionary is out of reach
+	// learning guards the rest, and is held across requests.
+	learning  wait.Lock
+	defined   map[string]catalog.Column // nil when the dictionary is out of reach
 	seen      sightings
 	rereads   *rate.Limiter
 	recheckAt time.Time
@@ -51,9 +51,9 @@ type Result struct {
 }
 
 // New makes no request. The configuration must have passed Validate.
-func New(client *servicenow.Client, conf Config) *Shaper {
+func New(tables *catalog.Catalog, conf Config) *Shaper {
 	return &Shaper{
-		client: client, conf: conf, learning: semaphore.NewWeighted(1), seen: sightings{}, warned: map[string]bool{},
+		tables: tables, conf: conf, seen: sightings{}, warned: map[string]bool{},
 		rereads: rate.NewLimiter(rate.Every(rereadInterval), rereadBurst),
 	}
 }
@@ -63,18 +63,18 @@ func (s *Shaper) Prepare(ctx context.Context) error {
 	if !s.conf.flat() || s.layout.Load() != nil {
 		return nil
 	}
-	if err := s.learning.Acquire(ctx, 1); err != nil {
+	if err := s.learning.Lock(ctx); err != nil {
 		return err
 	}
-	defer s.learning.Release(1)
+	defer s.learning.Unlock()
 	if s.layout.Load() != nil {
 		return nil
 	}
-	switch err := s.readDictionary(ctx); {
+	switch err := s.readDictionary(ctx, catalog.Recent); {
 	case err == nil:
 	case !isOutOfReach(err):
 		return err
-	case s.conf.Mode == Typed && len(s.conf.Types) == 0 && !errors.Is(err, errUndescribedView):
+	case s.conf.Mode == Typed && len(s.conf.Types) == 0 && !errors.Is(err, catalog.ErrUndescribedView):
 		return fmt.Errorf("%w; schema_mode typed needs it: grant the user read access to both, "+
 			"or list the types of the fields under types, or use schema_mode strings", err)
 	case s.conf.Mode == Typed:
@@ -123,10 +123,10 @@ func (s *Shaper) Schema() *Schema {
 
 // learn takes in the news of a page, or with none its doubts, and reads the dictionary again where that may help.
 func (s *Shaper) learn(ctx context.Context, news sightings) error {
-	if err := s.learning.Acquire(ctx, 1); err != nil {
+	if err := s.learning.Lock(ctx); err != nil {
 		return err
 	}
-	defer s.learning.Release(1)
+	defer s.learning.Unlock()
 
 	reread := s.defined != nil && !time.Now().Before(s.recheckAt)
 	if s.defined != nil && !reread && s.hasStranger(news) {
@@ -138,7 +138,7 @@ func (s *Shaper) learn(ctx context.Context, news sightings) error {
 		return nil
 	}
 	if reread {
-		if err := s.readDictionary(ctx); isOutOfReach(err) {
+		if err := s.readDictionary(ctx, catalog.Fresh); isOutOfReach(err) {
 			s.warn("%v; the definition that was read earlier stays in use, and new fields are sent as strings", err)
 		} else if err != nil {
 			return err
@@ -163,8 +163,8 @@ func (s *Shaper) hasStranger(news sightings) bool {
 	return false
 }
 
-func (s *Shaper) readDictionary(ctx context.Context) error {
-	defined, err := readDefinitions(ctx, s.client, s.conf)
+func (s *Shaper) readDictionary(ctx context.Context, maxAge time.Duration) error {
+	defined, err := s.tables.Columns(ctx, s.conf.Table, s.conf.Fields, maxAge)
 	if err == nil || isOutOfReach(err) {
 		s.recheckAt = time.Now().Add(doubtInterval)
 	}
@@ -180,7 +180,7 @@ func (s *Shaper) readDictionary(ctx context.Context) error {
 }
 
 func isOutOfReach(err error) bool {
-	return errors.Is(err, servicenow.ErrNoDictionary) || errors.Is(err, errUndescribedView)
+	return errors.Is(err, catalog.ErrNoDictionary) || errors.Is(err, catalog.ErrUndescribedView)
 }
 
 func (s *Shaper) publish() {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/snconnect/snconnect/internal/command/pipeline"
 	"github.com/snconnect/snconnect/internal/servicenow"
+	"github.com/snconnect/snconnect/internal/servicenow/catalog"
 )
 
 const (
@@ -77,15 +78,15 @@ func (c *checker) login(ctx context.Context, component pipeline.Component, clien
 }
 
 // dictionary returns nil if the table's definition cannot be read. without says what that costs.
-func (c *checker) dictionary(ctx context.Context, client *servicenow.Client, table, without string) *servicenow.Definition {
-	var definition servicenow.Definition
+func (c *checker) dictionary(ctx context.Context, client *servicenow.Client, table, without string) *catalog.Definition {
+	var definition catalog.Definition
 	err := patiently(ctx, func(ctx context.Context) (err error) {
-		definition, err = client.Describe(ctx, table)
+		definition, err = catalog.New(client).Describe(ctx, table, catalog.Fresh)
 		return err
 	})
 	const remedy = "grant the user read access to sys_db_object and sys_dictionary"
 	switch {
-	case errors.Is(err, servicenow.ErrNoDictionary):
+	case errors.Is(err, catalog.ErrNoDictionary):
 		c.add(warning, "dictionary", table, "cannot be read, so %s; unless this is a view, %s", without, remedy)
 	case err == nil && definition.Partial:
 		c.add(warning, "dictionary", table, "ACLs hide part of it; %s", remedy)

@@ -8,7 +8,7 @@ import (
 
 	"github.com/snconnect/snconnect/internal/capture"
 	"github.com/snconnect/snconnect/internal/plugin/cachetraits"
-	"github.com/snconnect/snconnect/internal/servicenow"
+	"github.com/snconnect/snconnect/internal/wait"
 )
 
 const (
@@ -60,7 +60,7 @@ func (w *Watch) Wait(ctx context.Context) error {
 		if last {
 			return nil
 		}
-		if err := servicenow.Sleep(ctx, watchInterval); err != nil {
+		if err := wait.Sleep(ctx, watchInterval); err != nil {
 			return err
 		}
 	}

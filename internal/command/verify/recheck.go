@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/snconnect/snconnect/internal/capture"
-	"github.com/snconnect/snconnect/internal/servicenow"
+	"github.com/snconnect/snconnect/internal/wait"
 )
 
 const (
@@ -75,7 +75,7 @@ func (v *verifier) awaitReader(ctx context.Context) error {
 		if round == 0 && v.progress.shown {
 			_, _ = fmt.Fprintf(v.log, "Waiting for a running reader to deliver %d recent changes\n", awaited)
 		}
-		if err := servicenow.Sleep(ctx, recheckInterval); err != nil {
+		if err := wait.Sleep(ctx, recheckInterval); err != nil {
 			return err
 		}
 	}

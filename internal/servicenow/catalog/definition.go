@@ -1,0 +1,110 @@
+package catalog
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/snconnect/snconnect/internal/servicenow"
+)
+
+// ErrNoDictionary means that the user may not read the table's definition, or that it has none, as a view does not.
+var ErrNoDictionary = errors.New("the table's definition cannot be read from sys_db_object and sys_dictionary")
+
+const (
+	pageSize            = 1000
+	maxInheritanceDepth = 32
+)
+
+// classFields are read from sys_db_object, in the order of the constants below.
+var classFields = []string{"sys_id", "name", "super_class"}
+
+const (
+	classID = iota
+	className
+	classParent
+)
+
+// Column is a field's definition.
+type Column struct {
+	// Type is the internal_type, such as string, integer or glide_date_time.
+	Type string
+	// Reference is the table that a reference field points to.
+	Reference string
+}
+
+// Definition is what the dictionary says of a table.
+type Definition struct {
+	// Ancestry is the table and those that it extends, nearest first.
+	Ancestry []string
+	// Columns includes inherited ones; a child's definition wins.
+	Columns map[string]Column
+	// Lengths holds each column's max_length, or 0. Instances do not always enforce it.
+	Lengths map[string]int
+	// Partial is set when ACLs hid some of the definition, so a field missing from Columns may still exist.
+	Partial bool
+}
+
+func readDefinition(ctx context.Context, client *servicenow.Client, table string) (Definition, error) {
+	chain, err := readAncestry(ctx, client, table)
+	if err != nil {
+		return Definition{}, err
+	}
+	keys := []string{"name", "element", "internal_type", "reference", "max_length"}
+	rows, hidden, err := client.ListAll(ctx, servicenow.ListRequest{
+		Table: "sys_dictionary", Query: "nameIN" + strings.Join(chain, ",") + "^ORDERBYsys_id",
+		Fields: keys, Keys: keys, Limit: pageSize,
+	})
+	if err != nil {
+		return Definition{}, refusalAsNoDictionary(err)
+	}
+	definition := Definition{Ancestry: chain, Columns: map[string]Column{}, Lengths: map[string]int{}, Partial: hidden > 0}
+	for _, owner := range slices.Backward(chain) {
+		for _, row := range rows {
+			if name := row.Keys[1]; row.Keys[0] == owner && name != "" {
+				definition.Columns[name] = Column{Type: row.Keys[2], Reference: row.Keys[3]}
+				definition.Lengths[name], _ = strconv.Atoi(row.Keys[4])
+			}
+		}
+	}
+	if len(definition.Columns) == 0 {
+		return Definition{}, ErrNoDictionary
+	}
+	return definition, nil
+}
+
+// readAncestry follows parents by id, because a dot-walk that is denied looks like a table with no parent.
+func readAncestry(ctx context.Context, client *servicenow.Client, table string) ([]string, error) {
+	if err := servicenow.CheckTableName(table); err != nil {
+		return nil, err
+	}
+	var chain []string
+	for field, value := className, table; value != ""; {
+		if len(chain) == maxInheritanceDepth || servicenow.CheckValue(value) != nil {
+			return nil, fmt.Errorf("%w: the parents of %s make no sense", ErrNoDictionary, table)
+		}
+		page, err := client.List(ctx, servicenow.ListRequest{
+			Table: "sys_db_object", Query: classFields[field] + "=" + value, Fields: classFields, Keys: classFields, Limit: 2,
+		})
+		if err != nil {
+			return nil, refusalAsNoDictionary(err)
+		}
+		at := slices.IndexFunc(page.Rows, func(row servicenow.Row) bool { return row.Keys[field] == value })
+		if at < 0 || !page.Rows[at].Has(classParent) || !isTableName(page.Rows[at].Keys[className]) {
+			return nil, ErrNoDictionary
+		}
+		chain = append(chain, page.Rows[at].Keys[className])
+		field, value = classID, page.Rows[at].Keys[classParent]
+	}
+	return chain, nil
+}
+
+func refusalAsNoDictionary(err error) error {
+	if servicenow.IsRefusal(err) {
+		return fmt.Errorf("%w: %v", ErrNoDictionary, err)
+	}
+	return err
+}
