@@ -11,9 +11,9 @@ import (
 	"github.com/redpanda-data/benthos/v4/public/service"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/snconnect/snconnect/internal/kafka/kafkaconfig"
 	"github.com/snconnect/snconnect/internal/keystore"
-	"github.com/snconnect/snconnect/internal/keystore/storeconfig"
+	"github.com/snconnect/snconnect/internal/plugin/kafkaconfig"
+	"github.com/snconnect/snconnect/internal/plugin/storeconfig"
 )
 
 const (

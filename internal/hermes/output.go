@@ -8,8 +8,8 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/snconnect/snconnect/internal/kafka"
-	"github.com/snconnect/snconnect/internal/kafka/kafkaconfig"
-	"github.com/snconnect/snconnect/internal/kafka/kafkaio"
+	"github.com/snconnect/snconnect/internal/plugin/kafkaconfig"
+	"github.com/snconnect/snconnect/internal/plugin/kafkaio"
 )
 
 // OutputSpec describes the servicenow_hermes output.

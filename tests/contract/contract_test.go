@@ -19,8 +19,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/snconnect/snconnect/internal/connection"
 	"github.com/snconnect/snconnect/internal/fake"
+	"github.com/snconnect/snconnect/internal/plugin/connection"
 	"github.com/snconnect/snconnect/internal/servicenow"
 )
 

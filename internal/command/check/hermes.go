@@ -9,8 +9,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/snconnect/snconnect/internal/command/pipeline"
 	"github.com/snconnect/snconnect/internal/hermes"
+	"github.com/snconnect/snconnect/internal/pipeline"
 )
 
 func (c *checker) hermes(ctx context.Context) {

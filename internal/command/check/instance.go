@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/snconnect/snconnect/internal/command/pipeline"
+	"github.com/snconnect/snconnect/internal/pipeline"
 	"github.com/snconnect/snconnect/internal/servicenow"
 	"github.com/snconnect/snconnect/internal/servicenow/catalog"
 )

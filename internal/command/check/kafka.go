@@ -13,9 +13,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/snconnect/snconnect/internal/command/pipeline"
 	"github.com/snconnect/snconnect/internal/kafka"
-	"github.com/snconnect/snconnect/internal/kafka/kafkaconfig"
+	"github.com/snconnect/snconnect/internal/pipeline"
+	"github.com/snconnect/snconnect/internal/plugin/kafkaconfig"
 )
 
 // listTopics asks for the topics without creating them. With none, it only shows that a broker answers.

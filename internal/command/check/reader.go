@@ -7,7 +7,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/snconnect/snconnect/internal/capture"
-	"github.com/snconnect/snconnect/internal/command/pipeline"
+	"github.com/snconnect/snconnect/internal/pipeline"
 )
 
 func (c *checker) reader(ctx context.Context, source *pipeline.Source) {

@@ -3,7 +3,7 @@ package check
 import (
 	"slices"
 
-	"github.com/snconnect/snconnect/internal/command/pipeline"
+	"github.com/snconnect/snconnect/internal/pipeline"
 )
 
 // traps finds settings that run without complaint and lose or repeat data.

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/snconnect/snconnect/internal/apply/applyconfig"
-	"github.com/snconnect/snconnect/internal/command/pipeline"
-	"github.com/snconnect/snconnect/internal/connection"
+	"github.com/snconnect/snconnect/internal/pipeline"
+	"github.com/snconnect/snconnect/internal/plugin/connection"
+	"github.com/snconnect/snconnect/internal/plugin/tableoutput"
 	"github.com/snconnect/snconnect/internal/servicenow"
 )
 
@@ -56,12 +56,12 @@ func (c *checker) writer(ctx context.Context, output pipeline.Component) {
 	}
 }
 
-func (c *checker) parseWriter(output pipeline.Component) (conf applyconfig.Config, client *servicenow.Client, err error) {
-	parsed, err := output.Parse(applyconfig.Spec())
+func (c *checker) parseWriter(output pipeline.Component) (conf tableoutput.Config, client *servicenow.Client, err error) {
+	parsed, err := output.Parse(tableoutput.Spec())
 	if err != nil {
 		return conf, nil, err
 	}
-	conf, err = applyconfig.Parse(parsed)
+	conf, err = tableoutput.Parse(parsed)
 	settings, warnings, connectionErr := connection.Parse(parsed)
 	if err = errors.Join(err, connectionErr); err != nil {
 		return conf, nil, err

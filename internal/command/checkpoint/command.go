@@ -8,7 +8,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/snconnect/snconnect/internal/capture"
-	"github.com/snconnect/snconnect/internal/command/pipeline"
+	"github.com/snconnect/snconnect/internal/pipeline"
 	"github.com/snconnect/snconnect/internal/plugin/cachetraits"
 )
 

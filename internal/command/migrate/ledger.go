@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/snconnect/snconnect/internal/kafka/kafkaconfig"
+	"github.com/snconnect/snconnect/internal/plugin/kafkaconfig"
 )
 
 // fate is what became of a key. A later one in this list overrides an earlier one.

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/snconnect/snconnect/internal/hermes"
-	"github.com/snconnect/snconnect/internal/kafka/kafkaconfig"
+	"github.com/snconnect/snconnect/internal/plugin/kafkaconfig"
 )
 
 // hermesSide is one end of a Replicator config, read as if it were Hermes.

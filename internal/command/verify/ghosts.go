@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/snconnect/snconnect/internal/capture"
-	"github.com/snconnect/snconnect/internal/command/pipeline"
+	"github.com/snconnect/snconnect/internal/pipeline"
 	"github.com/snconnect/snconnect/internal/servicenow"
 )
 

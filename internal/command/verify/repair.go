@@ -12,8 +12,8 @@ import (
 	"github.com/mattn/go-isatty"
 
 	"github.com/snconnect/snconnect/internal/capture"
-	"github.com/snconnect/snconnect/internal/capture/captureconfig"
-	"github.com/snconnect/snconnect/internal/command/pipeline"
+	"github.com/snconnect/snconnect/internal/pipeline"
+	"github.com/snconnect/snconnect/internal/plugin/tableinput"
 )
 
 func refuseIfRunning(err error) error {
@@ -123,7 +123,7 @@ func (v *verifier) repairTable(ctx context.Context, t *table) error {
 	defer route.Close()
 	bar := v.progress.start("Repairing "+t.Table.Alias, len(t.differences))
 	defer bar.finish()
-	messages := captureconfig.NewMessages(t.host())
+	messages := tableinput.NewMessages(t.host())
 	for part := range slices.Chunk(t.differences, lookupRows) {
 		if err := v.confirmNoReader(ctx); err != nil {
 			return err

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/snconnect/snconnect/internal/capture"
-	"github.com/snconnect/snconnect/internal/capture/captureconfig"
-	"github.com/snconnect/snconnect/internal/command/pipeline"
+	"github.com/snconnect/snconnect/internal/pipeline"
+	"github.com/snconnect/snconnect/internal/plugin/tableinput"
 )
 
 // verifier is one run of the command.
@@ -118,7 +118,7 @@ func (t *table) changedDuringRun(r row) bool {
 
 // rehearse returns what the pipeline would write for each event.
 func (t *table) rehearse(ctx context.Context, batch *capture.Batch) ([][]pipeline.Delivery, error) {
-	return t.rehearsal.Run(ctx, captureconfig.NewMessages(t.host()).Of(batch))
+	return t.rehearsal.Run(ctx, tableinput.NewMessages(t.host()).Of(batch))
 }
 
 func (v *verifier) selected() []*table {

@@ -12,8 +12,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/snconnect/snconnect/internal/kafka"
-	"github.com/snconnect/snconnect/internal/kafka/kafkaconfig"
-	"github.com/snconnect/snconnect/internal/kafka/kafkaio"
+	"github.com/snconnect/snconnect/internal/plugin/kafkaconfig"
+	"github.com/snconnect/snconnect/internal/plugin/kafkaio"
 )
 
 // maxPartitionRange bounds a range such as t:0-5.

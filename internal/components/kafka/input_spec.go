@@ -4,8 +4,8 @@ package kafka
 import (
 	"github.com/redpanda-data/benthos/v4/public/service"
 
-	"github.com/snconnect/snconnect/internal/kafka/kafkaconfig"
-	"github.com/snconnect/snconnect/internal/kafka/kafkaio"
+	"github.com/snconnect/snconnect/internal/plugin/kafkaconfig"
+	"github.com/snconnect/snconnect/internal/plugin/kafkaio"
 )
 
 func inputSpec() *service.ConfigSpec {

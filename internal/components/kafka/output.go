@@ -7,8 +7,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/snconnect/snconnect/internal/kafka"
-	"github.com/snconnect/snconnect/internal/kafka/kafkaconfig"
-	"github.com/snconnect/snconnect/internal/kafka/kafkaio"
+	"github.com/snconnect/snconnect/internal/plugin/kafkaconfig"
+	"github.com/snconnect/snconnect/internal/plugin/kafkaio"
 )
 
 // hermesRecordBytes is Hermes' largest message, and room for the loop guard's header.

@@ -15,8 +15,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/snconnect/snconnect/internal/fatal"
-	"github.com/snconnect/snconnect/internal/kafka/kafkaconfig"
 	"github.com/snconnect/snconnect/internal/plugin/cachetraits"
+	"github.com/snconnect/snconnect/internal/plugin/kafkaconfig"
 )
 
 // defaultPatience is how long an operation goes on without progress: longer than a leader election takes.

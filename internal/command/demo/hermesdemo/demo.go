@@ -16,7 +16,7 @@ import (
 
 	"github.com/snconnect/snconnect/internal/command/demo/shipped"
 	fakehermes "github.com/snconnect/snconnect/internal/fake/hermes"
-	"github.com/snconnect/snconnect/internal/kafka/kafkaio"
+	"github.com/snconnect/snconnect/internal/plugin/kafkaio"
 )
 
 const (

@@ -1,0 +1,140 @@
+package connection
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/redpanda-data/benthos/v4/public/service"
+
+	"github.com/snconnect/snconnect/internal/keystore"
+	"github.com/snconnect/snconnect/internal/plugin/configread"
+	"github.com/snconnect/snconnect/internal/plugin/secretfield"
+	"github.com/snconnect/snconnect/internal/plugin/storeconfig"
+	"github.com/snconnect/snconnect/internal/servicenow"
+)
+
+// shared makes every component in the process keep to one request limit per instance.
+var shared servicenow.Registry
+
+// NewClient makes a client from the fields of Fields. It reports metrics and warnings through res.
+func NewClient(conf *service.ParsedConfig, res *service.Resources) (*servicenow.Client, error) {
+	config, stores, err := parse(conf)
+	if err != nil {
+		return nil, err
+	}
+	for _, warning := range warningsAbout(config.URL, stores) {
+		res.Logger().Warn(warning)
+	}
+	config.Observer = newMetrics(res.Metrics(), config.URL.Host, stores.Expiry())
+	return servicenow.New(config)
+}
+
+// Parse reads the fields of Fields.
+func Parse(conf *service.ParsedConfig) (config servicenow.Config, warnings []string, err error) {
+	config, stores, err := parse(conf)
+	if err != nil {
+		return config, nil, err
+	}
+	return config, warningsAbout(config.URL, stores), nil
+}
+
+func warningsAbout(address *url.URL, stores keystore.Stores) (warnings []string) {
+	if address.Scheme == "http" && !isLoopback(address.Hostname()) {
+		warnings = append(warnings, "url is plain http, so credentials and rows cross the network unencrypted; use https")
+	}
+	if warning := stores.Warning(time.Now()); warning != "" {
+		warnings = append(warnings, warning)
+	}
+	return warnings
+}
+
+func parse(conf *service.ParsedConfig) (config servicenow.Config, stores keystore.Stores, err error) {
+	read := configread.New(conf)
+	address, proxy := read.String("url"), read.String("proxy_url")
+	config = servicenow.Config{
+		Registry:         &shared,
+		MaxConcurrent:    read.IntAtLeast(1, "max_concurrent_requests"),
+		Timeout:          read.PositiveDuration("timeout"),
+		MaxResponseBytes: read.Bytes("max_response_bytes"),
+		Retry: servicenow.RetryPolicy{
+			MaxAttempts:     read.IntAtLeast(1, "retry", "max_attempts"),
+			InitialInterval: read.PositiveDuration("retry", "initial_interval"),
+			MaxInterval:     read.PositiveDuration("retry", "max_interval"),
+			MaxElapsed:      read.Duration("retry", "max_elapsed_time"),
+			Jitter:          servicenow.DefaultRetry.Jitter,
+		},
+		Auth: servicenow.Auth{
+			Type:     servicenow.AuthType(strings.ToLower(read.String("auth", "type"))),
+			Username: read.String("auth", "username"),
+			OAuth: servicenow.OAuth{
+				Grant:    servicenow.Grant(strings.ToLower(read.String("auth", "grant"))),
+				ClientID: read.String("auth", "client_id"),
+				TokenURL: read.String("auth", "token_url"),
+				Scope:    read.String("auth", "scope"),
+				KeyID:    read.String("auth", "key_id"),
+				Issuer:   read.String("auth", "issuer"),
+			},
+			Reload: func() (servicenow.Secrets, error) { return readSecrets(conf.Namespace("auth")) },
+		},
+	}
+	if err := read.Err(); err != nil {
+		return config, stores, err
+	}
+	if config.URL, err = servicenow.ParseURL(address); err != nil {
+		return config, stores, err
+	}
+	if config.Proxy, err = parseProxy(proxy); err != nil {
+		return config, stores, err
+	}
+	if config.Auth.Secrets, err = config.Auth.Reload(); err != nil {
+		return config, stores, err
+	}
+	if conf.Contains("tls") {
+		if stores, err = storeconfig.FromParsed(conf.Namespace("tls")); err != nil {
+			return config, stores, fmt.Errorf("tls: %w", err)
+		}
+		config.TLS = stores.TLSConfig()
+	}
+	return config, stores, nil
+}
+
+func readSecrets(auth *service.ParsedConfig) (servicenow.Secrets, error) {
+	var errs []error
+	secret := func(name string) string {
+		value, err := secretfield.FromParsed(auth, name)
+		if err != nil {
+			errs = append(errs, fmt.Errorf("auth: %w", err))
+		}
+		return value
+	}
+	secrets := servicenow.Secrets{
+		Password: secret("password"), APIKey: secret("api_key"), ClientSecret: secret("client_secret"),
+		PrivateKey: secret("private_key"), PrivateKeyPassword: secret("private_key_password"),
+	}
+	return secrets, errors.Join(errs...)
+}
+
+// parseProxy never repeats the text, which may hold a password.
+func parseProxy(text string) (*url.URL, error) {
+	if text = strings.TrimSpace(text); text == "" {
+		return nil, nil
+	}
+	if !strings.Contains(text, "://") {
+		text = "http://" + text
+	}
+	proxy, err := url.Parse(text)
+	if err != nil || proxy.Hostname() == "" || strings.Contains(proxy.Path+proxy.RawQuery+proxy.Fragment, "@") ||
+		!slices.Contains([]string{"http", "https", "socks5", "socks5h"}, proxy.Scheme) {
+		return nil, errors.New("proxy_url is not of the form http://user:password@host:port; percent-encode any special character in the login")
+	}
+	return proxy, nil
+}
+
+func isLoopback(host string) bool {
+	return host == "localhost" || net.ParseIP(host).IsLoopback()
+}

@@ -1,0 +1,92 @@
+// Package storeconfig declares and reads the keystore and truststore config fields.
+package storeconfig
+
+import (
+	"fmt"
+
+	"github.com/redpanda-data/benthos/v4/public/service"
+
+	"github.com/snconnect/snconnect/internal/keystore"
+	"github.com/snconnect/snconnect/internal/plugin/secretfield"
+)
+
+const (
+	fieldKeystore   = "keystore"
+	fieldTruststore = "truststore"
+	fieldPath       = "path"
+	fieldPEM        = "pem"
+	fieldKeyPath    = "key_path"
+	fieldKeyPEM     = "key_pem"
+	fieldPassword   = "password"
+)
+
+// Fields returns the optional keystore and truststore objects.
+func Fields() []*service.ConfigField {
+	const inline = " Line breaks may be real, written as `\\n` or missing, and a whole store in base64 works too."
+	keyFields := append([]*service.ConfigField{
+		text(fieldPath, "A PKCS12 or PEM file of at most 1 MiB with the certificate, its chain and, unless `key_path` or "+
+			"`key_pem` is set, the private key. The format is told from the content, not the name.").Example("./keystore.p12"),
+		text(fieldPEM, "The same content inline, instead of `path`."+inline).Secret(),
+		text(fieldKeyPath, "A PEM file with the private key, when it is kept apart from the certificate.").Advanced(),
+		text(fieldKeyPEM, "The private key inline, instead of `key_path`.").Secret().Advanced(),
+	}, secretfield.Fields(fieldPassword, "The password of the PKCS12 file or of an encrypted PEM key.")...)
+	trustFields := append([]*service.ConfigField{
+		text(fieldPath, "A PKCS12, PEM or DER file of at most 1 MiB with the authorities' certificates.").Example("./truststore.p12"),
+		text(fieldPEM, "The same content inline, instead of `path`."+inline).Secret(),
+	}, secretfield.Fields(fieldPassword, "The password of the PKCS12 file. When unset, the keystore's is tried.")...)
+
+	return []*service.ConfigField{
+		service.NewObjectField(fieldKeystore, keyFields...).Optional().Description(
+			"The client certificate and its key, read once at start-up. An expired certificate is refused, and one " +
+				"that expires within 30 days draws a warning."),
+		service.NewObjectField(fieldTruststore, trustFields...).Optional().Description(
+			"The certificate authorities to trust, in place of the system's and for this component only."),
+	}
+}
+
+func text(name, description string) *service.ConfigField {
+	return service.NewStringField(name).Description(description).Default("")
+}
+
+// FromParsed loads the stores. conf is the object that holds the fields of Fields; either or both may be absent.
+func FromParsed(conf *service.ParsedConfig) (keystore.Stores, error) {
+	keys, trust := reader{conf: conf, object: fieldKeystore}, reader{conf: conf, object: fieldTruststore}
+	stores := keystore.Config{
+		Keystore:           keys.source(fieldPath, fieldPEM),
+		Key:                keys.source(fieldKeyPath, fieldKeyPEM),
+		KeystorePassword:   keys.password(),
+		Truststore:         trust.source(fieldPath, fieldPEM),
+		TruststorePassword: trust.password(),
+	}
+	for _, r := range []reader{keys, trust} {
+		if r.err != nil {
+			return keystore.Stores{}, fmt.Errorf("%s: %w", r.object, r.err)
+		}
+	}
+	return keystore.Load(stores)
+}
+
+// reader reads one store's fields and keeps the first error.
+type reader struct {
+	conf   *service.ParsedConfig
+	object string
+	err    error
+}
+
+func (r *reader) source(pathField, pemField string) keystore.Source {
+	return keystore.Source{Path: r.text(pathField), PEM: r.text(pemField)}
+}
+
+func (r *reader) text(field string) (value string) {
+	if r.err == nil && r.conf.Contains(r.object, field) {
+		value, r.err = r.conf.FieldString(r.object, field)
+	}
+	return value
+}
+
+func (r *reader) password() (value string) {
+	if r.err == nil {
+		value, r.err = secretfield.FromParsed(r.conf.Namespace(r.object), fieldPassword)
+	}
+	return value
+}

@@ -1,0 +1,67 @@
+package tableinput
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/redpanda-data/benthos/v4/public/service"
+
+	"github.com/snconnect/snconnect/internal/capture"
+	"github.com/snconnect/snconnect/internal/plugin/cachetraits"
+)
+
+// Cache returns the cache resource with the given label as a store for checkpoints.
+func Cache(res *service.Resources, label string) (capture.Cache, error) {
+	if !res.HasCache(label) {
+		return nil, fmt.Errorf("checkpoint_cache: there is no cache resource labelled %q; add one under cache_resources, "+
+			"such as `- {label: %s, bolt: {path: ./cursors.db}}`", label, label)
+	}
+	return resourceCache{res: res, label: label}, nil
+}
+
+type resourceCache struct {
+	res   *service.Resources
+	label string
+}
+
+func (c resourceCache) Get(ctx context.Context, key string) (value []byte, found bool, err error) {
+	if accessErr := c.res.AccessCache(ctx, c.label, func(cache service.Cache) { value, err = cache.Get(ctx, key) }); accessErr != nil {
+		return nil, false, accessErr
+	}
+	if errors.Is(err, service.ErrKeyNotFound) {
+		return nil, false, nil
+	}
+	return value, err == nil, err
+}
+
+func (c resourceCache) Set(ctx context.Context, key string, value []byte) (err error) {
+	accessErr := c.res.AccessCache(ctx, c.label, func(cache service.Cache) { err = cache.Set(ctx, key, value, forEver(cache)) })
+	return errors.Join(accessErr, err)
+}
+
+// forEver overrides a default_ttl where the cache allows, since a checkpoint that has expired looks like a first run.
+func forEver(cache service.Cache) *time.Duration {
+	if cachetraits.Of(cache).ZeroTTLIsForever {
+		return new(time.Duration)
+	}
+	return nil
+}
+
+// CheckShared refuses a cache that other replicas cannot see, and warns of one that they may not.
+func CheckShared(res *service.Resources, label string) error {
+	const why = "coordination needs a cache that every replica shares, or a table that moves starts again from start_from; " +
+		"use a redpanda or redis cache"
+	var traits cachetraits.Traits
+	if err := res.AccessCache(context.Background(), label, func(cache service.Cache) { traits = cachetraits.Of(cache) }); err != nil {
+		return fmt.Errorf("checkpoint_cache: %w", err)
+	}
+	switch traits.Reach {
+	case cachetraits.OneProcess:
+		return fmt.Errorf("checkpoint_cache: %s is a %s cache, which belongs to one process; %s", label, traits.Kind, why)
+	case cachetraits.DependsOnSetup:
+		res.Logger().Warnf("checkpoint_cache: %s is a %s cache, which other replicas may not see; %s", label, traits.Kind, why)
+	}
+	return nil
+}
