@@ -12,7 +12,7 @@ import (
 )
 
 func migrateSample(t *testing.T, name string) string {
-	return filepath.Join(harness.RepoPath(t, "internal", "command", "migrate", "testdata"), name)
+	return filepath.Join(harness.RepoPath(t, "internal", "migrate", "testdata"), name)
 }
 
 func TestEverySampleConfigMigratesToAPipelineThatLints(t *testing.T) {

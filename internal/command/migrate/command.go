@@ -1,7 +1,4 @@
 // Package migrate is the command that turns a Kafka Connect connector's config into a pipeline.
-//
-// A ledger records what becomes of every key, and whatever no translation claims is flagged. Notes name keys and never
-// quote values, so a value reaches the output only where a translation writes it into a field.
 package migrate
 
 import (
@@ -15,6 +12,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/snconnect/snconnect/internal/capture"
+	"github.com/snconnect/snconnect/internal/migrate"
 	"github.com/snconnect/snconnect/internal/userfile"
 )
 
@@ -52,7 +50,7 @@ func run(cmd *cli.Context) error {
 		cli.HelpPrinter(cmd.App.Writer, cli.CommandHelpTemplate, cmd.Command)
 		return nil
 	}
-	opts := options{today: time.Now()}
+	opts := migrate.Options{Today: time.Now()}
 	if cmd.IsSet(startFlag) {
 		// An unset shell variable would otherwise mean the beginning, and send every row again.
 		if strings.TrimSpace(cmd.String(startFlag)) == "" {
@@ -62,28 +60,28 @@ func run(cmd *cli.Context) error {
 		if err != nil {
 			return fmt.Errorf("--start-from: %w", err)
 		}
-		opts.start = &start
+		opts.Start = &start
 	}
 
 	var data []byte
 	if path == "-" {
 		path = "standard input"
-		data, err = io.ReadAll(io.LimitReader(os.Stdin, maxConfigBytes+1))
+		data, err = io.ReadAll(io.LimitReader(os.Stdin, migrate.MaxConfigBytes+1))
 	} else {
-		data, err = userfile.Read(path, maxConfigBytes)
+		data, err = userfile.Read(path, migrate.MaxConfigBytes)
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
-	done, err := translate(data, opts)
+	done, err := migrate.Translate(data, opts)
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
-	if _, err := io.WriteString(cmd.App.Writer, done.pipeline); err != nil {
+	if _, err := io.WriteString(cmd.App.Writer, done.Pipeline); err != nil {
 		return fmt.Errorf("cannot write the pipeline: %w", err)
 	}
-	fmt.Fprint(os.Stderr, done.summary)
-	if done.flagged {
+	fmt.Fprint(os.Stderr, done.Summary)
+	if done.Flagged {
 		return cli.Exit("Settle each TO DO before running the pipeline.", exitFlagged)
 	}
 	return nil

@@ -1,8 +1,4 @@
 // Package verify is the command that compares an instance's tables with the topics that a pipeline writes.
-//
-// It notes what has just changed (prepare.go), reads the topics into memory (topic.go), and passes every row through a
-// rehearsal of the pipeline to find the record that should hold it (scan.go). Differences are looked at a second time
-// before they count (recheck.go, ghosts.go).
 package verify
 
 import (
@@ -18,9 +14,9 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/snconnect/snconnect/internal/capture"
-	"github.com/snconnect/snconnect/internal/fatal"
-	"github.com/snconnect/snconnect/internal/pipeline"
+	"github.com/snconnect/snconnect/internal/command/pipelinecli"
 	"github.com/snconnect/snconnect/internal/servicenow"
+	"github.com/snconnect/snconnect/internal/verify"
 )
 
 const (
@@ -29,35 +25,31 @@ const (
 	gcPercent = 20
 )
 
+var exitCodes = map[string]int{verify.VerdictEqual: exitEqual, verify.VerdictLoss: exitLoss, verify.VerdictUnknown: exitUnknown}
+
+// options holds the flags. Those that are not used as they are given are parsed into Options.
 type options struct {
-	dump, evidence, ghosts         string
+	verify.Options
+	evidence, ghosts               string
 	sinceText, untilText, waitText string
-	aliases                        pipeline.List
-	content, repair, yes           bool
-
-	// since is inclusive and before exclusive; nil when not given.
-	since, before *capture.Stamp
-	wait          *time.Duration
+	repair, yes                    bool
 }
-
-// usageError is a mistake in how the command was called, as opposed to a failure to find out.
-type usageError struct{ error }
 
 // Command returns `snconnect verify`.
 func Command() *cli.Command {
 	var o options
-	return pipeline.Command(&cli.Command{
+	return pipelinecli.Command(&cli.Command{
 		Name:  "verify",
 		Usage: "Compare the instance with the pipeline's topics, or with a dump",
 		Description: "Finds rows that are missing or stale, and ghosts: records of rows that have gone.\n" +
 			"Exits 0 when they are equal, 1 on a loss, 2 on a mistake in the command or its files, and 3 when it could not tell.",
 		Flags: []cli.Flag{
-			&cli.StringFlag{Name: "dump", Destination: &o.dump, Usage: "compare with `FILE` (- for standard input) instead of the topics: lines of id, stamp and optional mod count"},
+			&cli.StringFlag{Name: "dump", Destination: &o.Dump, Usage: "compare with `FILE` (- for standard input) instead of the topics: lines of id, stamp and optional mod count"},
 			&cli.StringFlag{Name: "evidence", Destination: &o.evidence, Usage: "write the result as JSON to `FILE` (- for standard output)"},
 			&cli.StringFlag{Name: "since", Destination: &o.sinceText, Usage: "only rows stamped at `TIME` or later; or beginning, to look before start_from"},
 			&cli.StringFlag{Name: "until", Destination: &o.untilText, Usage: "only rows stamped at `TIME` or earlier"},
-			&cli.GenericFlag{Name: "table", Value: &o.aliases, Usage: "only the table with this `ALIAS`; may be repeated"},
-			&cli.BoolFlag{Name: "content", Destination: &o.content, Usage: "compare values too, which finds changes that left the stamp alone"},
+			&cli.GenericFlag{Name: "table", Value: (*pipelinecli.List)(&o.Aliases), Usage: "only the table with this `ALIAS`; may be repeated"},
+			&cli.BoolFlag{Name: "content", Destination: &o.Content, Usage: "compare values too, which finds changes that left the stamp alone"},
 			&cli.StringFlag{Name: "ghosts", Destination: &o.ghosts, Value: "auto", Usage: "`WHICH` records of rows that have gone are a loss: auto (those that the pipeline should have deleted), all or none"},
 			&cli.StringFlag{Name: "wait", Destination: &o.waitText, Usage: "give a running reader this `DURATION` to deliver recent changes (default: two polls and 5s)"},
 			&cli.BoolFlag{Name: "repair", Destination: &o.repair, Usage: "send missing and stale rows again and delete ghosts, through the pipeline; the reader must be stopped"},
@@ -67,86 +59,85 @@ func Command() *cli.Command {
 }
 
 func (o *options) parse() error {
-	if !slices.Contains([]string{"auto", "all", "none"}, o.ghosts) {
+	o.Ghosts = verify.GhostPolicy(o.ghosts)
+	if !slices.Contains([]verify.GhostPolicy{verify.AutoGhosts, verify.AllGhosts, verify.NoGhosts}, o.Ghosts) {
 		return fmt.Errorf("--ghosts %q is not auto, all or none", o.ghosts)
 	}
-	if o.content && o.dump != "" {
+	if o.Content && o.Dump != "" {
 		return errors.New("--content needs the topics, since a dump holds no values")
 	}
 	if strings.EqualFold(o.sinceText, "beginning") {
-		o.since = new(capture.Beginning)
+		o.Since = new(capture.Beginning)
 	} else if o.sinceText != "" {
 		at, err := capture.ParseTime(o.sinceText)
 		if err != nil {
 			return fmt.Errorf("--since: %w", err)
 		}
-		o.since = new(servicenow.StampOf(at))
+		o.Since = new(servicenow.StampOf(at))
 	}
 	if o.untilText != "" && !strings.EqualFold(o.untilText, "now") {
 		at, err := capture.ParseTime(o.untilText)
 		if err != nil {
 			return fmt.Errorf("--until: %w", err)
 		}
-		o.before = new(servicenow.StampOf(at) + 1)
+		o.Before = new(servicenow.StampOf(at) + 1)
 	}
-	if o.since != nil && o.before != nil && *o.since >= *o.before {
+	if o.Since != nil && o.Before != nil && *o.Since >= *o.Before {
 		return errors.New("--since is later than --until, so no row would be compared")
 	}
 	if o.waitText != "" {
 		wait, err := time.ParseDuration(o.waitText)
-		if o.wait = &wait; err != nil || wait < 0 {
+		if o.Wait = &wait; err != nil || wait < 0 {
 			return fmt.Errorf("--wait %q is not a duration; write a number and a unit, such as 30s or 10m", o.waitText)
 		}
 	}
 	return nil
 }
 
-func (o *options) run(ctx context.Context, in *pipeline.Invocation) (int, error) {
+func (o *options) run(ctx context.Context, in *pipelinecli.Invocation) (int, error) {
 	if err := o.parse(); err != nil {
-		return pipeline.ExitUsage, err
+		return pipelinecli.ExitUsage, err
 	}
 	file, err := in.Load()
 	if err != nil {
-		return pipeline.ExitUsage, err
+		return pipelinecli.ExitUsage, err
 	}
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(gcPercent)
 	}
-	v := &verifier{options: o, file: file, out: in.Stdout, log: in.Stderr, names: names{}, progress: newProgress(), began: time.Now()}
-	defer v.close()
-	evidence := in.Stdout
+	out, evidence := in.Stdout, in.Stdout
 	switch o.evidence {
 	case "":
 	case "-":
-		v.out = in.Stderr
+		out = in.Stderr
 	default:
 		// Opened first, so that a bad path costs no scan, and an older verdict does not outlive a run that fails.
-		f, err := createEvidence(o.evidence, in.Path, o.dump)
+		f, err := createEvidence(o.evidence, in.Path, o.Dump)
 		if err != nil {
-			return pipeline.ExitUsage, fmt.Errorf("--evidence: %w", err)
+			return pipelinecli.ExitUsage, fmt.Errorf("--evidence: %w", err)
 		}
 		defer func() { _ = f.Close() }()
 		evidence = f
 	}
 
-	err = v.run(ctx)
-	if ctx.Err() != nil {
-		err = errors.Join(errors.New("it was interrupted"), fatal.Err())
+	o.Log, o.Progress = in.Stderr, newProgress()
+	if o.repair {
+		o.Repair = confirmRepair(out, in.Stderr, o.yes)
 	}
-	result := v.report(err)
-	_, isUsage := errors.AsType[usageError](err)
+	result, err := verify.Run(ctx, file, o.Options)
+	_, isUsage := errors.AsType[verify.UsageError](err)
 	if !isUsage {
-		result.print(v.out)
+		printReport(out, result)
 	}
 	if o.evidence != "" {
-		if err := result.write(evidence); err != nil {
+		if err := pipelinecli.WriteJSON(evidence, result); err != nil {
 			return exitUnknown, fmt.Errorf("cannot write the evidence: %w", err)
 		}
 	}
 	if isUsage {
-		return pipeline.ExitUsage, err
+		return pipelinecli.ExitUsage, err
 	}
-	return result.exitCode(), nil
+	return exitCodes[result.Verdict], nil
 }
 
 func createEvidence(path string, inputs ...string) (*os.File, error) {

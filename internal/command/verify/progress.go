@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/mattn/go-isatty"
+
+	"github.com/snconnect/snconnect/internal/verify"
 )
 
 const (
@@ -38,11 +40,21 @@ type bar struct {
 	drawn time.Time
 }
 
-func (p progress) start(title string, total int) *bar {
-	return &bar{progress: p, title: title, total: total}
+func (p progress) Start(title string, total func() int) verify.Step {
+	b := &bar{progress: p, title: title}
+	if p.shown {
+		b.total = total()
+	}
+	return b
 }
 
-func (b *bar) add(n int) {
+func (p progress) AwaitingReader(changes int) {
+	if p.shown {
+		_, _ = fmt.Fprintf(p.to, "Waiting for a running reader to deliver %d recent changes\n", changes)
+	}
+}
+
+func (b *bar) Add(n int) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.done += n; !b.shown || time.Since(b.drawn) < drawInterval {
@@ -57,7 +69,7 @@ func (b *bar) add(n int) {
 	_, _ = fmt.Fprint(b.to, clearLine+line)
 }
 
-func (b *bar) finish() {
+func (b *bar) Finish() {
 	if !b.drawn.IsZero() {
 		_, _ = fmt.Fprint(b.to, clearLine)
 	}

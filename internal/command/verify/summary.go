@@ -1,15 +1,19 @@
 package verify
 
 import (
+	"bufio"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
-	"github.com/snconnect/snconnect/internal/capture"
+	"github.com/mattn/go-isatty"
+
+	"github.com/snconnect/snconnect/internal/verify"
 )
 
 // maxPrinted bounds each list of ids in the summary.
@@ -17,57 +21,11 @@ const maxPrinted = 10
 
 func number(n int) string { return humanize.Comma(int64(n)) }
 
-func plural(n int, noun string) string { return number(n) + " " + english.PluralWord(n, noun, "") }
-
-func (r *report) remarkOnTable(t *table, c counts) {
-	alias := t.Table.Alias
-	switch {
-	case t.seen == capture.AllRowsHidden:
-		remark(&r.Doubts, "ACLs hide every row of %s from the user, so nothing was compared.", alias)
-	case c.Rows == 0 && t.deletesSent == 0:
-		remark(&r.Doubts, "The scan of %s found no row, so nothing was compared. Check the query, the window and the user's rights; --table leaves out a table that really is empty.", alias)
-	case c.Rows > 0 && c.Dropped == c.Rows:
-		remark(&r.Doubts, "The pipeline drops every row of %s, so nothing was compared.", alias)
-	case c.Changing > c.Equal:
-		remark(&r.Doubts, "More rows of %s changed during the run, and were not delivered, than were found equal.", alias)
-	}
-	if c.Unknown > 0 {
-		remark(&r.Doubts, "%s of %s could not be compared: no stamp or mod count that fits was found. A dump needs stamps in UTC, "+
-			"and a Kafka output can write the servicenow_ metadata as headers.", plural(c.Unknown, "row"), alias)
-	}
-	if c.LeftBehind > 0 {
-		remark(&r.Notes, "%s of %s left behind: the row is gone, hidden, or outside the query or the window, and the pipeline was not to delete it. "+
-			"--ghosts all counts those that are gone or outside the query as ghosts.", plural(c.LeftBehind, "record"), alias)
-	}
-	if t.stampOnly > 0 {
-		remark(&r.Notes, "%s of %s had no mod count, so a second change within one second would not show.", plural(t.stampOnly, "record"), alias)
-	}
-	if t.isView() {
-		remark(&r.Notes, "Rows of %s that share an id count as there when the newest of them is.", alias)
-	}
-	if r.Repair == nil && slices.ContainsFunc(t.differences, func(d difference) bool { return d.finding.isLoss() && t.isRecent(d) }) {
-		remark(&r.Notes, "Some differences in %s are recent, so a reader that is stopped or behind may still deliver them. "+
-			"--until leaves out what changed after a stop or a dump, and --wait waits longer.", alias)
-	}
-}
-
-func (r *report) remarkOnTopic(t *topic, lost bool) {
-	if t.absent {
-		remark(&r.Notes, "The topic %s does not exist.", t.name)
-	}
-	if t.trimmed && lost {
-		remark(&r.Notes, "The start of %s has been removed. If retention did that, older rows count as missing; --since leaves them out.", t.name)
-	}
-	if t.unreadable > 0 {
-		remark(&r.Notes, "%s in %s named no row that could be read.", plural(t.unreadable, "record"), t.name)
-	}
-}
-
-func (r *report) printTables(out io.Writer) {
+func printTables(out io.Writer, r *verify.Report) {
 	for _, t := range r.Tables {
 		c := t.Counts
 		line := fmt.Sprintf("%s against %s: %s, %s equal, %s missing, %s stale, %s", t.Alias, english.WordSeries(t.Topics, "and"),
-			plural(c.Rows, "row"), number(c.Equal), number(c.Missing), number(c.Stale), plural(c.Ghost, "ghost"))
+			verify.Plural(c.Rows, "row"), number(c.Equal), number(c.Missing), number(c.Stale), verify.Plural(c.Ghost, "ghost"))
 		if len(t.Topics) == 0 {
 			line = strings.Replace(line, " against :", ":", 1)
 		}
@@ -90,8 +48,8 @@ func (r *report) printTables(out io.Writer) {
 	}
 }
 
-func (r *report) printFindings(out io.Writer) {
-	r.printTables(out)
+func printFindings(out io.Writer, r *verify.Report) {
+	printTables(out, r)
 	for _, note := range r.Notes {
 		_, _ = fmt.Fprintln(out, "Note:", note)
 	}
@@ -100,19 +58,36 @@ func (r *report) printFindings(out io.Writer) {
 	}
 }
 
-func (r *report) print(out io.Writer) {
+func printReport(out io.Writer, r *verify.Report) {
 	if r.Repair != nil {
-		_, _ = fmt.Fprintf(out, "Repair sent %s and %s.\n", plural(r.Repair.RowsSent, "row"), plural(r.Repair.DeletesSent, "delete"))
+		_, _ = fmt.Fprintf(out, "Repair sent %s and %s.\n", verify.Plural(r.Repair.RowsSent, "row"), verify.Plural(r.Repair.DeletesSent, "delete"))
 	}
-	r.printFindings(out)
+	printFindings(out, r)
 	switch {
-	case r.Verdict == verdictEqual:
+	case r.Verdict == verify.VerdictEqual:
 		_, _ = fmt.Fprintln(out, "Result: equal.")
-	case r.Verdict == verdictUnknown:
+	case r.Verdict == verify.VerdictUnknown:
 		_, _ = fmt.Fprintln(out, "Result: could not tell.")
 	case r.Repair != nil:
 		_, _ = fmt.Fprintln(out, "Result: loss, even after the repair. Look for these rows in the output's fallback.")
 	default:
 		_, _ = fmt.Fprintln(out, "Result: loss. To mend it, stop the reader and run this again with --repair.")
+	}
+}
+
+// confirmRepair shows the plan, and asks only on a terminal.
+func confirmRepair(out, prompt io.Writer, yes bool) func(*verify.Report, []verify.PlannedRepair) bool {
+	return func(found *verify.Report, plan []verify.PlannedRepair) bool {
+		printFindings(out, found)
+		for _, p := range plan {
+			_, _ = fmt.Fprintf(out, "Repair will send %s of %s again and %s, through the pipeline's processors and output.\n",
+				verify.Plural(p.Rows, "row"), p.Alias, verify.Plural(p.Deletes, "delete"))
+		}
+		if yes || !isatty.IsTerminal(os.Stdin.Fd()) {
+			return true
+		}
+		_, _ = fmt.Fprint(prompt, "Go ahead? [y/N] ")
+		answer, _ := bufio.NewReader(os.Stdin).ReadString('\n')
+		return slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(answer)))
 	}
 }

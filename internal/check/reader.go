@@ -1,0 +1,111 @@
+package check
+
+import (
+	"context"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/snconnect/snconnect/internal/capture"
+	"github.com/snconnect/snconnect/internal/pipeline"
+)
+
+func (c *checker) reader(ctx context.Context, source *pipeline.Source) {
+	conf := source.Reader
+	c.connectionWarnings(source.Component, source.Warnings)
+	if !c.login(ctx, source.Component, conf.Client, conf.Tables[0].Name) {
+		return
+	}
+	var warnings []string
+	conf.Log = pipeline.Log(func(text string) {
+		if !strings.Contains(text, "; trying again in ") {
+			_, text, _ = strings.Cut(text, ": ")
+			warnings = append(warnings, text)
+		}
+	})
+	inspectors, err := capture.NewInspectors(conf)
+	if err != nil {
+		c.add(Failed, "settings", source.String(), "%v", err)
+	}
+	for _, inspector := range inspectors {
+		// step runs one of the reader's own probes, and reports the warnings that the reader would log.
+		step := func(check string, probe func(context.Context) error) (passed, clean bool) {
+			warnings = nil
+			if err := patiently(ctx, probe); err != nil {
+				c.add(Failed, check, inspector.Table.Alias, "%v", err)
+				return false, false
+			}
+			for _, text := range warnings {
+				c.add(Warning, check, inspector.Table.Alias, "%s", text)
+			}
+			return true, len(warnings) == 0
+		}
+		if c.table(ctx, inspector, step) {
+			c.dictionary(ctx, conf.Client, inspector.Table.Name, "field names can be checked only against rows, and values cannot be typed")
+		}
+	}
+}
+
+func (c *checker) connectionWarnings(component pipeline.Component, warnings []string) {
+	for _, text := range warnings {
+		c.add(Warning, "settings", component.String(), "%s", text)
+	}
+}
+
+type stepFunc func(check string, probe func(context.Context) error) (passed, clean bool)
+
+// table reports whether the table can be read at all.
+func (c *checker) table(ctx context.Context, i *capture.Inspector, step stepFunc) bool {
+	alias := i.Table.Alias
+	var seen capture.Visibility
+	passed, clean := step("table", func(ctx context.Context) (err error) {
+		seen, err = i.Probe(ctx)
+		return err
+	})
+	switch {
+	case !passed:
+		return false
+	case seen == capture.AllRowsHidden:
+		c.add(Failed, "hidden", alias, "ACLs hide every row; grant the user a role that can read them")
+	case seen == capture.NoRows:
+		c.add(Warning, "table", alias, "shows no rows: it is empty, or the user may not read it. Range rights can be tried only once it has one")
+	default:
+		c.add(OK, "table", alias, "can be read")
+		if clean && (!i.Table.Filter.IsZero() || len(i.Table.Fields) > 0) {
+			c.add(OK, "fields", alias, "every field in query and fields exists")
+		}
+		if i.StampsProven() {
+			c.add(OK, "ranges", alias, "range queries work, with times in UTC")
+		} else if i.Table.FullRefresh > 0 {
+			c.add(OK, "ranges", alias, "range queries on %s work", i.Table.IDField)
+		} else {
+			c.add(Warning, "ranges", alias, "no row has a %s, so range rights on it and the user's time zone could not be tried; "+
+				"check again once one has, or correct cursor_field", i.Table.CursorField)
+		}
+		c.hiddenShare(ctx, i, step)
+	}
+	if i.Table.Deletes != capture.DeletesOff {
+		if _, clean := step("audit", i.ProbeDeletes); clean {
+			c.add(OK, "audit", alias, "its deletes can be read from sys_audit_delete")
+		}
+	}
+	return true
+}
+
+func (c *checker) hiddenShare(ctx context.Context, i *capture.Inspector, step stepFunc) {
+	var hidden, of, total int
+	passed, _ := step("query", func(ctx context.Context) (err error) {
+		hidden, of, total, err = i.HiddenShare(ctx)
+		return err
+	})
+	switch alias := i.Table.Alias; {
+	case !passed:
+	case total == 0:
+		c.add(Warning, "query", alias, "matches no row; check its values, since some instances answer an invalid query with none")
+	case hidden > 0:
+		c.add(Warning, "hidden", alias, "ACLs hide about %.1f%% of its %s rows (%d of the first %d), and those are never sent; "+
+			"if they should be, grant the user a role that can read them", 100*float64(hidden)/float64(of), humanize.Comma(int64(total)), hidden, of)
+	default:
+		c.add(OK, "hidden", alias, "ACLs hide none of the first %d of its %s rows", of, humanize.Comma(int64(total)))
+	}
+}

@@ -1,0 +1,169 @@
+// Package migrate turns a Kafka Connect connector's config into a pipeline.
+//
+// What becomes of every key is recorded, and whatever no translation claims is flagged. Notes name keys and never quote
+// values, so a value reaches the output only where a translation writes it into a field.
+package migrate
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/text/unicode/norm"
+
+	"github.com/snconnect/snconnect/internal/capture"
+)
+
+// Options are what the config cannot say.
+type Options struct {
+	Start *capture.Start // nil when the config decides
+	Today time.Time
+}
+
+// migration is one config on its way to a pipeline.
+type migration struct {
+	*ledger
+	Options
+	kind
+	name      string
+	variables []variable
+	// todos are like flagged keys, for what no key is to blame for. checks leave the exit code alone.
+	todos, checks []string
+	missing       []string
+}
+
+// kind is a product whose configs can be read.
+type kind struct {
+	title string
+	// hosted is set for Confluent Cloud's own connectors.
+	hosted bool
+	build  func(*migration) object
+}
+
+var (
+	platformSource = kind{"Confluent Platform's ServiceNow source", false, platformSourcePipeline}
+	cloudSource    = kind{"Confluent Cloud's legacy ServiceNow source", true, cloudSourcePipeline}
+	cloudSourceV2  = kind{"Confluent Cloud's ServiceNow Source V2", true, sourceV2Pipeline}
+	platformSink   = kind{"Confluent Platform's ServiceNow sink", false, confluentSinkPipeline}
+	cloudSink      = kind{"Confluent Cloud's ServiceNow sink", true, confluentSinkPipeline}
+	snowSource     = kind{"kafka-connect-servicenow's source", false, snowSourcePipeline}
+	snowSink       = kind{"kafka-connect-servicenow's sink", false, snowSinkPipeline}
+	replicator     = kind{"Confluent Replicator", false, replicatorPipeline}
+)
+
+const (
+	classKey     = "connector.class"
+	maxNamedGaps = 10
+)
+
+var kindsByClass = map[string]kind{
+	"ServiceNowSourceConnector": platformSource,
+	"ServiceNowSource":          cloudSource,
+	"ServiceNowSourceV2":        cloudSourceV2,
+	"ServiceNowSinkConnector":   platformSink,
+	"ServiceNowSink":            cloudSink,
+	"ReplicatorSourceConnector": replicator,
+}
+
+// Translate takes JSON as the Connect REST API returns it, a bare JSON map, or a .properties file.
+func Translate(data []byte, opts Options) (Result, error) {
+	in, err := readConfig(data)
+	if err != nil {
+		return Result{}, err
+	}
+	m := &migration{ledger: in, Options: opts, name: in.text("name", "the names derived from it")}
+	if m.kind, err = m.recognize(); err != nil {
+		return Result{}, err
+	}
+	pipeline := m.build(m)
+	if len(m.missing) > 0 {
+		if i := slices.IndexFunc(m.settings, func(s *setting) bool { return s.note == quotesRemedy }); i >= 0 {
+			return Result{}, fmt.Errorf("%s: %s", commentText(m.settings[i].key), quotesRemedy)
+		}
+		m.missing = m.missing[:min(len(m.missing), maxNamedGaps)]
+		return Result{}, fmt.Errorf("this config of %s lacks %s", m.title, strings.Join(m.missing, "; "))
+	}
+	m.settleCommonKeys()
+	return m.report(pipeline), nil
+}
+
+func (m *migration) recognize() (kind, error) {
+	class := shortClass(m.claim(classKey, "the kind of pipeline"))
+	found := func(patterns ...string) bool { return len(m.matching(patterns...)) > 0 }
+	isSink := strings.Contains(class, "Sink") || found("topics", "topics.regex")
+	// kafka-connect-servicenow's classes may have the same short names as Confluent's, so its keys come first.
+	if found("snow.*") && !strings.HasPrefix(m.peek(classKey), "io.confluent.") {
+		if found("snow.tables") || (!isSink && !found("snow.sink.*")) {
+			return snowSource, nil
+		}
+		return snowSink, nil
+	}
+	guess, known := kindsByClass[class]
+	switch {
+	case known:
+		return guess, nil
+	case found("tables.num", "table1.name"):
+		guess = cloudSourceV2
+	case found("src.kafka.bootstrap.servers"):
+		guess = replicator
+	case found("servicenow.*") && isSink:
+		guess = platformSink
+	case found("servicenow.*"):
+		guess = platformSource
+	case class == "":
+		return kind{}, errors.New("it has no connector.class; give a connector's config as JSON or as a .properties file, not as YAML or Terraform")
+	default:
+		return kind{}, errors.New("its connector.class is not one of Confluent's ServiceNow connectors, kafka-connect-servicenow or Replicator")
+	}
+	if class == "" {
+		m.check("There is no connector.class, so the config was taken by its keys for that of " + guess.title + ".")
+	} else {
+		m.flag(classKey, "it is not a known class; confirm that the connector behaves as "+guess.title+", which its keys suggest")
+	}
+	return guess, nil
+}
+
+func shortClass(name string) string { return name[strings.LastIndex(name, ".")+1:] }
+
+func (m *migration) check(note string) {
+	if !slices.Contains(m.checks, note) {
+		m.checks = append(m.checks, note)
+	}
+}
+
+// require notes a key without which there can be no pipeline.
+func (m *migration) require(key string) string {
+	if m.peek(key) == "" {
+		m.missing = append(m.missing, commentText(key))
+	}
+	return key
+}
+
+var unsafeInNames = regexp.MustCompile(`[^\w.-]+`)
+
+// safeName is the connector's name as topics, files and checkpoint keys allow it. One that has to be altered gains
+// a checksum, so that two connectors do not come to share a checkpoint.
+func (m *migration) safeName() string {
+	original := norm.NFC.String(m.name)
+	name := strings.Trim(unsafeInNames.ReplaceAllString(original, "_"), "._-")
+	name = cmp.Or(name[:min(len(name), 80)], "servicenow")
+	if original == "" || name == original {
+		return name
+	}
+	return fmt.Sprintf("%s-%08x", name, crc32.ChecksumIEEE([]byte(original)))
+}
+
+func startText(start capture.Start) string {
+	switch {
+	case start.Now:
+		return "now"
+	case start.At.IsZero():
+		return "beginning"
+	}
+	return start.At.UTC().Format(time.RFC3339)
+}

@@ -1,0 +1,59 @@
+package verify
+
+import (
+	"slices"
+
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/snconnect/snconnect/internal/capture"
+)
+
+// Plural words a count, such as "1,024 rows".
+func Plural(n int, noun string) string {
+	return humanize.Comma(int64(n)) + " " + english.PluralWord(n, noun, "")
+}
+
+func (r *Report) remarkOnTable(t *table, c Counts) {
+	alias := t.Table.Alias
+	switch {
+	case t.seen == capture.AllRowsHidden:
+		remark(&r.Doubts, "ACLs hide every row of %s from the user, so nothing was compared.", alias)
+	case c.Rows == 0 && t.deletesSent == 0:
+		remark(&r.Doubts, "The scan of %s found no row, so nothing was compared. Check the query, the window and the user's rights; --table leaves out a table that really is empty.", alias)
+	case c.Rows > 0 && c.Dropped == c.Rows:
+		remark(&r.Doubts, "The pipeline drops every row of %s, so nothing was compared.", alias)
+	case c.Changing > c.Equal:
+		remark(&r.Doubts, "More rows of %s changed during the run, and were not delivered, than were found equal.", alias)
+	}
+	if c.Unknown > 0 {
+		remark(&r.Doubts, "%s of %s could not be compared: no stamp or mod count that fits was found. A dump needs stamps in UTC, "+
+			"and a Kafka output can write the servicenow_ metadata as headers.", Plural(c.Unknown, "row"), alias)
+	}
+	if c.LeftBehind > 0 {
+		remark(&r.Notes, "%s of %s left behind: the row is gone, hidden, or outside the query or the window, and the pipeline was not to delete it. "+
+			"--ghosts all counts those that are gone or outside the query as ghosts.", Plural(c.LeftBehind, "record"), alias)
+	}
+	if t.stampOnly > 0 {
+		remark(&r.Notes, "%s of %s had no mod count, so a second change within one second would not show.", Plural(t.stampOnly, "record"), alias)
+	}
+	if t.isView() {
+		remark(&r.Notes, "Rows of %s that share an id count as there when the newest of them is.", alias)
+	}
+	if r.Repair == nil && slices.ContainsFunc(t.differences, func(d difference) bool { return d.finding.isLoss() && t.isRecent(d) }) {
+		remark(&r.Notes, "Some differences in %s are recent, so a reader that is stopped or behind may still deliver them. "+
+			"--until leaves out what changed after a stop or a dump, and --wait waits longer.", alias)
+	}
+}
+
+func (r *Report) remarkOnTopic(t *topic, lost bool) {
+	if t.absent {
+		remark(&r.Notes, "The topic %s does not exist.", t.name)
+	}
+	if t.trimmed && lost {
+		remark(&r.Notes, "The start of %s has been removed. If retention did that, older rows count as missing; --since leaves them out.", t.name)
+	}
+	if t.unreadable > 0 {
+		remark(&r.Notes, "%s in %s named no row that could be read.", Plural(t.unreadable, "record"), t.name)
+	}
+}

@@ -1,0 +1,76 @@
+// Package verify compares an instance's tables with the topics that a pipeline writes.
+//
+// It notes what has just changed (prepare.go), reads the topics into memory (topic.go), and passes every row through a
+// rehearsal of the pipeline to find the record that should hold it (scan.go). Differences are looked at a second time
+// before they count (recheck.go, ghosts.go).
+package verify
+
+import (
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"github.com/snconnect/snconnect/internal/capture"
+	"github.com/snconnect/snconnect/internal/fatal"
+	"github.com/snconnect/snconnect/internal/pipeline"
+)
+
+// GhostPolicy says which records of rows that have gone are a loss.
+type GhostPolicy string
+
+// The policies. AutoGhosts are those that the pipeline should have deleted.
+const (
+	AutoGhosts GhostPolicy = "auto"
+	AllGhosts  GhostPolicy = "all"
+	NoGhosts   GhostPolicy = "none"
+)
+
+// Options say what to compare.
+type Options struct {
+	// Aliases choose tables; none means all.
+	Aliases []string
+	// Since is inclusive and Before exclusive; nil when not given.
+	Since, Before *capture.Stamp
+	// Content compares values as well as versions.
+	Content bool
+	Ghosts  GhostPolicy
+	// Dump is a file to compare with instead of the topics, or - for standard input.
+	Dump string
+	// Wait is how long a running reader gets to deliver; nil leaves that to the poll intervals.
+	Wait *time.Duration
+	// Repair, if set, is asked whether to send what differs again.
+	Repair func(found *Report, plan []PlannedRepair) bool
+
+	// Log gets the warnings of the reader and of the pipeline's components.
+	Log      io.Writer
+	Progress Progress
+}
+
+// Progress is told how far a run has come.
+type Progress interface {
+	// Start begins a step. total gives an estimate, or no more than 0, and may cost a request.
+	Start(title string, total func() int) Step
+	// AwaitingReader says that the run pauses for so many changes to arrive.
+	AwaitingReader(changes int)
+}
+
+// Step is one long part of a run. Add is called concurrently.
+type Step interface {
+	Add(done int)
+	Finish()
+}
+
+// UsageError is a mistake in what was asked, as opposed to a failure to find out.
+type UsageError struct{ error }
+
+// Run always returns a report. After an error its verdict is VerdictUnknown, with the error as a doubt.
+func Run(ctx context.Context, file *pipeline.File, options Options) (*Report, error) {
+	v := &verifier{Options: options, file: file, names: names{}, began: time.Now()}
+	defer v.close()
+	err := v.run(ctx)
+	if ctx.Err() != nil {
+		err = errors.Join(errors.New("it was interrupted"), fatal.Err())
+	}
+	return v.report(err), err
+}
