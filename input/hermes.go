@@ -3,17 +3,7 @@ package input
 import (
 	"github.com/redpanda-data/benthos/v4/public/service"
 
-	"github.com/snconnect/snconnect/internal/hermes"
+	"github.com/snconnect/snconnect/internal/plugin/hermesinput"
 )
 
-func init() {
-	service.MustRegisterBatchInput("servicenow_hermes", hermes.InputSpec(), newHermesInput)
-}
-
-func newHermesInput(conf *service.ParsedConfig, res *service.Resources) (service.BatchInput, error) {
-	cfg, err := hermes.ParseInput(conf)
-	if err != nil {
-		return nil, err
-	}
-	return hermes.NewInput(cfg, res)
-}
+func init() { service.MustRegisterBatchInput("servicenow_hermes", hermesinput.Spec(), hermesinput.New) }

@@ -11,24 +11,26 @@ import (
 
 	"github.com/snconnect/snconnect/internal/hermes"
 	"github.com/snconnect/snconnect/internal/pipeline"
+	"github.com/snconnect/snconnect/internal/plugin/hermesinput"
+	"github.com/snconnect/snconnect/internal/plugin/hermesoutput"
 )
 
 func (c *checker) hermes(ctx context.Context) {
 	for _, input := range c.file.Components("input", "servicenow_hermes") {
-		var conf hermes.InputConfig
-		parsed, err := input.Parse(hermes.InputSpec())
+		var conf hermesinput.Config
+		parsed, err := input.Parse(hermesinput.Spec())
 		if err == nil {
-			conf, err = hermes.ParseInput(parsed)
+			conf, err = hermesinput.Parse(parsed)
 		}
 		if c.certificate(input, conf.Connection, err) {
 			c.hermesInput(ctx, conf)
 		}
 	}
 	for _, output := range c.file.Components("output", "servicenow_hermes") {
-		var conf hermes.OutputConfig
-		parsed, err := output.Parse(hermes.OutputSpec())
+		var conf hermesoutput.Config
+		parsed, err := output.Parse(hermesoutput.Spec())
 		if err == nil {
-			conf, err = hermes.ParseOutput(parsed)
+			conf, err = hermesoutput.Parse(parsed)
 		}
 		if c.certificate(output, conf.Connection, err) {
 			c.hermesOutput(ctx, conf)
@@ -73,7 +75,7 @@ func (c *checker) ports(ctx context.Context, connection hermes.Connection, endpo
 	return details
 }
 
-func (c *checker) hermesInput(ctx context.Context, conf hermes.InputConfig) {
+func (c *checker) hermesInput(ctx context.Context, conf hermesinput.Config) {
 	var sides [len(conf.Clusters)]kadm.TopicDetails
 	for i, cluster := range conf.Clusters {
 		sides[i] = c.ports(ctx, conf.Connection, cluster, conf.Topics)
@@ -95,7 +97,7 @@ func (c *checker) hermesInput(ctx context.Context, conf hermes.InputConfig) {
 	}
 }
 
-func (c *checker) hermesOutput(ctx context.Context, conf hermes.OutputConfig) {
+func (c *checker) hermesOutput(ctx context.Context, conf hermesoutput.Config) {
 	var topics []string
 	if conf.Topic != "" {
 		topics = []string{conf.Topic}

@@ -1,5 +1,5 @@
 // Package hermes holds the rules of Hermes, the Kafka service beside a ServiceNow instance: its ports, names and
-// limits, and its two clusters. It builds the servicenow_hermes input and output, and registers nothing.
+// limits, its two clusters, and how the copying of each topic stands.
 package hermes
 
 import (
@@ -15,11 +15,12 @@ import (
 
 const (
 	maxTopicLength = 200
-	maxPartitions  = 32
-	// maxMessageBytes is the larger reading of Hermes' "2 MB"; the default limit is the smaller one.
-	maxMessageBytes = 2 << 20
-	// identity stands for both clusters in loop guard headers. Topic names already hold the instance.
-	identity = "hermes"
+	// MaxPartitions is the most that a topic may have.
+	MaxPartitions = 32
+	// MaxMessageBytes is the larger reading of Hermes' "2 MB"; the default limit is the smaller one.
+	MaxMessageBytes = 2 << 20
+	// Identity stands for both clusters in loop guard headers. Topic names already hold the instance.
+	Identity = "hermes"
 )
 
 // Instance is the name of a ServiceNow instance, such as "acme".
@@ -79,18 +80,13 @@ func (i Instance) qualify(kind, name string) (string, error) {
 	return i.Prefix() + short, nil
 }
 
-// matcher selects topics whose short or full name one of include matches, and none of exclude. Hermes lists its failover
+// Matcher selects topics whose short or full name one of include matches, and none of exclude. Hermes lists its failover
 // copies with a cluster's name in front of the prefix, so requiring the prefix keeps any pattern off them.
-func (i Instance) matcher(include, exclude []*regexp.Regexp) func(string) bool {
+func (i Instance) Matcher(include, exclude []*regexp.Regexp) func(string) bool {
 	return func(full string) bool {
 		short, own := strings.CutPrefix(full, i.Prefix())
 		matches := func(patterns []*regexp.Regexp) bool {
-			for _, p := range patterns {
-				if p.MatchString(short) || p.MatchString(full) {
-					return true
-				}
-			}
-			return false
+			return kafka.MatchesAny(patterns, short) || kafka.MatchesAny(patterns, full)
 		}
 		return own && !strings.HasPrefix(short, "__") && matches(include) && !matches(exclude)
 	}

@@ -1,7 +1,3 @@
-// Package kafka is the consumer and the producer that the kafka_franz and Hermes components share.
-//
-// The consumer hands out one unacknowledged batch per partition and commits only what was acknowledged. The producer
-// holds a write until each record is stored or is itself refused, so that an outage never looks like a bad record.
 package kafka
 
 import (
@@ -17,12 +13,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 )
-
-// Logger is the part of a log that this package writes to.
-type Logger interface {
-	Infof(format string, args ...any)
-	Warnf(format string, args ...any)
-}
 
 // Explain adds the likely remedy to an error from a broker or from the way to it.
 func Explain(err error) error {
@@ -86,15 +76,6 @@ func isCertificateRefused(err error) bool {
 // franz-go has no sentinel for this one.
 func isMissingPartition(err error) bool {
 	return err != nil && strings.Contains(err.Error(), "invalid record partitioning choice")
-}
-
-// RecordSize is the size of a record's key, value and headers.
-func RecordSize(r *kgo.Record) int {
-	size := len(r.Key) + len(r.Value)
-	for _, h := range r.Headers {
-		size += len(h.Key) + len(h.Value)
-	}
-	return size
 }
 
 // sleep reports whether the whole of d passed before ctx ended.

@@ -2,7 +2,6 @@ package kafka
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -61,21 +60,4 @@ func ping(ctx context.Context, client *kgo.Client) error {
 	ctx, cancel := context.WithTimeout(ctx, 3*requestTimeout)
 	defer cancel()
 	return client.Ping(ctx)
-}
-
-// CheckTopicName applies Kafka's own rules for a name.
-func CheckTopicName(name string) error {
-	if name == "" || name == "." || name == ".." {
-		return errors.New("the topic name is empty")
-	}
-	if len(name) > 249 {
-		return fmt.Errorf("topic name %.40q... is longer than Kafka's 249 characters", name)
-	}
-	for _, c := range name {
-		letter := c >= 'a' && c <= 'z' || c >= 'A' && c <= 'Z'
-		if !letter && (c < '0' || c > '9') && c != '.' && c != '_' && c != '-' {
-			return fmt.Errorf("topic name %q holds %q: Kafka allows only ASCII letters, digits, dots, underscores and hyphens", name, c)
-		}
-	}
-	return nil
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/redpanda-data/benthos/v4/public/service"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/snconnect/snconnect/internal/plugin/configread"
 	"github.com/snconnect/snconnect/internal/plugin/kafkaconfig"
 	"github.com/snconnect/snconnect/internal/plugin/kafkaio"
 )
@@ -83,7 +84,7 @@ func newSink(c Component) (sink *Sink, err error) {
 	if err != nil {
 		return nil, err
 	}
-	read := &kafkaconfig.Reader{Conf: conf}
+	read := configread.New(conf)
 	sink.encoding = kafkaio.ReadEncoding(read, nil)
 	for field, expression := range expressions {
 		*expression, err = conf.FieldInterpolatedString(field)

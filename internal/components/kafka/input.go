@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/snconnect/snconnect/internal/kafka"
+	"github.com/snconnect/snconnect/internal/plugin/configread"
 	"github.com/snconnect/snconnect/internal/plugin/kafkaconfig"
 	"github.com/snconnect/snconnect/internal/plugin/kafkaio"
 )
@@ -29,7 +30,7 @@ func newInput(conf *service.ParsedConfig, res *service.Resources) (service.Batch
 	if err != nil {
 		return nil, err
 	}
-	r := &kafkaconfig.Reader{Conf: conf}
+	r := configread.New(conf)
 	cfg := kafka.ConsumerConfig{
 		Name:             "Kafka",
 		Client:           append(connection, fetchOptions(r)...),
@@ -37,16 +38,18 @@ func newInput(conf *service.ParsedConfig, res *service.Resources) (service.Batch
 		Group:            r.String("consumer_group"),
 		Start:            readStart(r),
 		ReadCommitted:    r.Choice("transaction_isolation_level", "read_uncommitted", "read_committed") == "read_committed",
-		RebalanceTimeout: r.Period("rebalance_timeout"),
-		CommitPeriod:     r.Period("commit_period"),
-		ProbePeriod:      r.Period("topic_lag_refresh_period"),
-		DiscoveryPeriod:  r.Period("metadata_max_age"),
-		StallAfter:       r.Period("stall_after"),
+		RebalanceTimeout: r.PositiveDuration("rebalance_timeout"),
+		CommitPeriod:     r.PositiveDuration("commit_period"),
+		ProbePeriod:      r.PositiveDuration("topic_lag_refresh_period"),
+		DiscoveryPeriod:  r.PositiveDuration("metadata_max_age"),
+		StallAfter:       r.PositiveDuration("stall_after"),
 		BatchRecords:     cmp.Or(r.Int(0, math.MaxInt32, "batching", "count"), r.Int(1, math.MaxInt32, "checkpoint_limit")),
 		BatchBytes:       cmp.Or(r.Int(0, math.MaxInt32, "batching", "byte_size"), r.Size("max_yield_batch_bytes")),
-		BatchPeriod:      r.Duration("batching", "period"),
 		BufferBytes:      r.Size("partition_buffer_bytes"),
 		FailOnDataLoss:   r.Choice("on_data_loss", "fail", "continue") == "fail",
+	}
+	if r.String("batching", "period") != "" {
+		cfg.BatchPeriod = r.PositiveDuration("batching", "period")
 	}
 	readTopics(r, &cfg)
 	input := kafkaio.InputConfig{Log: res.Logger(), MultiHeader: r.Bool("multi_header"), AllowSlow: true, DropNacked: !r.Bool("auto_replay_nacks")}
@@ -78,17 +81,17 @@ func reportLag(ctx context.Context, consumer *kafka.Consumer, metrics *service.M
 	}
 }
 
-func fetchOptions(r *kafkaconfig.Reader) []kgo.Opt {
+func fetchOptions(r *configread.Reader) []kgo.Opt {
 	fetchBytes := r.Size("fetch_max_bytes")
 	opts := []kgo.Opt{
 		kgo.FetchMaxBytes(int32(fetchBytes)),
 		kgo.BrokerMaxReadBytes(int32(max(fetchBytes, 100<<20))),
 		kgo.FetchMaxPartitionBytes(int32(r.Size("fetch_max_partition_bytes"))),
 		kgo.FetchMinBytes(int32(r.Size("fetch_min_bytes"))),
-		kgo.FetchMaxWait(r.Period("fetch_max_wait")),
+		kgo.FetchMaxWait(r.PositiveDuration("fetch_max_wait")),
 		kgo.Rack(r.String("rack_id")),
-		kgo.SessionTimeout(r.Period("session_timeout")),
-		kgo.HeartbeatInterval(r.Period("heartbeat_interval")),
+		kgo.SessionTimeout(r.PositiveDuration("session_timeout")),
+		kgo.HeartbeatInterval(r.PositiveDuration("heartbeat_interval")),
 	}
 	if id := r.String("instance_id"); id != "" {
 		opts = append(opts, kgo.InstanceID(id))
@@ -96,9 +99,9 @@ func fetchOptions(r *kafkaconfig.Reader) []kgo.Opt {
 	return opts
 }
 
-func readStart(r *kafkaconfig.Reader) kafka.Start {
+func readStart(r *configread.Reader) kafka.Start {
 	start := kafka.Start(r.Choice("start_offset", "earliest", "latest", "committed"))
-	if r.Conf.Contains("start_from_oldest") {
+	if r.Has("start_from_oldest") {
 		oldest := r.Bool("start_from_oldest")
 		if start == kafka.StartCommitted || oldest && start == kafka.StartLatest {
 			r.Failf("start_from_oldest contradicts start_offset: keep only start_offset")
@@ -112,7 +115,7 @@ func readStart(r *kafkaconfig.Reader) kafka.Start {
 	return start
 }
 
-func readTopics(r *kafkaconfig.Reader, cfg *kafka.ConsumerConfig) {
+func readTopics(r *configread.Reader, cfg *kafka.ConsumerConfig) {
 	items := r.Strings("topics")
 	include := r.Patterns("regexp_topics_include", r.Strings("regexp_topics_include"))
 	exclude := r.Patterns("regexp_topics_exclude", r.Strings("regexp_topics_exclude"))
@@ -130,7 +133,7 @@ func readTopics(r *kafkaconfig.Reader, cfg *kafka.ConsumerConfig) {
 	}
 	if len(include) > 0 {
 		cfg.Match = func(topic string) bool {
-			return kafkaio.MatchesAny(include, topic) && !kafkaio.MatchesAny(exclude, topic)
+			return kafka.MatchesAny(include, topic) && !kafka.MatchesAny(exclude, topic)
 		}
 	}
 	switch {
@@ -144,7 +147,7 @@ func readTopics(r *kafkaconfig.Reader, cfg *kafka.ConsumerConfig) {
 }
 
 // readPartitions reads what follows a topic's name: "0", "0-5" or "0:10".
-func readPartitions(r *kafkaconfig.Reader, cfg *kafka.ConsumerConfig, topic, text string) {
+func readPartitions(r *configread.Reader, cfg *kafka.ConsumerConfig, topic, text string) {
 	number := func(digits string, limit int64) int64 {
 		n, err := strconv.ParseInt(digits, 10, 64)
 		if err != nil || n < 0 || n > limit {

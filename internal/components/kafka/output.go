@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/snconnect/snconnect/internal/kafka"
+	"github.com/snconnect/snconnect/internal/plugin/configread"
 	"github.com/snconnect/snconnect/internal/plugin/kafkaconfig"
 	"github.com/snconnect/snconnect/internal/plugin/kafkaio"
 )
@@ -92,7 +93,7 @@ func outputSpec(maxInFlight int) *service.ConfigSpec {
 }
 
 func newOutput(conf *service.ParsedConfig, res *service.Resources) (service.BatchOutput, service.BatchPolicy, int, error) {
-	r := &kafkaconfig.Reader{Conf: conf}
+	r := configread.New(conf)
 	connection, err := kafkaconfig.Options(conf)
 	r.Check(err)
 	policy, err := conf.FieldBatchPolicy("batching")
@@ -124,7 +125,7 @@ func newOutput(conf *service.ParsedConfig, res *service.Resources) (service.Batc
 	if replicas := r.Int(0, math.MaxInt16, "create_topics", "replication_factor"); replicas > 0 {
 		cfg.Replicas = int16(replicas)
 	}
-	if r.Conf.Contains("max_message_bytes") {
+	if r.Has("max_message_bytes") {
 		cfg.MaxRecordBytes = r.Size("max_message_bytes")
 	} else if r.Size("broker_write_max_bytes") >= 2*hermesRecordBytes {
 		cfg.MaxRecordBytes, encoding.MaxOrdinaryBytes = hermesRecordBytes, kafka.DefaultRecordBytes
@@ -139,8 +140,8 @@ func newOutput(conf *service.ParsedConfig, res *service.Resources) (service.Batc
 	return kafkaio.NewOutput(kafkaio.OutputConfig{Name: "Kafka", Producer: producer, Encoding: encoding}), policy, maxInFlight, nil
 }
 
-func produceOptions(r *kafkaconfig.Reader, partitioner string) []kgo.Opt {
-	opts := []kgo.Opt{kgo.ProduceRequestTimeout(r.Period("timeout")), kgo.BrokerMaxWriteBytes(int32(r.Size("broker_write_max_bytes")))}
+func produceOptions(r *configread.Reader, partitioner string) []kgo.Opt {
+	opts := []kgo.Opt{kgo.ProduceRequestTimeout(r.PositiveDuration("timeout")), kgo.BrokerMaxWriteBytes(int32(r.Size("broker_write_max_bytes")))}
 	opts = append(opts, kafkaio.ReadWriteOptions(r, "lz4", "snappy", "gzip", "none", "zstd")...)
 	switch partitioner {
 	case "":

@@ -4,6 +4,7 @@ package configread
 import (
 	"fmt"
 	"math"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -12,7 +13,8 @@ import (
 	"github.com/redpanda-data/benthos/v4/public/service"
 )
 
-// Reader reads fields by path. After a failure its results mean nothing, so check Err before using them.
+// Reader reads fields by path. An optional field that is unset reads as the zero value, except that a duration or a size
+// must be set. After a failure its results mean nothing, so check Err before using them.
 type Reader struct {
 	conf *service.ParsedConfig
 	err  error
@@ -24,18 +26,30 @@ func New(conf *service.ParsedConfig) *Reader { return &Reader{conf: conf} }
 // Err returns the first failure.
 func (r *Reader) Err() error { return r.err }
 
-// Check records err, unless it is nil, as a failure of the field at path.
+// Check records err, unless it is nil. With a path, it is a failure of that field.
 func (r *Reader) Check(err error, path ...string) {
-	if err != nil && r.err == nil {
-		r.err = fmt.Errorf("%s: %w", strings.Join(path, "."), err)
+	if err == nil || r.err != nil {
+		return
 	}
+	if len(path) > 0 {
+		err = fmt.Errorf("%s: %w", dotted(path), err)
+	}
+	r.err = err
 }
+
+// Failf records a failure whose text names the fields itself.
+func (r *Reader) Failf(format string, args ...any) { r.Check(fmt.Errorf(format, args...)) }
+
+func dotted(path []string) string { return strings.Join(path, ".") }
 
 // Has reports whether an optional field is set.
 func (r *Reader) Has(path ...string) bool { return r.conf.Contains(path...) }
 
 // Field reads with any of ParsedConfig's methods, such as (*service.ParsedConfig).FieldStringMap.
-func Field[T any](r *Reader, get func(*service.ParsedConfig, ...string) (T, error), path ...string) T {
+func Field[T any](r *Reader, get func(*service.ParsedConfig, ...string) (T, error), path ...string) (value T) {
+	if !r.Has(path...) {
+		return value
+	}
 	value, err := get(r.conf, path...)
 	r.Check(err, path...)
 	return value
@@ -65,6 +79,15 @@ func (r *Reader) IntAtLeast(least int, path ...string) int {
 	return value
 }
 
+// Int reads an integer from least to most.
+func (r *Reader) Int(least, most int, path ...string) int {
+	value := Field(r, (*service.ParsedConfig).FieldInt, path...)
+	if r.Has(path...) && (value < least || value > most) {
+		r.Failf("%s must be from %d to %d, not %d", dotted(path), least, most, value)
+	}
+	return value
+}
+
 // Duration reads a duration that may be zero. Benthos' lint does not check these.
 func (r *Reader) Duration(path ...string) time.Duration {
 	text := r.String(path...)
@@ -79,7 +102,7 @@ func (r *Reader) Duration(path ...string) time.Duration {
 func (r *Reader) PositiveDuration(path ...string) time.Duration {
 	value := r.Duration(path...)
 	if value == 0 {
-		r.Check(fmt.Errorf("%q is too short; it must be more than zero", r.String(path...)), path...)
+		r.Failf("%s must be longer than zero, such as 5s", dotted(path))
 	}
 	return value
 }
@@ -95,12 +118,43 @@ func (r *Reader) Bytes(path ...string) int64 {
 	return int64(value)
 }
 
+// Size reads a size of at most 1 GiB, which fits the 32 bits that Kafka has for one.
+func (r *Reader) Size(path ...string) int {
+	text := r.String(path...)
+	size, err := humanize.ParseBytes(text)
+	if err != nil || size == 0 || size > humanize.GiByte {
+		r.Failf("%s must be a size from 1B to 1GiB, such as 512KiB or 2MB, not %q", dotted(path), text)
+		return 1
+	}
+	return int(size)
+}
+
 // Enum reads one of the given words, in any letter case.
 func Enum[T ~string](r *Reader, allowed []T, path ...string) T {
 	text := r.String(path...)
 	value := T(strings.ToLower(strings.TrimSpace(text)))
-	if !slices.Contains(allowed, value) {
-		r.Check(fmt.Errorf("%q is not one of %v", text, allowed), path...)
+	if r.Has(path...) && !slices.Contains(allowed, value) {
+		words := make([]string, len(allowed))
+		for i, word := range allowed {
+			words[i] = string(word)
+		}
+		r.Failf("%s must be one of %s, not %q", dotted(path), strings.Join(words, ", "), text)
 	}
 	return value
+}
+
+// Choice is Enum for plain strings.
+func (r *Reader) Choice(field string, allowed ...string) string { return Enum(r, allowed, field) }
+
+// Patterns compiles the regular expressions of the named field.
+func (r *Reader) Patterns(field string, sources []string) (patterns []*regexp.Regexp) {
+	for _, source := range sources {
+		pattern, err := regexp.Compile(source)
+		if err != nil {
+			r.Failf("%s: %q is not a regular expression: %w", field, source, err)
+			continue
+		}
+		patterns = append(patterns, pattern)
+	}
+	return patterns
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/redpanda-data/benthos/v4/public/service"
 
-	"github.com/snconnect/snconnect/internal/plugin/secretfield"
+	"github.com/snconnect/snconnect/internal/plugin/configread"
 	"github.com/snconnect/snconnect/internal/plugin/storeconfig"
 	"github.com/snconnect/snconnect/internal/servicenow"
 )
@@ -59,9 +59,9 @@ func authFields() []*service.ConfigField {
 			}).Default(string(servicenow.AuthBasic)).Description("The kind of login."),
 			service.NewStringField("username").Default("").Description("The user, for `basic` and for the `password` and `jwt_bearer` grants."),
 		},
-		secretfield.Fields("password", "The user's password."),
+		configread.SecretFields("password", "The user's password."),
 		advanced(slices.Concat(
-			secretfield.Fields("api_key", "The REST API key."),
+			configread.SecretFields("api_key", "The REST API key."),
 			[]*service.ConfigField{
 				service.NewStringEnumField("grant",
 					string(servicenow.GrantClientCredentials), string(servicenow.GrantPassword), string(servicenow.GrantJWTBearer)).
@@ -69,13 +69,13 @@ func authFields() []*service.ConfigField {
 					Description("The OAuth grant. `password` renews with its refresh token."),
 				service.NewStringField("client_id").Default("").Description("The OAuth application's client ID."),
 			},
-			secretfield.Fields("client_secret", "The OAuth application's secret. A public client has none."),
+			configread.SecretFields("client_secret", "The OAuth application's secret. A public client has none."),
 			[]*service.ConfigField{
 				service.NewStringField("token_url").Default("").Description("The token endpoint; when empty, the instance's `/oauth_token.do`."),
 				service.NewStringField("scope").Default("").Description("OAuth scopes, separated by spaces; sent only when set."),
 			},
-			secretfield.Fields("private_key", "The RSA or ECDSA key, in PEM, that signs `jwt_bearer` assertions."),
-			secretfield.Fields("private_key_password", "The password of an encrypted `private_key`."),
+			configread.SecretFields("private_key", "The RSA or ECDSA key, in PEM, that signs `jwt_bearer` assertions."),
+			configread.SecretFields("private_key_password", "The password of an encrypted `private_key`."),
 			[]*service.ConfigField{
 				service.NewStringField("key_id").Default("").Description("The assertion's `kid`, which picks the JWT verifier map."),
 				service.NewStringField("issuer").Default("").Description("The assertion's `iss`; when empty, `client_id`."),

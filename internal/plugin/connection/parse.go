@@ -13,7 +13,6 @@ import (
 
 	"github.com/snconnect/snconnect/internal/keystore"
 	"github.com/snconnect/snconnect/internal/plugin/configread"
-	"github.com/snconnect/snconnect/internal/plugin/secretfield"
 	"github.com/snconnect/snconnect/internal/plugin/storeconfig"
 	"github.com/snconnect/snconnect/internal/servicenow"
 )
@@ -79,7 +78,7 @@ func parse(conf *service.ParsedConfig) (config servicenow.Config, stores keystor
 				KeyID:    read.String("auth", "key_id"),
 				Issuer:   read.String("auth", "issuer"),
 			},
-			Reload: func() (servicenow.Secrets, error) { return readSecrets(conf.Namespace("auth")) },
+			Reload: func() (servicenow.Secrets, error) { return readSecrets(conf) },
 		},
 	}
 	if err := read.Err(); err != nil {
@@ -103,20 +102,16 @@ func parse(conf *service.ParsedConfig) (config servicenow.Config, stores keystor
 	return config, stores, nil
 }
 
-func readSecrets(auth *service.ParsedConfig) (servicenow.Secrets, error) {
-	var errs []error
-	secret := func(name string) string {
-		value, err := secretfield.FromParsed(auth, name)
-		if err != nil {
-			errs = append(errs, fmt.Errorf("auth: %w", err))
-		}
-		return value
-	}
+func readSecrets(conf *service.ParsedConfig) (servicenow.Secrets, error) {
+	read := configread.New(conf)
 	secrets := servicenow.Secrets{
-		Password: secret("password"), APIKey: secret("api_key"), ClientSecret: secret("client_secret"),
-		PrivateKey: secret("private_key"), PrivateKeyPassword: secret("private_key_password"),
+		Password:           read.Secret("auth", "password"),
+		APIKey:             read.Secret("auth", "api_key"),
+		ClientSecret:       read.Secret("auth", "client_secret"),
+		PrivateKey:         read.Secret("auth", "private_key"),
+		PrivateKeyPassword: read.Secret("auth", "private_key_password"),
 	}
-	return secrets, errors.Join(errs...)
+	return secrets, read.Err()
 }
 
 // parseProxy never repeats the text, which may hold a password.

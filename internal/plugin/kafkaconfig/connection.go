@@ -13,6 +13,9 @@ import (
 	"github.com/redpanda-data/benthos/v4/public/service"
 	"github.com/redpanda-data/benthos/v4/public/utils/netutil"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/snconnect/snconnect/internal/kafka"
+	"github.com/snconnect/snconnect/internal/plugin/configread"
 )
 
 const defaultConnectTimeout = 10 * time.Second
@@ -48,10 +51,6 @@ func Options(conf *service.ParsedConfig) ([]kgo.Opt, error) {
 	if err != nil {
 		return nil, err
 	}
-	clientID, err := conf.FieldString("client_id")
-	if err != nil {
-		return nil, err
-	}
 	dialer, err := dialerOption(conf)
 	if err != nil {
 		return nil, err
@@ -60,38 +59,23 @@ func Options(conf *service.ParsedConfig) ([]kgo.Opt, error) {
 	if err != nil {
 		return nil, err
 	}
-	maxAge, err := conf.FieldDuration("metadata_max_age")
-	if err != nil {
-		return nil, err
-	}
-	overhead, err := conf.FieldDuration("request_timeout_overhead")
-	if err != nil {
-		return nil, err
-	}
-	idle, err := conf.FieldDuration("conn_idle_timeout")
-	if err != nil {
-		return nil, err
-	}
-	opts := []kgo.Opt{
+	read := configread.New(conf)
+	opts := append(kafka.MetadataAge(read.Duration("metadata_max_age")),
 		kgo.SeedBrokers(seeds...),
-		kgo.ClientID(clientID),
+		kgo.ClientID(read.String("client_id")),
 		dialer,
 		kgo.SASL(mechanisms...),
-		kgo.RequestTimeoutOverhead(overhead),
-		kgo.ConnIdleTimeout(idle),
-		Logger(conf.Resources().Logger()),
+		kgo.RequestTimeoutOverhead(read.Duration("request_timeout_overhead")),
+		kgo.ConnIdleTimeout(read.Duration("conn_idle_timeout")),
+		kafka.ClientLog(conf.Resources().Logger().Debugf),
+	)
+	if err := read.Err(); err != nil {
+		return nil, err
 	}
-	opts = append(opts, MetadataAge(maxAge)...)
 	if err := kgo.ValidateOpts(opts...); err != nil {
 		return nil, fmt.Errorf("invalid Kafka connection settings: %w", err)
 	}
 	return opts, nil
-}
-
-// MetadataAge sets how often metadata is refreshed. It lowers the floor between refreshes too, since franz-go's
-// own 5 s delays recovery from every leader change and refuses a shorter maximum.
-func MetadataAge(maxAge time.Duration) []kgo.Opt {
-	return []kgo.Opt{kgo.MetadataMaxAge(maxAge), kgo.MetadataMinAge(min(maxAge, time.Second))}
 }
 
 // SeedBrokers returns the addresses in seed_brokers, one per item.
@@ -151,16 +135,4 @@ func dialerOption(conf *service.ParsedConfig) (kgo.Opt, error) {
 		return kgo.Dialer(dialer.DialContext), nil
 	}
 	return kgo.Dialer((&tls.Dialer{NetDialer: dialer, Config: tlsConfig}).DialContext), nil
-}
-
-// Logger passes franz-go's own warnings on at debug level. They repeat on every retry, and components report the
-// failures that matter in their own words.
-func Logger(log *service.Logger) kgo.Opt { return kgo.WithLogger(clientLogger{log}) }
-
-type clientLogger struct{ log *service.Logger }
-
-func (clientLogger) Level() kgo.LogLevel { return kgo.LogLevelWarn }
-
-func (l clientLogger) Log(_ kgo.LogLevel, msg string, keyvals ...any) {
-	l.log.Debugf("Kafka client: %s %v", msg, keyvals)
 }

@@ -22,6 +22,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 	"github.com/redpanda-data/benthos/v4/public/service"
 	"github.com/twmb/franz-go/pkg/sasl"
+
+	"github.com/snconnect/snconnect/internal/plugin/configread"
 )
 
 const mskIAMName = "AWS_MSK_IAM"
@@ -45,56 +47,42 @@ func awsField() *service.ConfigField {
 	).Description("Settings for AWS_MSK_IAM.")
 }
 
-type awsSettings struct {
-	region, endpoint, profile, id, secret, token, role, externalID string
-	fromEC2Role                                                    bool
-}
-
-func parseAWS(conf *service.ParsedConfig) (s awsSettings, err error) {
-	for path, value := range map[string]*string{
-		"region": &s.region, "endpoint": &s.endpoint, "credentials.profile": &s.profile,
-		"credentials.id": &s.id, "credentials.secret": &s.secret, "credentials.token": &s.token,
-		"credentials.role": &s.role, "credentials.role_external_id": &s.externalID,
-	} {
-		if *value, err = conf.FieldString(strings.Split(path, ".")...); err != nil {
-			return s, err
-		}
-	}
-	if (s.id == "") != (s.secret == "") {
-		return s, errors.New("aws.credentials needs both id and secret, or neither")
-	}
-	s.fromEC2Role, err = conf.FieldBool("credentials", "from_ec2_role")
-	return s, err
-}
-
 func mskIAMMechanism(conf *service.ParsedConfig) (sasl.Mechanism, error) {
-	s, err := parseAWS(conf)
-	if err != nil {
-		return nil, err
+	read := configread.New(conf)
+	credential := func(name string) string { return read.String("credentials", name) }
+	id, secret, role, externalID := credential("id"), credential("secret"), credential("role"), credential("role_external_id")
+	endpoint := read.String("endpoint")
+	options := []func(*config.LoadOptions) error{
+		config.WithRegion(read.String("region")), config.WithSharedConfigProfile(credential("profile")),
 	}
-	options := []func(*config.LoadOptions) error{config.WithRegion(s.region), config.WithSharedConfigProfile(s.profile)}
 	switch {
-	case s.id != "":
-		options = append(options, config.WithCredentialsProvider(credentials.NewStaticCredentialsProvider(s.id, s.secret, s.token)))
-	case s.fromEC2Role:
+	case (id == "") != (secret == ""):
+		read.Failf("aws.credentials needs both id and secret, or neither")
+	case id != "":
+		static := credentials.NewStaticCredentialsProvider(id, secret, credential("token"))
+		options = append(options, config.WithCredentialsProvider(static))
+	case read.Bool("credentials", "from_ec2_role"):
 		options = append(options, config.WithCredentialsProvider(ec2rolecreds.New()))
+	}
+	if err := read.Err(); err != nil {
+		return nil, err
 	}
 	loaded, err := config.LoadDefaultConfig(context.Background(), options...)
 	if err != nil {
 		return nil, fmt.Errorf("cannot load the AWS configuration: %w", err)
 	}
-	if s.role == "" {
+	if role == "" {
 		return mskIAM{loaded.Credentials, loaded.Region}, nil
 	}
 	if loaded.Region == "" {
 		return nil, errors.New("assuming aws.credentials.role needs a region: set aws.region")
 	}
-	if s.endpoint != "" {
-		loaded.BaseEndpoint = &s.endpoint
+	if endpoint != "" {
+		loaded.BaseEndpoint = &endpoint
 	}
-	assumed := stscreds.NewAssumeRoleProvider(sts.NewFromConfig(loaded), s.role, func(o *stscreds.AssumeRoleOptions) {
-		if s.externalID != "" {
-			o.ExternalID = &s.externalID
+	assumed := stscreds.NewAssumeRoleProvider(sts.NewFromConfig(loaded), role, func(o *stscreds.AssumeRoleOptions) {
+		if externalID != "" {
+			o.ExternalID = &externalID
 		}
 	})
 	return mskIAM{aws.NewCredentialsCache(assumed), loaded.Region}, nil

@@ -12,7 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
-	"github.com/snconnect/snconnect/internal/plugin/secretfield"
+	"github.com/snconnect/snconnect/internal/plugin/configread"
 )
 
 func saslField() *service.ConfigField {
@@ -107,27 +107,24 @@ func tokenMechanism(entry *service.ParsedConfig) (sasl.Mechanism, error) {
 	if err != nil {
 		return nil, err
 	}
-	var extensions map[string]string
-	if entry.Contains("extensions") {
-		if extensions, err = entry.FieldStringMap("extensions"); err != nil {
-			return nil, err
-		}
-	}
+	read := configread.New(entry)
+	extensions := configread.Field(read, (*service.ParsedConfig).FieldStringMap, "extensions")
 	return oauth.Oauth(func(context.Context) (oauth.Auth, error) {
 		current, err := token()
 		return oauth.Auth{Token: current, Extensions: extensions}, err
-	}), nil
+	}), read.Err()
 }
 
 // secretSource checks that a field or its _file twin holds a secret, and returns a function that reads it afresh.
 func secretSource(entry *service.ParsedConfig, field string) (func() (string, error), error) {
-	read := func() (string, error) {
-		secret, err := secretfield.FromParsed(entry, field)
-		if err == nil && secret == "" {
-			err = fmt.Errorf("%[1]s is empty: set %[1]s or %[1]s_file", field)
+	current := func() (string, error) {
+		read := configread.New(entry)
+		secret := read.Secret(field)
+		if secret == "" {
+			read.Failf("%[1]s is empty: set %[1]s or %[1]s_file", field)
 		}
-		return secret, err
+		return secret, read.Err()
 	}
-	_, err := read()
-	return read, err
+	_, err := current()
+	return current, err
 }

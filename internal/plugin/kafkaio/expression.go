@@ -6,6 +6,8 @@ import (
 	"strconv"
 
 	"github.com/redpanda-data/benthos/v4/public/service"
+
+	"github.com/snconnect/snconnect/internal/plugin/configread"
 )
 
 // Expression is an interpolated field. A constant, and the usual single reference to metadata, bypass Bloblang, which
@@ -20,25 +22,26 @@ type Expression struct {
 
 var loneMetadata = regexp.MustCompile(`^([^$]*)\$\{!\s*(?:@(\w+)|meta(?:data)?\("(\w+)"\))\s*\}([^$]*)$`)
 
-// parseExpression returns nil for a field that is unset or empty.
-func parseExpression(conf *service.ParsedConfig, path ...string) (*Expression, error) {
-	if !conf.Contains(path...) {
-		return nil, nil
+// ReadExpression reads an interpolated field, and returns nil when it is unset or empty.
+func ReadExpression(r *configread.Reader, field string) *Expression {
+	source := r.String(field)
+	compiled := configread.Field(r, (*service.ParsedConfig).FieldInterpolatedString, field)
+	if source == "" || compiled == nil {
+		return nil
 	}
-	source, err := conf.FieldString(path...)
-	if err != nil || source == "" {
-		return nil, err
-	}
-	e := &Expression{field: path[len(path)-1]}
-	if e.compiled, err = conf.FieldInterpolatedString(path...); err != nil {
-		return nil, err
-	}
-	if text, static := e.compiled.Static(); static {
+	e := &Expression{field: field, compiled: compiled}
+	if text, static := compiled.Static(); static {
 		e.constant = &text
 	} else if match := loneMetadata.FindStringSubmatch(source); match != nil {
 		e.prefix, e.metaKey, e.suffix = match[1], match[2]+match[3], match[4]
 	}
-	return e, nil
+	return e
+}
+
+// MetadataExpression stands for `${! @key }`.
+func MetadataExpression(key string) (*Expression, error) {
+	compiled, err := service.NewInterpolatedString("${! @" + key + " }")
+	return &Expression{field: key, compiled: compiled, metaKey: key}, err
 }
 
 // Constant returns the text of an expression that has no interpolation.

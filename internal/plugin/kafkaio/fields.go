@@ -2,13 +2,12 @@ package kafkaio
 
 import (
 	"maps"
-	"regexp"
 	"slices"
 
 	"github.com/redpanda-data/benthos/v4/public/service"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/snconnect/snconnect/internal/plugin/kafkaconfig"
+	"github.com/snconnect/snconnect/internal/plugin/configread"
 )
 
 // DataLossField is the on_data_loss field of an input.
@@ -47,7 +46,7 @@ func HeaderFields(copyByDefault bool) []*service.ConfigField {
 }
 
 // ReadEncoding reads topic, topic_map, key, timestamp_ms and the fields of HeaderFields. fullTopic may be nil.
-func ReadEncoding(r *kafkaconfig.Reader, fullTopic func(string) (string, error)) Encoding {
+func ReadEncoding(r *configread.Reader, fullTopic func(string) (string, error)) Encoding {
 	e := Encoding{
 		Topic: ReadExpression(r, "topic"), Key: ReadExpression(r, "key"), TimestampMs: ReadExpression(r, "timestamp_ms"),
 		CopyHeaders: r.Bool("copy_headers"), LoopGuard: r.Bool("loop_guard"), FullTopic: fullTopic,
@@ -55,17 +54,15 @@ func ReadEncoding(r *kafkaconfig.Reader, fullTopic func(string) (string, error))
 	if e.Topic == nil {
 		r.Failf("topic is empty: name the topic to write to")
 	}
-	var err error
-	e.Metadata, err = r.Conf.FieldMetadataFilter("metadata")
-	r.Check(err)
+	e.Metadata = configread.Field(r, (*service.ParsedConfig).FieldMetadataFilter, "metadata")
+	if e.Metadata == nil {
+		return e // r has the reason
+	}
 	e.readUnsetFields(r)
 	if e.LoopGuard && !e.CopyHeaders {
 		r.Failf("loop_guard works through headers: set copy_headers to true as well")
 	}
-	if r.Conf.Contains("topic_map") {
-		e.TopicMap, err = r.Conf.FieldStringMap("topic_map")
-		r.Check(err)
-	}
+	e.TopicMap = configread.Field(r, (*service.ParsedConfig).FieldStringMap, "topic_map")
 	known := slices.Sorted(maps.Keys(e.TopicMap))
 	if topic, constant := e.Topic.Constant(); constant {
 		known = append(known, topic)
@@ -78,9 +75,9 @@ func ReadEncoding(r *kafkaconfig.Reader, fullTopic func(string) (string, error))
 }
 
 // readUnsetFields has what the config does not mention follow the source record, for a replicating input's messages.
-func (e *Encoding) readUnsetFields(r *kafkaconfig.Reader) {
+func (e *Encoding) readUnsetFields(r *configread.Reader) {
 	follow := func(field, metadata string) *Expression {
-		if r.Conf.Contains(field) {
+		if r.Has(field) {
 			return nil
 		}
 		source, err := MetadataExpression(metadata)
@@ -88,31 +85,13 @@ func (e *Encoding) readUnsetFields(r *kafkaconfig.Reader) {
 		return source
 	}
 	e.replicaKey, e.replicaTimestamp = follow("key", metaKey), follow("timestamp_ms", metaTimestampMs)
-	if !r.Conf.Contains("copy_headers") {
+	if !r.Has("copy_headers") {
 		e.CopyHeaders, e.replicaHeaders = e.LoopGuard, e.Metadata.IsEmpty()
 	}
 }
 
-// ReadExpression reads an interpolated field, and returns nil when it is unset or empty.
-func ReadExpression(r *kafkaconfig.Reader, field string) *Expression {
-	e, err := parseExpression(r.Conf, field)
-	r.Check(err)
-	return e
-}
-
-// MetadataExpression stands for `${! @key }`.
-func MetadataExpression(key string) (*Expression, error) {
-	compiled, err := service.NewInterpolatedString("${! @" + key + " }")
-	return &Expression{field: key, compiled: compiled, metaKey: key}, err
-}
-
-// MatchesAny reports whether one of the patterns matches text.
-func MatchesAny(patterns []*regexp.Regexp, text string) bool {
-	return slices.ContainsFunc(patterns, func(p *regexp.Regexp) bool { return p.MatchString(text) })
-}
-
 // ReadWriteOptions reads compression, which must be one of codecNames, and idempotent_write.
-func ReadWriteOptions(r *kafkaconfig.Reader, codecNames ...string) (opts []kgo.Opt) {
+func ReadWriteOptions(r *configread.Reader, codecNames ...string) (opts []kgo.Opt) {
 	codecs := map[string]kgo.CompressionCodec{
 		"lz4": kgo.Lz4Compression(), "snappy": kgo.SnappyCompression(), "gzip": kgo.GzipCompression(),
 		"none": kgo.NoCompression(), "zstd": kgo.ZstdCompression(),

@@ -2,12 +2,10 @@
 package storeconfig
 
 import (
-	"fmt"
-
 	"github.com/redpanda-data/benthos/v4/public/service"
 
 	"github.com/snconnect/snconnect/internal/keystore"
-	"github.com/snconnect/snconnect/internal/plugin/secretfield"
+	"github.com/snconnect/snconnect/internal/plugin/configread"
 )
 
 const (
@@ -29,11 +27,11 @@ func Fields() []*service.ConfigField {
 		text(fieldPEM, "The same content inline, instead of `path`."+inline).Secret(),
 		text(fieldKeyPath, "A PEM file with the private key, when it is kept apart from the certificate.").Advanced(),
 		text(fieldKeyPEM, "The private key inline, instead of `key_path`.").Secret().Advanced(),
-	}, secretfield.Fields(fieldPassword, "The password of the PKCS12 file or of an encrypted PEM key.")...)
+	}, configread.SecretFields(fieldPassword, "The password of the PKCS12 file or of an encrypted PEM key.")...)
 	trustFields := append([]*service.ConfigField{
 		text(fieldPath, "A PKCS12, PEM or DER file of at most 1 MiB with the authorities' certificates.").Example("./truststore.p12"),
 		text(fieldPEM, "The same content inline, instead of `path`."+inline).Secret(),
-	}, secretfield.Fields(fieldPassword, "The password of the PKCS12 file. When unset, the keystore's is tried.")...)
+	}, configread.SecretFields(fieldPassword, "The password of the PKCS12 file. When unset, the keystore's is tried.")...)
 
 	return []*service.ConfigField{
 		service.NewObjectField(fieldKeystore, keyFields...).Optional().Description(
@@ -50,43 +48,19 @@ func text(name, description string) *service.ConfigField {
 
 // FromParsed loads the stores. conf is the object that holds the fields of Fields; either or both may be absent.
 func FromParsed(conf *service.ParsedConfig) (keystore.Stores, error) {
-	keys, trust := reader{conf: conf, object: fieldKeystore}, reader{conf: conf, object: fieldTruststore}
-	stores := keystore.Config{
-		Keystore:           keys.source(fieldPath, fieldPEM),
-		Key:                keys.source(fieldKeyPath, fieldKeyPEM),
-		KeystorePassword:   keys.password(),
-		Truststore:         trust.source(fieldPath, fieldPEM),
-		TruststorePassword: trust.password(),
+	read := configread.New(conf)
+	source := func(store, pathField, pemField string) keystore.Source {
+		return keystore.Source{Path: read.String(store, pathField), PEM: read.String(store, pemField)}
 	}
-	for _, r := range []reader{keys, trust} {
-		if r.err != nil {
-			return keystore.Stores{}, fmt.Errorf("%s: %w", r.object, r.err)
-		}
+	stores := keystore.Config{
+		Keystore:           source(fieldKeystore, fieldPath, fieldPEM),
+		Key:                source(fieldKeystore, fieldKeyPath, fieldKeyPEM),
+		KeystorePassword:   read.Secret(fieldKeystore, fieldPassword),
+		Truststore:         source(fieldTruststore, fieldPath, fieldPEM),
+		TruststorePassword: read.Secret(fieldTruststore, fieldPassword),
+	}
+	if err := read.Err(); err != nil {
+		return keystore.Stores{}, err
 	}
 	return keystore.Load(stores)
-}
-
-// reader reads one store's fields and keeps the first error.
-type reader struct {
-	conf   *service.ParsedConfig
-	object string
-	err    error
-}
-
-func (r *reader) source(pathField, pemField string) keystore.Source {
-	return keystore.Source{Path: r.text(pathField), PEM: r.text(pemField)}
-}
-
-func (r *reader) text(field string) (value string) {
-	if r.err == nil && r.conf.Contains(r.object, field) {
-		value, r.err = r.conf.FieldString(r.object, field)
-	}
-	return value
-}
-
-func (r *reader) password() (value string) {
-	if r.err == nil {
-		value, r.err = secretfield.FromParsed(r.conf.Namespace(r.object), fieldPassword)
-	}
-	return value
 }

@@ -1,28 +1,25 @@
-package hermes
+// Package hermesoutput is the servicenow_hermes output.
+package hermesoutput
 
 import (
-	"math"
-
 	"github.com/redpanda-data/benthos/v4/public/service"
-	"github.com/twmb/franz-go/pkg/kgo"
-	"golang.org/x/time/rate"
 
-	"github.com/snconnect/snconnect/internal/kafka"
-	"github.com/snconnect/snconnect/internal/plugin/kafkaconfig"
+	"github.com/snconnect/snconnect/internal/hermes"
+	"github.com/snconnect/snconnect/internal/plugin/hermesio"
 	"github.com/snconnect/snconnect/internal/plugin/kafkaio"
 )
 
-// OutputSpec describes the servicenow_hermes output.
-func OutputSpec() *service.ConfigSpec {
+// Spec describes the servicenow_hermes output.
+func Spec() *service.ConfigSpec {
 	return service.NewConfigSpec().Stable().Categories("Services").
 		Summary("Writes messages to ServiceNow's Hermes.").
 		Description("By default a record read from Kafka arrives unchanged: key, value, headers, timestamp and tombstone. A message that "+
 			"Hermes cannot take, such as one above 2 MB, fails alone, so a `fallback` output can take it. An outage, a refused certificate or "+
 			"a missing topic fails nothing: the output holds the stream and keeps trying. When the ports start to lead to Hermes' other "+
 			"cluster it goes on there, and may repeat what was in flight.").
-		Fields(connectionFields()...).
+		Fields(hermesio.ConnectionFields()...).
 		Fields(
-			portsField("4000-4003"),
+			hermesio.PortsField(hermes.ProducerPorts),
 			service.NewInterpolatedStringField("topic").
 				Description("The topic to write to, with or without `snc.<instance>.` in front; at most 200 characters with it.").
 				Example("sn_streamconnect.alerts").Example("sn_streamconnect.${! @kafka_topic }"),
@@ -57,80 +54,5 @@ func OutputSpec() *service.ConfigSpec {
 			service.NewOutputMaxInFlightField().Default(32).
 				Description("How many batches are written at once. The ServiceNow and Kafka inputs keep order at any value; other inputs need 1."),
 		).
-		Fields(operationFields()...)
-}
-
-// OutputConfig is a parsed servicenow_hermes output.
-type OutputConfig struct {
-	Connection
-	Producer     Endpoint
-	Topic        string // the full name; empty when it is interpolated
-	CreateTopics bool
-	MaxInFlight  int
-
-	encoding       kafkaio.Encoding
-	options        []kgo.Opt
-	maxRecordBytes int
-	bytesPerSecond int
-}
-
-// ParseOutput reads a config that OutputSpec parsed, and loads its certificates. It opens no connection.
-func ParseOutput(conf *service.ParsedConfig) (OutputConfig, error) {
-	r := &kafkaconfig.Reader{Conf: conf}
-	cfg := OutputConfig{
-		Connection:     readConnection(r),
-		CreateTopics:   r.Bool("create_topics", "enabled"),
-		MaxInFlight:    r.Int(1, math.MaxInt16, "max_in_flight"),
-		options:        kafkaio.ReadWriteOptions(r, "lz4", "gzip", "none"),
-		maxRecordBytes: r.Size("max_message_bytes"),
-	}
-	cfg.Producer = cfg.readEndpoint(r, "producer", "ports")
-	if cfg.maxRecordBytes > maxMessageBytes {
-		r.Failf("max_message_bytes cannot be above 2MiB, which is all that Hermes takes")
-	}
-	if r.String("max_bytes_per_second") != "" {
-		cfg.bytesPerSecond = r.Size("max_bytes_per_second")
-	}
-
-	cfg.encoding = kafkaio.ReadEncoding(r, cfg.Instance.Topic)
-	cfg.encoding.NewPartitions = int32(r.Int(0, maxPartitions, "create_topics", "partitions"))
-	cfg.encoding.MaxPartitions = maxPartitions
-	if topic, constant := cfg.encoding.Topic.Constant(); constant {
-		cfg.Topic, _ = cfg.encoding.Destination(topic) // ReadEncoding has checked it
-	}
-	partitioner := kafkaio.ByKeyOrSource()
-	if r.Bool("preserve_partitions") {
-		var err error
-		cfg.encoding.Partition, err = kafkaio.MetadataExpression("kafka_partition")
-		r.Check(err)
-		partitioner = kgo.ManualPartitioner()
-	}
-	cfg.options = append(cfg.options, kgo.RecordPartitioner(partitioner))
-	return cfg, r.Err()
-}
-
-// NewOutput builds the output.
-func NewOutput(cfg OutputConfig, res *service.Resources) (service.BatchOutput, error) {
-	producer, err := kafka.NewProducer(kafka.ProducerConfig{
-		Client:         append(cfg.ClientOptions(cfg.Producer), cfg.options...),
-		Log:            res.Logger(),
-		MaxRecordBytes: cfg.maxRecordBytes,
-		TooLarge:       "Hermes takes at most 2 MB: make it smaller, or send such messages elsewhere with a fallback output",
-		CreateTopics:   cfg.CreateTopics,
-		Replicas:       -1,
-	})
-	if err != nil {
-		return nil, err
-	}
-	var output *kafkaio.Output
-	status := newReporter(cfg.Connection, "to_hermes", []side{{"producer", func() []kafka.TopicStatus { return output.Status() }}}, res)
-	outputCfg := kafkaio.OutputConfig{Name: cfg.Producer.Name, Producer: producer, Encoding: cfg.encoding, Identity: identity, Report: status.run}
-	if cfg.bytesPerSecond > 0 {
-		outputCfg.Limiter = rate.NewLimiter(rate.Limit(cfg.bytesPerSecond), cfg.bytesPerSecond)
-	}
-	output = kafkaio.NewOutput(outputCfg)
-	if cfg.Topic != "" {
-		output.Expect(cfg.Topic)
-	}
-	return output, nil
+		Fields(hermesio.OperationFields()...)
 }

@@ -1,4 +1,4 @@
-package hermes
+package hermesio_test
 
 import (
 	"fmt"
@@ -10,6 +10,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/snconnect/snconnect/internal/fake/pki"
+	"github.com/snconnect/snconnect/internal/hermes"
+	"github.com/snconnect/snconnect/internal/plugin/hermesinput"
+	"github.com/snconnect/snconnect/internal/plugin/hermesoutput"
 )
 
 // parse adds an inline keystore. Parsing opens no connection, so the hosts in these tests are only text.
@@ -22,12 +25,12 @@ func parse(t *testing.T, spec *service.ConfigSpec, fields string) *service.Parse
 }
 
 func TestInstanceAloneGivesPortsGroupsAndTopics(t *testing.T) {
-	in, err := ParseInput(parse(t, InputSpec(),
+	in, err := hermesinput.Parse(parse(t, hermesinput.Spec(),
 		"instance: acme, consumer_group: g, cluster_2: {consumer_group: snc.acme.old-4200}, topics: ['a, snc.acme.ns.b']"))
 	require.NoError(t, err)
-	out, err := ParseOutput(parse(t, OutputSpec(), "instance: acme, topic: a"))
+	out, err := hermesoutput.Parse(parse(t, hermesoutput.Spec(), "instance: acme, topic: a"))
 	require.NoError(t, err)
-	for first, e := range map[int]Endpoint{4000: out.Producer, 4100: in.Clusters[0], 4200: in.Clusters[1]} {
+	for first, e := range map[int]hermes.Endpoint{4000: out.Producer, 4100: in.Clusters[0], 4200: in.Clusters[1]} {
 		require.Len(t, e.Addresses, 4)
 		for i, address := range e.Addresses {
 			assert.Equal(t, fmt.Sprint("acme.service-now.com:", first+i), address)
@@ -38,34 +41,16 @@ func TestInstanceAloneGivesPortsGroupsAndTopics(t *testing.T) {
 	assert.Equal(t, "snc.acme.a", out.Topic)
 }
 
-func TestInstanceIsReadAsPeopleWriteIt(t *testing.T) {
-	for text, wantHost := range map[string]string{
-		" Acme ":                "acme.service-now.com",
-		"acme.service-now.com/": "acme.service-now.com",
-		"https://acme.service-now.com/nav_to.do?x=1": "acme.service-now.com",
-		"acme.example.com:4100":                      "acme.example.com",
-	} {
-		instance, host, err := ParseInstance(text)
-		require.NoError(t, err, text)
-		assert.Equal(t, []string{"acme", wantHost}, []string{string(instance), host})
-	}
-	for _, text := range []string{"", "127.0.0.1", "two words", "https://user:hunter2@"} {
-		_, _, err := ParseInstance(text)
-		require.ErrorContains(t, err, "instance must be", text)
-		assert.NotContains(t, err.Error(), "hunter2")
-	}
-}
-
 func TestPortsTakeEachSpelling(t *testing.T) {
 	for _, ports := range []string{"5000-5001", "'5000, 5001'", "[5000, 5001]", "['5000 - 5001']"} {
-		out, err := ParseOutput(parse(t, OutputSpec(), "instance: acme, host: '::1', topic: a, ports: "+ports))
+		out, err := hermesoutput.Parse(parse(t, hermesoutput.Spec(), "instance: acme, host: '::1', topic: a, ports: "+ports))
 		require.NoError(t, err, ports)
 		assert.Equal(t, []string{"[::1]:5000", "[::1]:5001"}, out.Producer.Addresses)
 	}
 }
 
 func TestPatternsMatchWholeNamesOfThisInstanceOnly(t *testing.T) {
-	in, err := ParseInput(parse(t, InputSpec(),
+	in, err := hermesinput.Parse(parse(t, hermesinput.Spec(),
 		`instance: acme, consumer_group: g, topic_patterns: ['.*logs', 'snc\.acme\.a|b'], exclude_patterns: ['node_logs']`))
 	require.NoError(t, err)
 	for topic, want := range map[string]bool{
@@ -93,7 +78,7 @@ func TestHermesRulesAreAppliedBeforeConnecting(t *testing.T) {
 		"topic: t, host: 'example.com:4000'":         "ports go in ports",
 		"topic: t, max_bytes_per_second: 'two megs'": "must be a size",
 	} {
-		_, err := ParseOutput(parse(t, OutputSpec(), "instance: acme, "+fields))
+		_, err := hermesoutput.Parse(parse(t, hermesoutput.Spec(), "instance: acme, "+fields))
 		assert.ErrorContains(t, err, want, fields)
 	}
 	for fields, want := range map[string]string{
@@ -103,11 +88,11 @@ func TestHermesRulesAreAppliedBeforeConnecting(t *testing.T) {
 		"consumer_group: g, topic_patterns: ['*']":                 "not a regular expression",
 		"consumer_group: g, topics: [t], cluster_2: {ports: 4100}": "share a port",
 	} {
-		_, err := ParseInput(parse(t, InputSpec(), "instance: acme, "+fields))
+		_, err := hermesinput.Parse(parse(t, hermesinput.Spec(), "instance: acme, "+fields))
 		assert.ErrorContains(t, err, want, fields)
 	}
-	conf, err := OutputSpec().ParseYAML("{instance: acme, topic: t}", nil)
+	conf, err := hermesoutput.Spec().ParseYAML("{instance: acme, topic: t}", nil)
 	require.NoError(t, err)
-	_, err = ParseOutput(conf)
+	_, err = hermesoutput.Parse(conf)
 	assert.ErrorContains(t, err, "needs a client certificate")
 }

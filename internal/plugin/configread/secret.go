@@ -1,5 +1,4 @@
-// Package secretfield declares and reads a secret config field together with its *_file twin.
-package secretfield
+package configread
 
 import (
 	"errors"
@@ -16,8 +15,8 @@ const (
 	maxFileBytes = 64 << 10
 )
 
-// Fields returns the secret field called name, and name_file, which reads the same secret from a file.
-func Fields(name, description string) []*service.ConfigField {
+// SecretFields returns the secret field called name, and name_file, which reads the same secret from a file.
+func SecretFields(name, description string) []*service.ConfigField {
 	return []*service.ConfigField{
 		service.NewStringField(name).Description(description).Default("").Secret(),
 		service.NewStringField(name + fileSuffix).Default("").Description(fmt.Sprintf(
@@ -27,15 +26,21 @@ func Fields(name, description string) []*service.ConfigField {
 	}
 }
 
-// FromParsed returns the secret called name, or "" when neither it nor its twin is set. conf is the object that holds
-// the two fields. Errors never contain the secret.
-func FromParsed(conf *service.ParsedConfig, name string) (string, error) {
-	secret, err := optionalString(conf, name)
+// Secret reads a field of SecretFields or its file, and returns "" when neither is set. Errors never contain the secret.
+func (r *Reader) Secret(path ...string) string {
+	object, name := path[:len(path)-1], path[len(path)-1]
+	secret, err := secretOf(r.conf.Namespace(object...), name)
+	r.Check(err, object...)
+	return secret
+}
+
+func secretOf(conf *service.ParsedConfig, name string) (string, error) {
+	secret, err := secretText(conf, name)
 	if err != nil {
 		return "", err
 	}
 	twin := name + fileSuffix
-	path, err := optionalString(conf, twin)
+	path, err := secretText(conf, twin)
 	switch {
 	case err != nil:
 		return "", err
@@ -44,13 +49,14 @@ func FromParsed(conf *service.ParsedConfig, name string) (string, error) {
 	case secret != "":
 		return "", fmt.Errorf("both %s and %s are set; remove one", name, twin)
 	}
-	if secret, err = readSecret(path); err != nil {
+	if secret, err = readSecretFile(path); err != nil {
 		return "", fmt.Errorf("%s: %w (it takes the path of a file that holds the secret; the secret itself goes in %s)", twin, err, name)
 	}
 	return secret, nil
 }
 
-func optionalString(conf *service.ParsedConfig, name string) (string, error) {
+// secretText drops Benthos' error, which may quote the value.
+func secretText(conf *service.ParsedConfig, name string) (string, error) {
 	if !conf.Contains(name) {
 		return "", nil
 	}
@@ -61,7 +67,7 @@ func optionalString(conf *service.ParsedConfig, name string) (string, error) {
 	return value, nil
 }
 
-func readSecret(path string) (string, error) {
+func readSecretFile(path string) (string, error) {
 	data, err := userfile.Read(path, maxFileBytes)
 	if err != nil {
 		return "", err

@@ -1,4 +1,4 @@
-package secretfield_test
+package configread_test
 
 import (
 	"fmt"
@@ -11,14 +11,16 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/snconnect/snconnect/internal/plugin/secretfield"
+	"github.com/snconnect/snconnect/internal/plugin/configread"
 )
 
 func read(t *testing.T, yaml string) (string, error) {
 	t.Helper()
-	conf, err := service.NewConfigSpec().Fields(secretfield.Fields("token", "A token.")...).ParseYAML(yaml, nil)
+	conf, err := service.NewConfigSpec().Fields(configread.SecretFields("token", "A token.")...).ParseYAML(yaml, nil)
 	require.NoError(t, err)
-	return secretfield.FromParsed(conf, "token")
+	reader := configread.New(conf)
+	secret := reader.Secret("token")
+	return secret, reader.Err()
 }
 
 func inFile(t *testing.T, content string) string {
