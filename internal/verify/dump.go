@@ -33,7 +33,6 @@ var (
 // dumpReader fills a topic from lines of id, stamp and mod count.
 type dumpReader struct {
 	topic *topic
-	names names
 	// separator is 0 until a line has shown it.
 	separator rune
 	// The columns' indexes; -1 when a header row has no such column.
@@ -41,8 +40,8 @@ type dumpReader struct {
 	hasHeader      bool
 }
 
-func readDump(from io.Reader, into *topic, known names) error {
-	d := dumpReader{topic: into, names: known, stamp: 1, mod: 2}
+func readDump(from io.Reader, into *topic) error {
+	d := dumpReader{topic: into, stamp: 1, mod: 2}
 	lines := bufio.NewScanner(transform.NewReader(from, unicode.BOMOverride(transform.Nop)))
 	lines.Buffer(nil, maxDumpLineBytes)
 	lines.Split(splitLines)
@@ -105,7 +104,7 @@ func (d *dumpReader) readLine(line string) error {
 		e.flags = maybeDeleted // It may be a spreadsheet's line of totals, which must not draw a tombstone.
 	}
 	if err == nil {
-		d.topic.put(d.names.add(id), e)
+		d.topic.put(d.topic.names.add(id), e)
 	}
 	return err
 }

@@ -16,8 +16,8 @@ const (
 )
 
 func entriesOf(dump string) (map[rowID]entry, error) {
-	into := newTopic("dump", nil)
-	err := readDump(strings.NewReader(dump), into, names{})
+	into := newTopic("dump", idTexts{})
+	err := readDump(strings.NewReader(dump), into)
 	return maps.Collect(into.entries.all()), err
 }
 

@@ -5,23 +5,32 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/snconnect/snconnect/internal/capture"
 	"github.com/snconnect/snconnect/internal/pipeline"
-	"github.com/snconnect/snconnect/internal/servicenow"
 )
 
-// findGhosts judges the records that no scanned row accounts for.
-func (v *verifier) findGhosts(ctx context.Context) error {
-	for _, to := range v.topics {
+// ghostFinder looks for records of rows that have gone, and adds them to their tables' differences.
+type ghostFinder struct {
+	rules   ghostRules
+	names   idTexts
+	remarks *remarks
+	// departed holds, once it is needed, the rows that may have gone or left the query since a table's window began.
+	departed map[*comparedTable]map[rowID]bool
+}
+
+// find judges the records that no scanned row accounts for.
+func (g *ghostFinder) find(ctx context.Context, topics []*topic) error {
+	for _, to := range topics {
 		byOwner := map[int16][]rowID{}
 		for id, e := range to.entries.all() {
-			if !e.is(claimed | deleted | maybeDeleted) {
+			if !e.is(scanned | deleted | maybeDeleted) {
 				byOwner[e.owner] = append(byOwner[e.owner], id)
 			}
 		}
 		if foreign := len(byOwner[foreignOwner]); foreign > 0 {
-			remark(&v.notes, "%s in %s left alone: the headers name another table, alias or instance.", Plural(foreign, "record"), to.name)
+			g.remarks.note("%s in %s left alone: the headers name another table, alias or instance.", Plural(foreign, "record"), to.name)
 			delete(byOwner, foreignOwner)
 		}
 		for owner, ids := range byOwner {
@@ -29,11 +38,11 @@ func (v *verifier) findGhosts(ctx context.Context) error {
 			if owner != unknownOwner {
 				tables = tables[owner-1 : owner]
 			}
-			if !slices.ContainsFunc(tables, func(t *table) bool { return t.selected }) {
+			if len(selected(tables)) == 0 {
 				continue
 			}
 			for part := range slices.Chunk(ids, lookupRows) {
-				if err := v.judge(ctx, to, tables, part); err != nil {
+				if err := g.judge(ctx, to, tables, part); err != nil {
 					return fmt.Errorf("cannot look up the rows of records in %s: %w", to.name, err)
 				}
 			}
@@ -43,30 +52,30 @@ func (v *verifier) findGhosts(ctx context.Context) error {
 }
 
 // judge takes records that may be of any of the tables. One is a ghost only if it is one for all of them.
-func (v *verifier) judge(ctx context.Context, to *topic, tables []*table, ids []rowID) error {
-	reporter := tables[slices.IndexFunc(tables, func(t *table) bool { return t.selected })]
+func (g *ghostFinder) judge(ctx context.Context, to *topic, tables []*comparedTable, ids []rowID) error {
+	reporter := selected(tables)[0]
 	suspects := make([]difference, len(ids))
 	for i, id := range ids {
 		e := to.entries.get(id)
 		suspects[i] = difference{row: row{id: id, stamp: e.stamp, mod: e.mod}, topic: to, key: id, finding: ghost}
 	}
 	for _, t := range tables {
-		if !v.removesDeleted(t) && !v.removesExited(t) || t.seen == capture.AllRowsHidden {
+		if !g.rules.removesDeleted(t) && !g.rules.removesExited(t) || t.seen == capture.AllRowsHidden {
 			reporter.leftBehind += len(slices.DeleteFunc(suspects, func(d difference) bool { return !t.inWindow(d.stamp) }))
 			return nil
 		}
 	}
-	suspects, err := v.mayHaveGoneInWindow(ctx, reporter, suspects)
+	suspects, err := g.mayHaveGoneInWindow(ctx, reporter, suspects)
 	if err != nil || len(suspects) == 0 {
 		return err
 	}
 	if to.layout.byKey {
-		remark(&v.doubts, "Some keys in %s belong to no row that was scanned, and their records hold no id to look up; --ghosts none ignores them.", to.name)
+		g.remarks.doubt("Some keys in %s belong to no row that was scanned, and their records hold no id to look up; --ghosts none ignores them.", to.name)
 		return nil
 	}
 	for _, t := range tables {
 		var left int
-		if suspects, left, err = v.goneFrom(ctx, t, suspects); err != nil {
+		if suspects, left, err = g.goneFrom(ctx, t, suspects); err != nil {
 			return err
 		}
 		reporter.leftBehind += left
@@ -76,69 +85,45 @@ func (v *verifier) judge(ctx context.Context, to *topic, tables []*table, ids []
 }
 
 // mayHaveGoneInWindow spares a short window the look-up of every older record, by listing what left since its start.
-func (v *verifier) mayHaveGoneInWindow(ctx context.Context, t *table, suspects []difference) ([]difference, error) {
-	since := t.window.Since
-	if since != nil && t.departed == nil {
-		t.departed = map[rowID]bool{}
-		if t.Table.Deletes != capture.DeletesOff {
-			deleted, err := t.DeletedSince(ctx, *since)
-			if err != nil {
-				return nil, err
-			}
-			for id := range deleted {
-				t.departed[idOf(id)] = true
-			}
-		}
-		if v.removesExited(t) && !t.Table.Filter.IsZero() {
-			err := t.Scan(ctx, capture.Rows{Since: since, Before: t.window.Before, IgnoreQuery: true}, func(batch *capture.Batch) error {
-				v.mu.Lock()
-				defer v.mu.Unlock()
-				for _, event := range batch.Events {
-					t.departed[idOf(event.ID)] = true
-				}
-				return nil
-			})
-			if err != nil {
-				return nil, err
-			}
+func (g *ghostFinder) mayHaveGoneInWindow(ctx context.Context, t *comparedTable, suspects []difference) ([]difference, error) {
+	if t.window.Since != nil && g.departed[t] == nil {
+		var err error
+		if g.departed[t], err = g.listDeparted(ctx, t); err != nil {
+			return nil, err
 		}
 	}
-	return slices.DeleteFunc(suspects, func(d difference) bool { return !t.inWindow(d.stamp) && !t.departed[d.id] }), nil
+	return slices.DeleteFunc(suspects, func(d difference) bool { return !t.inWindow(d.stamp) && !g.departed[t][d.id] }), nil
 }
 
-func (v *verifier) removesDeleted(t *table) bool {
-	return v.Ghosts == AllGhosts || (v.Ghosts == AutoGhosts && (t.Table.Deletes != capture.DeletesOff || t.Table.FullRefresh > 0))
-}
-
-func (v *verifier) removesExited(t *table) bool {
-	return v.Ghosts == AllGhosts || (v.Ghosts == AutoGhosts && t.Table.DeleteOnFilterExit)
-}
-
-// suspectsQuery reports whether the query matches no row at all. A misspelt value does that, and is no ground for
-// deleting a whole topic.
-func (v *verifier) suspectsQuery(t *table) bool {
-	return v.Ghosts != AllGhosts && t.selected && v.Since == nil && v.Before == nil && len(t.rows)+t.dropped == 0
-}
-
-func (t *table) inWindow(stamp capture.Stamp) bool {
-	return (t.window.Since == nil || stamp >= *t.window.Since) && (t.window.Before == nil || stamp < *t.window.Before)
-}
-
-// answersFor reports whether the pipeline was to delete a row that went at the given time.
-func (v *verifier) answersFor(t *table, at capture.Stamp) bool {
-	since := v.Since
-	if since == nil && v.Ghosts == AutoGhosts {
-		if since = t.window.Since; !t.Table.Start.At.IsZero() {
-			since = new(servicenow.StampOf(t.Table.Start.At))
+func (g *ghostFinder) listDeparted(ctx context.Context, t *comparedTable) (map[rowID]bool, error) {
+	departed := map[rowID]bool{}
+	if t.Table.Deletes != capture.DeletesOff {
+		deleted, err := t.DeletedSince(ctx, *t.window.Since)
+		if err != nil {
+			return nil, err
+		}
+		for id := range deleted {
+			departed[idOf(id)] = true
 		}
 	}
-	return (since == nil || *since == capture.Beginning || at >= *since) && (v.Before == nil || at < *v.Before)
+	if !g.rules.removesExited(t) || t.Table.Filter.IsZero() {
+		return departed, nil
+	}
+	var mu sync.Mutex
+	return departed, t.Scan(ctx, capture.Rows{Since: t.window.Since, Before: t.window.Before, IgnoreQuery: true}, func(batch *capture.Batch) error {
+		mu.Lock()
+		defer mu.Unlock()
+		for _, event := range batch.Events {
+			departed[idOf(event.ID)] = true
+		}
+		return nil
+	})
 }
 
 // goneFrom returns the suspects that the table should have deleted, stamped with when they went where that is known,
 // and counts those that it was right to leave.
-func (v *verifier) goneFrom(ctx context.Context, t *table, suspects []difference) (ghosts []difference, left int, err error) {
-	where, err := v.locate(ctx, t, suspects)
+func (g *ghostFinder) goneFrom(ctx context.Context, t *comparedTable, suspects []difference) (ghosts []difference, left int, err error) {
+	where, err := locate(ctx, t, g.names, suspects)
 	if err != nil {
 		return nil, 0, err
 	}
@@ -150,27 +135,27 @@ func (v *verifier) goneFrom(ctx context.Context, t *table, suspects []difference
 	}
 	removals := &capture.Batch{Table: t.Table}
 	for _, d := range suspects {
-		text := strings.ToLower(v.names.text(d.id))
+		text := strings.ToLower(g.names.text(d.id))
 		_, matches := where.matching[d.id]
 		exited, exists := where.outside[d.id]
 		at, isAudited := audited[text]
 		// A denied table can look empty, which is no ground for deleting a whole topic.
-		trusted := t.seen == capture.HasRows || isAudited || v.Ghosts == AllGhosts
-		duringRun, owed := false, v.removesDeleted(t) && trusted && !where.unseen[d.id]
+		trusted := t.seen == capture.HasRows || isAudited || g.rules.policy == AllGhosts
+		duringRun, owed := false, g.rules.removesDeleted(t) && trusted && !where.unseen[d.id]
 		if exists {
-			d.stamp, duringRun, owed = exited.stamp, t.changedDuringRun(exited), v.removesExited(t) && !v.suspectsQuery(t)
+			d.stamp, duringRun, owed = exited.stamp, t.changedDuringRun(exited), g.rules.removesExited(t) && !g.rules.distrustsQuery(t)
 		} else if isAudited {
 			d.stamp, duringRun = at, at >= t.began && t.recentDeletes[text] != at
 		}
 		switch {
 		case matches:
-		case !owed || !v.answersFor(t, d.stamp):
+		case !owed || !g.rules.answersFor(t, d.stamp):
 			left++
 		default:
 			if duringRun {
 				d.finding = changing
 			}
-			ghosts, removals.Events = append(ghosts, d), append(removals.Events, t.Removal(v.names.text(d.id), t.began))
+			ghosts, removals.Events = append(ghosts, d), append(removals.Events, t.Removal(g.names.text(d.id), t.began))
 		}
 	}
 	// The processors may drop deletes, or send them somewhere else.

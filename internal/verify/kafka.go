@@ -11,7 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/snconnect/snconnect/internal/kafka"
+	"github.com/snconnect/snconnect/internal/pipeline"
 )
 
 const (
@@ -21,32 +21,31 @@ const (
 	fetchBytes = 2 << 20
 )
 
-// catchUp reads a topic on to its present end. It joins no group, and creates nothing.
-func (v *verifier) catchUp(ctx context.Context, t *topic) error {
-	if t.cluster == nil {
-		return nil
-	}
-	if err := v.readToEnd(ctx, t); err != nil {
-		return fmt.Errorf("cannot read the topic %s at %s: %w", t.name, t.cluster.Seeds, kafka.Explain(err))
-	}
-	return nil
+// kafkaReader reads one topic, each time on from where it stopped. It joins no group, and creates nothing.
+type kafkaReader struct {
+	name    string
+	cluster *pipeline.Cluster
+	// next is, by partition, the offset to read on from; nil until the first read.
+	next map[int32]int64
+	// trimmed means that records were removed before they could be read.
+	absent, trimmed bool
 }
 
-func (v *verifier) readToEnd(ctx context.Context, t *topic) error {
-	if t.next == nil {
-		t.next = map[int32]int64{}
+func (k *kafkaReader) readToEnd(ctx context.Context, progress Progress, each func(*kgo.Record) error) error {
+	if k.next == nil {
+		k.next = map[int32]int64{}
 	}
-	ends, err := t.unread(ctx)
+	ends, err := k.unread(ctx)
 	if err != nil || len(ends) == 0 {
 		return err
 	}
 	from, total := map[int32]kgo.Offset{}, 0
 	for partition, end := range ends {
-		from[partition] = kgo.NewOffset().At(t.next[partition])
-		total += int(end - t.next[partition])
+		from[partition] = kgo.NewOffset().At(k.next[partition])
+		total += int(end - k.next[partition])
 	}
-	client, err := kgo.NewClient(append(t.cluster.Options,
-		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{t.name: from}),
+	client, err := kgo.NewClient(append(k.cluster.Options,
+		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{k.name: from}),
 		// A transaction's marker may be the last offset.
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(),
 		kgo.FetchMaxBytes(fetchBytes), kgo.MaxConcurrentFetches(2), kgo.FetchMaxWait(200*time.Millisecond),
@@ -56,7 +55,7 @@ func (v *verifier) readToEnd(ctx context.Context, t *topic) error {
 	}
 	defer client.Close()
 
-	bar := v.Progress.Start("Reading "+t.name, func() int { return total })
+	bar := progress.Start("Reading "+k.name, func() int { return total })
 	defer bar.Finish()
 	for len(ends) > 0 {
 		patient, cancel := context.WithTimeout(ctx, brokerPatience)
@@ -68,11 +67,11 @@ func (v *verifier) readToEnd(ctx context.Context, t *topic) error {
 			return err
 		}
 		for raw := range fetches.RecordsAll() {
-			if t.next[raw.Partition] = raw.Offset + 1; raw.Offset+1 >= ends[raw.Partition] {
+			if k.next[raw.Partition] = raw.Offset + 1; raw.Offset+1 >= ends[raw.Partition] {
 				delete(ends, raw.Partition)
 			}
 			if !raw.Attrs.IsControl() {
-				if err := v.addRecord(ctx, t, raw); err != nil {
+				if err := each(raw); err != nil {
 					return err
 				}
 			}
@@ -83,8 +82,8 @@ func (v *verifier) readToEnd(ctx context.Context, t *topic) error {
 }
 
 // unread returns the end of each partition that has more to read.
-func (t *topic) unread(ctx context.Context) (map[int32]int64, error) {
-	client, err := kgo.NewClient(t.cluster.Options...)
+func (k *kafkaReader) unread(ctx context.Context) (map[int32]int64, error) {
+	client, err := kgo.NewClient(k.cluster.Options...)
 	if err != nil {
 		return nil, err
 	}
@@ -92,31 +91,31 @@ func (t *topic) unread(ctx context.Context) (map[int32]int64, error) {
 	ctx, cancel := context.WithTimeout(ctx, brokerPatience)
 	defer cancel()
 	admin := kadm.NewClient(client)
-	details, err := admin.ListTopics(ctx, t.name)
-	if err = cmp.Or(err, details[t.name].Err); err != nil {
-		if t.absent = errors.Is(err, kerr.UnknownTopicOrPartition); t.absent {
+	details, err := admin.ListTopics(ctx, k.name)
+	if err = cmp.Or(err, details[k.name].Err); err != nil {
+		if k.absent = errors.Is(err, kerr.UnknownTopicOrPartition); k.absent {
 			return nil, nil
 		}
 		return nil, err
 	}
-	t.absent = false
-	starts, err := admin.ListStartOffsets(ctx, t.name)
+	k.absent = false
+	starts, err := admin.ListStartOffsets(ctx, k.name)
 	if err = cmp.Or(err, starts.Error()); err != nil {
 		return nil, err
 	}
-	committed, err := admin.ListCommittedOffsets(ctx, t.name)
+	committed, err := admin.ListCommittedOffsets(ctx, k.name)
 	if err = cmp.Or(err, committed.Error()); err != nil {
 		return nil, err
 	}
 	ends := map[int32]int64{}
-	for partition := range details[t.name].Partitions {
-		start, hasStart := starts.Lookup(t.name, partition)
-		end, hasEnd := committed.Lookup(t.name, partition)
+	for partition := range details[k.name].Partitions {
+		start, hasStart := starts.Lookup(k.name, partition)
+		end, hasEnd := committed.Lookup(k.name, partition)
 		if !hasStart || !hasEnd {
 			return nil, fmt.Errorf("the brokers gave no offsets for partition %d", partition)
 		}
-		t.trimmed = t.trimmed || start.Offset > t.next[partition]
-		if t.next[partition] = max(t.next[partition], start.Offset); t.next[partition] < end.Offset {
+		k.trimmed = k.trimmed || start.Offset > k.next[partition]
+		if k.next[partition] = max(k.next[partition], start.Offset); k.next[partition] < end.Offset {
 			ends[partition] = end.Offset
 		}
 	}

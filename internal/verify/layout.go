@@ -6,6 +6,7 @@ import (
 
 	"github.com/snconnect/snconnect/internal/capture"
 	"github.com/snconnect/snconnect/internal/capture/shape"
+	"github.com/snconnect/snconnect/internal/plugin/meta"
 )
 
 // layout knows where a topic's records carry a row's id and version. It starts from the places that this and other
@@ -16,7 +17,7 @@ type layout struct {
 	learntStamps, learntMods []place
 	// affixes stand before and after the id in a key.
 	affixes [][2]string
-	// marks and outlines tell a delete that has a body.
+	// A delete that has a body is told by a mark, such as "op": "d", or by having other members than a row has.
 	marks    []mark
 	outlines []string
 	// byKey is set when the pipeline writes the id nowhere, so that only the key tells rows apart.
@@ -99,16 +100,16 @@ func (l *layout) learn(table *capture.TableConfig, examples []example) {
 	}
 
 	keys := []place{place("key/" + table.IDField), place("key/payload/" + table.IDField), "key/sysId", "key/payload/sysId", "key/payload", recordKey}
-	ids := slices.Concat(keep(usualPlaces(table.IDField, "servicenow_sys_id"), holdsID, false), keep(all, holdsID, true), keep(keys, holdsID, false))
+	ids := slices.Concat(keep(usualPlaces(table.IDField, meta.SysID), holdsID, false), keep(all, holdsID, true), keep(keys, holdsID, false))
 	l.ids = appendNew(l.ids, ids...)
 	l.byKey = l.byKey || slices.ContainsFunc(rows, func(e example) bool { return l.id(e.record) != e.event.ID })
 
-	stamps := usualPlaces(table.CursorField, "servicenow_updated_on", "servicenow_updated_ms")
+	stamps := usualPlaces(table.CursorField, meta.UpdatedOn, meta.UpdatedMs)
 	if table.Display == shape.DisplayTrue {
 		stamps = stamps[:2] // A displayed time is in the user's zone and format.
 	}
 	l.stamps = appendNew(l.stamps, keep(stamps, holdsStamp, false)...)
-	l.mods = appendNew(l.mods, keep(usualPlaces(table.ModField(), "servicenow_mod_count"), holdsMod, false)...)
+	l.mods = appendNew(l.mods, keep(usualPlaces(table.ModField(), meta.ModCount), holdsMod, false)...)
 	l.learntStamps = appendNew(l.learntStamps, keep(all, holdsStamp, true)...)
 	// Small numbers agree by chance too easily to be learnt from rows that all have the same one.
 	if slices.ContainsFunc(rows, func(e example) bool { return e.event.ModCount != rows[0].event.ModCount }) {
@@ -198,7 +199,7 @@ func (l *layout) version(r *record) (v version, learnt bool) {
 }
 
 func (l *layout) isDelete(r *record) bool {
-	switch operation := capture.Operation(r.at("header/operation")); {
+	switch operation := capture.Operation(r.header(meta.Operation)); {
 	case r.Value == nil, operation == capture.OpDelete:
 		return true
 	case operation == capture.OpRead, operation == capture.OpInsert, operation == capture.OpUpdate:

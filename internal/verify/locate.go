@@ -16,10 +16,10 @@ type whereabouts struct {
 	gone   []string
 }
 
-func (v *verifier) locate(ctx context.Context, t *table, suspects []difference) (w whereabouts, err error) {
+func locate(ctx context.Context, t *comparedTable, names idTexts, suspects []difference) (w whereabouts, err error) {
 	w = whereabouts{matching: map[rowID]row{}, outside: map[rowID]row{}, unseen: map[rowID]bool{}}
 	for _, d := range suspects {
-		if text := v.names.text(d.id); !canQuery(text) {
+		if text := names.text(d.id); !canQuery(text) {
 			w.unseen[d.id] = true
 		} else {
 			w.gone = append(w.gone, text)
@@ -38,8 +38,8 @@ func (v *verifier) locate(ctx context.Context, t *table, suspects []difference) 
 			found = w.outside
 		}
 		for i := range batch.Events {
-			id, state := idOf(batch.Events[i].ID), versionOf(&batch.Events[i])
-			found[id] = row{id: id, stamp: state.stamp, mod: state.mod}
+			id := idOf(batch.Events[i].ID)
+			found[id] = rowOf(id, &batch.Events[i])
 		}
 		w.gone = slices.DeleteFunc(w.gone, func(id string) bool { _, exists := found[idOf(id)]; return exists })
 	}

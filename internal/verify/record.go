@@ -2,6 +2,7 @@ package verify
 
 import (
 	"hash/fnv"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -64,23 +65,25 @@ func (r *record) members(path string) map[string]jsontext.Value {
 		return nil
 	}
 	if r.objects[path] == nil {
-		r.objects[path] = map[string]jsontext.Value{}
-		for name, member := range servicenow.Members(value) {
-			r.objects[path][name] = member
-		}
+		r.objects[path] = maps.Collect(servicenow.Members(value))
 	}
 	return r.objects[path]
+}
+
+// header returns the last value with the name, or "".
+func (r *record) header(name string) string {
+	for _, header := range slices.Backward(r.Headers) {
+		if header.Key == name {
+			return string(header.Value)
+		}
+	}
+	return ""
 }
 
 // at returns "" for what is absent.
 func (r *record) at(p place) string {
 	if name, isHeader := strings.CutPrefix(string(p), "header/"); isHeader {
-		for _, header := range slices.Backward(r.Headers) {
-			if header.Key == name {
-				return string(header.Value)
-			}
-		}
-		return ""
+		return r.header(name)
 	}
 	switch {
 	case p == recordTime && r.Timestamp.IsZero():
@@ -148,12 +151,7 @@ func (r *record) places() []place {
 
 // outline names the members at the top of the value.
 func (r *record) outline() string {
-	var names []string
-	for name := range r.members("value") {
-		names = append(names, name)
-	}
-	slices.Sort(names)
-	return strings.Join(names, "/")
+	return strings.Join(slices.Sorted(maps.Keys(r.members("value"))), "/")
 }
 
 // content sums up the value. For JSON, the order of members and the spelling of strings do not count. It is never 0.

@@ -1,7 +1,9 @@
 package verify
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
@@ -14,46 +16,67 @@ func Plural(n int, noun string) string {
 	return humanize.Comma(int64(n)) + " " + english.PluralWord(n, noun, "")
 }
 
-func (r *Report) remarkOnTable(t *table, c Counts) {
+// maxRemarks bounds the notes and the doubts, some of which quote a row's error.
+const maxRemarks = 50
+
+// remarks are what a report says in words.
+type remarks struct {
+	notes []string
+	// doubts are reasons why the run cannot pass.
+	doubts []string
+}
+
+func (r *remarks) note(format string, args ...any) { r.notes = withRemark(r.notes, format, args...) }
+
+func (r *remarks) doubt(format string, args ...any) { r.doubts = withRemark(r.doubts, format, args...) }
+
+func withRemark(list []string, format string, args ...any) []string {
+	if len(list) >= maxRemarks {
+		return list
+	}
+	return appendNew(list, strings.TrimSpace(fmt.Sprintf(format, args...)))
+}
+
+func (r *remarks) onTable(t *comparedTable, c Counts, repaired bool) {
 	alias := t.Table.Alias
 	switch {
 	case t.seen == capture.AllRowsHidden:
-		remark(&r.Doubts, "ACLs hide every row of %s from the user, so nothing was compared.", alias)
+		r.doubt("ACLs hide every row of %s from the user, so nothing was compared.", alias)
 	case c.Rows == 0 && t.deletesSent == 0:
-		remark(&r.Doubts, "The scan of %s found no row, so nothing was compared. Check the query, the window and the user's rights; --table leaves out a table that really is empty.", alias)
+		r.doubt("The scan of %s found no row, so nothing was compared. Check the query, the window and the user's rights; --table leaves out a table that really is empty.", alias)
 	case c.Rows > 0 && c.Dropped == c.Rows:
-		remark(&r.Doubts, "The pipeline drops every row of %s, so nothing was compared.", alias)
+		r.doubt("The pipeline drops every row of %s, so nothing was compared.", alias)
 	case c.Changing > c.Equal:
-		remark(&r.Doubts, "More rows of %s changed during the run, and were not delivered, than were found equal.", alias)
+		r.doubt("More rows of %s changed during the run, and were not delivered, than were found equal.", alias)
 	}
 	if c.Unknown > 0 {
-		remark(&r.Doubts, "%s of %s could not be compared: no stamp or mod count that fits was found. A dump needs stamps in UTC, "+
+		r.doubt("%s of %s could not be compared: no stamp or mod count that fits was found. A dump needs stamps in UTC, "+
 			"and a Kafka output can write the servicenow_ metadata as headers.", Plural(c.Unknown, "row"), alias)
 	}
 	if c.LeftBehind > 0 {
-		remark(&r.Notes, "%s of %s left behind: the row is gone, hidden, or outside the query or the window, and the pipeline was not to delete it. "+
+		r.note("%s of %s left behind: the row is gone, hidden, or outside the query or the window, and the pipeline was not to delete it. "+
 			"--ghosts all counts those that are gone or outside the query as ghosts.", Plural(c.LeftBehind, "record"), alias)
 	}
 	if t.stampOnly > 0 {
-		remark(&r.Notes, "%s of %s had no mod count, so a second change within one second would not show.", Plural(t.stampOnly, "record"), alias)
+		r.note("%s of %s had no mod count, so a second change within one second would not show.", Plural(t.stampOnly, "record"), alias)
 	}
 	if t.isView() {
-		remark(&r.Notes, "Rows of %s that share an id count as there when the newest of them is.", alias)
+		r.note("Rows of %s that share an id count as there when the newest of them is.", alias)
 	}
-	if r.Repair == nil && slices.ContainsFunc(t.differences, func(d difference) bool { return d.finding.isLoss() && t.isRecent(d) }) {
-		remark(&r.Notes, "Some differences in %s are recent, so a reader that is stopped or behind may still deliver them. "+
+	if !repaired && slices.ContainsFunc(t.differences, func(d difference) bool { return d.finding.isLoss() && t.isRecent(d) }) {
+		r.note("Some differences in %s are recent, so a reader that is stopped or behind may still deliver them. "+
 			"--until leaves out what changed after a stop or a dump, and --wait waits longer.", alias)
 	}
 }
 
-func (r *Report) remarkOnTopic(t *topic, lost bool) {
-	if t.absent {
-		remark(&r.Notes, "The topic %s does not exist.", t.name)
+func (r *remarks) onTopic(t *topic, lost bool) {
+	if !t.isDump() && t.reader.absent {
+		r.note("The topic %s does not exist.", t.name)
 	}
-	if t.trimmed && lost {
-		remark(&r.Notes, "The start of %s has been removed. If retention did that, older rows count as missing; --since leaves them out.", t.name)
+	if !t.isDump() && t.reader.trimmed && lost {
+		r.note("The start of %s has been removed. If retention did that, older rows count as missing; --since leaves them out.", t.name)
 	}
 	if t.unreadable > 0 {
-		remark(&r.Notes, "%s in %s named no row that could be read.", Plural(t.unreadable, "record"), t.name)
+		r.note("%s in %s named no row that could be read.", Plural(t.unreadable, "record"), t.name)
 	}
 }

@@ -2,12 +2,10 @@ package verify
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/snconnect/snconnect/internal/capture"
-	"github.com/snconnect/snconnect/internal/pipeline"
 	"github.com/snconnect/snconnect/internal/plugin/tableinput"
 )
 
@@ -17,58 +15,24 @@ type PlannedRepair struct {
 	Rows, Deletes int
 }
 
-func refuseIfRunning(err error) error {
-	if errors.Is(err, pipeline.ErrReaderRunning) {
-		return UsageError{fmt.Errorf("%w. Stop it before --repair, or a repaired row could overwrite a newer one", err)}
-	}
-	return err
-}
-
-// watchForReaders opens the checkpoint caches, which stay open so that no reader can start on a bolt file meanwhile.
-func (v *verifier) watchForReaders(ctx context.Context) error {
-	bySource := map[*pipeline.Source][]*capture.TableConfig{}
-	for _, t := range v.selected() {
-		bySource[t.source] = append(bySource[t.source], t.Table)
-	}
-	for source, tables := range bySource {
-		// A file made here would show nothing, and the reader's user might not be able to write it.
-		if path := source.UnmadeCacheFile(); path != "" {
-			remark(&v.notes, "The checkpoint file %s does not exist, so a reader that runs from another directory or host cannot be noticed; "+
-				"none must be running during a repair.", path)
-			continue
-		}
-		checkpoints, err := source.OpenCheckpoints(ctx)
-		if err != nil {
-			return refuseIfRunning(err)
-		}
-		v.closers = append(v.closers, checkpoints.Close)
-		if checkpoints.Forgets {
-			remark(&v.notes, "A %s cache cannot show whether a reader is running; none must be during a repair.", checkpoints.Kind)
-		}
-		watch, err := checkpoints.Watch(ctx, tables)
-		if err != nil {
-			return err
-		}
-		v.watches = append(v.watches, watch)
-	}
-	return v.confirmNoReader(ctx)
-}
-
-func (v *verifier) confirmNoReader(ctx context.Context) error {
-	for _, watch := range v.watches {
-		if err := watch.Wait(ctx); err != nil {
-			return refuseIfRunning(err)
-		}
-	}
-	return nil
-}
-
 // A row that could not be compared is sent too, since that usually makes it comparable.
 func isMendable(d difference) bool { return d.topic != nil && d.finding >= unknown }
 
-func (v *verifier) repairAll(ctx context.Context) error {
-	found := v.report(nil)
-	tables := slices.DeleteFunc(v.selected(), func(t *table) bool { return !slices.ContainsFunc(t.differences, isMendable) })
+// repairer sends what differs again, through the pipeline's own processors and output.
+type repairer struct {
+	options   *Options
+	topics    *topicSet
+	names     idTexts
+	remarks   *remarks
+	scanner   *scanner
+	rechecker *rechecker
+	guard     *readerGuard
+	// sent is nil until a repair has been agreed to.
+	sent *RepairReport
+}
+
+func (r *repairer) repair(ctx context.Context, tables []*comparedTable, found *Report) error {
+	tables = slices.DeleteFunc(slices.Clone(tables), func(t *comparedTable) bool { return !slices.ContainsFunc(t.differences, isMendable) })
 	if len(tables) == 0 {
 		return nil
 	}
@@ -84,71 +48,66 @@ func (v *verifier) repairAll(ctx context.Context) error {
 		}
 		plan = append(plan, planned)
 	}
-	if !v.Repair(found, plan) {
-		remark(&v.notes, "Nothing was repaired.")
+	if !r.options.Repair(found, plan) {
+		r.remarks.note("Nothing was repaired.")
 		return nil
 	}
-	if err := v.confirmNoReader(ctx); err != nil {
+	if err := r.guard.takeOver(ctx); err != nil {
 		return err
 	}
-	for _, watch := range v.watches {
-		if err := watch.TakeOver(ctx); err != nil {
-			return err
-		}
-	}
-	v.repaired = &RepairReport{Found: found.Tables}
+	r.sent = &RepairReport{Found: found.Tables}
 	for _, t := range tables {
-		if err := v.repairTable(ctx, t); err != nil {
+		if err := r.repairTable(ctx, t); err != nil {
 			return fmt.Errorf("the repair of %s stopped: %w", t.Table.Alias, err)
 		}
 	}
-	if v.dumped != nil {
-		remark(&v.notes, "The output acknowledged the repair, but a dump cannot show it; take a new one and verify again.")
+	if r.topics.dump != nil {
+		r.remarks.note("The output acknowledged the repair, but a dump cannot show it; take a new one and verify again.")
 	}
 	return nil
 }
 
-func (v *verifier) repairTable(ctx context.Context, t *table) error {
-	route, err := t.source.Route(v.Log)
+func (r *repairer) repairTable(ctx context.Context, t *comparedTable) error {
+	route, err := t.source.Route(r.options.Log)
 	if err != nil {
 		return err
 	}
 	defer route.Close()
-	bar := v.Progress.Start("Repairing "+t.Table.Alias, func() int { return len(t.differences) })
+	bar := r.options.Progress.Start("Repairing "+t.Table.Alias, func() int { return len(t.differences) })
 	defer bar.Finish()
 	messages := tableinput.NewMessages(t.host())
 	for part := range slices.Chunk(t.differences, lookupRows) {
-		if err := v.confirmNoReader(ctx); err != nil {
+		if err := r.guard.confirmNoReader(ctx); err != nil {
 			return err
 		}
-		rows, err := v.freshRows(ctx, t, part)
+		rows, err := r.freshRows(ctx, t, part)
 		if err != nil {
 			return err
 		}
 		if err := route.Write(ctx, messages.Of(rows)); err != nil {
 			return err
 		}
-		v.repaired.RowsSent += len(rows.Events)
-		removals, err := v.freshRemovals(ctx, t, part)
+		r.sent.RowsSent += len(rows.Events)
+		removals, err := r.freshRemovals(ctx, t, part)
 		if err != nil {
 			return err
 		}
 		if err := route.Write(ctx, messages.Of(removals)); err != nil {
 			return err
 		}
-		v.repaired.DeletesSent += len(removals.Events)
+		r.sent.DeletesSent += len(removals.Events)
 		t.deletesSent += len(removals.Events)
 		bar.Add(len(part))
 	}
-	return v.confirmRepair(ctx, t)
+	return r.confirmRepair(ctx, t)
 }
 
 // freshRows fetches the rows to send, and makes the differences expect them as they are now.
-func (v *verifier) freshRows(ctx context.Context, t *table, part []difference) (*capture.Batch, error) {
+func (r *repairer) freshRows(ctx context.Context, t *comparedTable, part []difference) (*capture.Batch, error) {
 	var ids []string
 	for _, d := range part {
 		if isMendable(d) && d.finding != ghost {
-			ids = append(ids, v.names.text(d.id))
+			ids = append(ids, r.names.text(d.id))
 		}
 	}
 	batch, err := t.Lookup(ctx, capture.Rows{Whole: true}, ids)
@@ -158,7 +117,7 @@ func (v *verifier) freshRows(ctx context.Context, t *table, part []difference) (
 	// Of a view's rows that share an id, the newest has to come last.
 	slices.SortStableFunc(batch.Events, func(a, b capture.Event) int { return int(a.Stamp - b.Stamp) })
 	now := map[rowID][]expectation{}
-	err = v.expect(ctx, t, batch, true, func(r row, expected []expectation) { now[r.id] = expected })
+	err = r.scanner.expect(ctx, t, batch, true, func(read row, expected []expectation) { now[read.id] = expected })
 	for i := range part {
 		d := &part[i]
 		if !isMendable(*d) || d.finding == ghost {
@@ -167,7 +126,7 @@ func (v *verifier) freshRows(ctx context.Context, t *table, part []difference) (
 		if at := slices.IndexFunc(now[d.id], func(want expectation) bool { return want.topic == d.topic }); at >= 0 {
 			now[d.id][at].finding = d.finding
 			*d = now[d.id][at]
-		} else if canQuery(v.names.text(d.id)) {
+		} else if canQuery(r.names.text(d.id)) {
 			d.finding = changing
 		}
 	}
@@ -175,8 +134,8 @@ func (v *verifier) freshRows(ctx context.Context, t *table, part []difference) (
 }
 
 // freshRemovals looks each ghost up once more, in case it has been restored.
-func (v *verifier) freshRemovals(ctx context.Context, t *table, part []difference) (*capture.Batch, error) {
-	where, err := v.locate(ctx, t, slices.DeleteFunc(slices.Clone(part), func(d difference) bool { return d.finding != ghost }))
+func (r *repairer) freshRemovals(ctx context.Context, t *comparedTable, part []difference) (*capture.Batch, error) {
+	where, err := locate(ctx, t, r.names, slices.DeleteFunc(slices.Clone(part), func(d difference) bool { return d.finding != ghost }))
 	if err != nil {
 		return nil, err
 	}
@@ -190,21 +149,21 @@ func (v *verifier) freshRemovals(ctx context.Context, t *table, part []differenc
 			d.finding = changing
 		default:
 			sent[d.id] = true
-			batch.Events = append(batch.Events, t.Removal(v.names.text(d.id), max(t.Now(), d.stamp)))
+			batch.Events = append(batch.Events, t.Removal(r.names.text(d.id), max(t.Now(), d.stamp)))
 		}
 	}
 	return batch, nil
 }
 
 // confirmRepair reads the topics again, since an output also acknowledges what it passed to a fallback.
-func (v *verifier) confirmRepair(ctx context.Context, t *table) error {
-	if v.dumped != nil {
+func (r *repairer) confirmRepair(ctx context.Context, t *comparedTable) error {
+	if r.topics.dump != nil {
 		t.differences = slices.DeleteFunc(t.differences, isMendable)
 		return nil
 	}
-	if err := v.catchUpAll(ctx); err != nil {
+	if err := r.topics.catchUp(ctx); err != nil {
 		return err
 	}
-	v.dropResolved(t)
-	return v.lookAgain(ctx, t)
+	dropResolved(t)
+	return r.rechecker.lookAgain(ctx, t)
 }

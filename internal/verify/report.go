@@ -1,17 +1,14 @@
 package verify
 
 import (
-	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/snconnect/snconnect/internal/capture"
-	build "github.com/snconnect/snconnect/internal/version"
 )
 
 const (
@@ -92,43 +89,32 @@ type RepairReport struct {
 	Found []TableReport `json:"found"`
 }
 
-func (v *verifier) report(failure error) *Report {
-	r := &Report{
-		Format: evidenceFormat, Version: build.Version, Verdict: VerdictEqual,
-		Started: v.began.UTC().Truncate(time.Second), Finished: time.Now().UTC().Truncate(time.Second),
-		Pipeline: v.file.Path, PipelineSHA256: v.file.SHA256, Dump: v.Dump, DumpSHA256: v.dumpSHA256, Content: v.Content, Ghosts: v.Ghosts,
-		Tables: []TableReport{}, Topics: []TopicReport{}, Repair: v.repaired, Doubts: append([]string{}, v.doubts...), Notes: append([]string{}, v.notes...),
-	}
-	if failure != nil {
-		// Differences that were not rechecked may be none.
-		r.Verdict, r.Doubts = VerdictUnknown, append(r.Doubts, failure.Error())
-		return r
-	}
+// fill adds the comparison and its verdict.
+func (r *Report) fill(tables []*comparedTable, topics *topicSet, said *remarks) {
 	lost := 0
-	for _, t := range v.selected() {
-		result := v.tableReport(t)
+	for _, t := range tables {
+		result := reportTable(t, topics.holding(t), topics.names)
 		r.Tables = append(r.Tables, result)
-		r.remarkOnTable(t, result.Counts)
+		said.onTable(t, result.Counts, r.Repair != nil)
 		lost += result.Counts.Missing + result.Counts.Stale + result.Counts.Ghost
 	}
-	for _, t := range v.topics {
-		result := TopicReport{Name: t.name, Records: t.records, Unreadable: t.unreadable, EndOffsets: t.next}
-		if t.cluster != nil {
-			result.Brokers = t.cluster.Seeds
+	for _, t := range topics.all {
+		result := TopicReport{Name: t.name, Records: t.records, Unreadable: t.unreadable}
+		if !t.isDump() {
+			result.Brokers, result.EndOffsets = t.reader.cluster.Seeds, t.reader.next
 		}
 		r.Topics = append(r.Topics, result)
-		r.remarkOnTopic(t, lost > 0)
+		said.onTopic(t, lost > 0)
 	}
 	switch {
 	case lost > 0:
 		r.Verdict = VerdictLoss
-	case len(r.Doubts) > 0:
-		r.Verdict = VerdictUnknown
+	case len(said.doubts) == 0:
+		r.Verdict = VerdictEqual
 	}
-	return r
 }
 
-func (v *verifier) tableReport(t *table) TableReport {
+func reportTable(t *comparedTable, topics []*topic, names idTexts) TableReport {
 	r := TableReport{
 		Instance: t.host(), Table: t.Table.Name, Alias: t.Table.Alias, Query: t.Table.Filter.String(), Since: t.window.Since, Topics: []string{},
 		Counts:  Counts{Rows: len(t.rows) + t.dropped, Dropped: t.dropped, LeftBehind: t.leftBehind},
@@ -137,26 +123,24 @@ func (v *verifier) tableReport(t *table) TableReport {
 	if t.window.Before != nil {
 		r.Until = new(*t.window.Before - 1)
 	}
-	for _, to := range v.topics {
-		if slices.Contains(to.tables, t) {
-			r.Topics = append(r.Topics, to.name)
-		}
+	for _, to := range topics {
+		r.Topics = append(r.Topics, to.name)
 	}
 	// A row that differs in several topics counts once, by its worst.
 	slices.SortFunc(t.differences, func(a, b difference) int {
-		return cmp.Or(v.names.compare(a.id, b.id), cmp.Compare(b.finding, a.finding))
+		return cmp.Or(names.compare(a.id, b.id), cmp.Compare(b.finding, a.finding))
 	})
-	slices.SortFunc(t.rows, func(a, b row) int { return cmp.Or(v.names.compare(a.id, b.id), cmp.Compare(a.stamp, b.stamp)) })
+	slices.SortFunc(t.rows, func(a, b row) int { return cmp.Or(names.compare(a.id, b.id), cmp.Compare(a.stamp, b.stamp)) })
 	lists := map[finding]*[]string{missing: &r.Missing, stale: &r.Stale, ghost: &r.Ghost, unknown: &r.Unknown, changing: &r.Changing}
 	tallies := map[finding]*int{missing: &r.Counts.Missing, stale: &r.Counts.Stale, ghost: &r.Counts.Ghost, unknown: &r.Counts.Unknown, changing: &r.Counts.Changing}
 
 	instance, topic := sha256.New(), sha256.New()
 	line := func(to io.Writer, id rowID, state version) {
-		_, _ = io.WriteString(to, v.names.text(id)+"\t"+state.stampText()+"\t"+state.modText()+"\n")
+		_, _ = io.WriteString(to, names.text(id)+"\t"+state.stampText()+"\t"+state.modText()+"\n")
 	}
 	both := io.MultiWriter(instance, topic)
 	for rows, differences := t.rows, t.differences; len(rows)+len(differences) > 0; {
-		if len(differences) == 0 || (len(rows) > 0 && v.names.compare(rows[0].id, differences[0].id) < 0) {
+		if len(differences) == 0 || (len(rows) > 0 && names.compare(rows[0].id, differences[0].id) < 0) {
 			r.Counts.Equal++
 			line(both, rows[0].id, rows[0].version())
 			rows = rows[1:]
@@ -164,7 +148,7 @@ func (v *verifier) tableReport(t *table) TableReport {
 		}
 		d := differences[0]
 		if *tallies[d.finding]++; len(*lists[d.finding]) < maxListed {
-			*lists[d.finding] = append(*lists[d.finding], v.names.text(d.id))
+			*lists[d.finding] = append(*lists[d.finding], names.text(d.id))
 		}
 		for ; len(rows) > 0 && rows[0].id == d.id; rows = rows[1:] {
 			if d.finding != changing {
@@ -180,12 +164,4 @@ func (v *verifier) tableReport(t *table) TableReport {
 	}
 	r.InstanceSHA256, r.TopicSHA256 = fmt.Sprintf("%x", instance.Sum(nil)), fmt.Sprintf("%x", topic.Sum(nil))
 	return r
-}
-
-// compare orders ids as their text sorts, byte by byte.
-func (n names) compare(a, b rowID) int {
-	if len(n) > 0 {
-		return strings.Compare(n.text(a), n.text(b))
-	}
-	return bytes.Compare(a[:], b[:])
 }

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
+	"sync"
 
 	"github.com/snconnect/snconnect/internal/capture"
 	"github.com/snconnect/snconnect/internal/capture/shape"
@@ -12,22 +12,30 @@ import (
 	"github.com/snconnect/snconnect/internal/servicenow"
 )
 
+// scanner works out what the topics should hold for each row, and compares that with what they do hold.
+type scanner struct {
+	options *Options
+	// mu guards the rest, and the tables' results, since batches arrive concurrently.
+	mu      sync.Mutex
+	topics  *topicSet
+	names   idTexts
+	remarks *remarks
+}
+
 // scan compares every row of a table with the topics as they were last read.
-func (v *verifier) scan(ctx context.Context, t *table) (err error) {
-	if t.window, err = v.windowOf(t); err != nil {
+func (s *scanner) scan(ctx context.Context, t *comparedTable) (err error) {
+	if t.window, err = s.windowOf(t); err != nil {
 		return err
 	}
 	likely := 0
-	for _, to := range v.topics {
-		if slices.Contains(to.tables, t) {
-			likely = max(likely, to.entries.len+to.entries.len/50)
-		}
+	for _, to := range s.topics.holding(t) {
+		likely = max(likely, to.entries.len+to.entries.len/50)
 	}
-	bar := v.Progress.Start("Comparing "+t.Table.Alias, func() int { return t.Count(ctx, t.window) })
+	bar := s.options.Progress.Start("Comparing "+t.Table.Alias, func() int { return t.Count(ctx, t.window) })
 	defer bar.Finish()
 	return t.Scan(ctx, t.window, func(batch *capture.Batch) error {
 		defer bar.Add(len(batch.Events))
-		return v.expect(ctx, t, batch, t.window.Whole, func(r row, expected []expectation) {
+		return s.expect(ctx, t, batch, t.window.Whole, func(r row, expected []expectation) {
 			if len(expected) == 0 {
 				t.dropped++
 				return
@@ -35,8 +43,8 @@ func (v *verifier) scan(ctx context.Context, t *table) (err error) {
 			t.rows = append(withRoom(t.rows, likely), r)
 			for _, want := range expected {
 				if want.topic != nil {
-					want.finding = v.compare(t, want)
-					v.claim(t, want)
+					want.finding = want.compare(t)
+					markScanned(t, want)
 				}
 				if want.finding != equal {
 					t.differences = append(withRoom(t.differences, likely), want)
@@ -55,9 +63,10 @@ func withRoom[T any](list []T, likely int) []T {
 	return list
 }
 
-func (v *verifier) claim(t *table, want expectation) {
+// markScanned keeps a record from being taken for a ghost.
+func markScanned(t *comparedTable, want expectation) {
 	if e, found := want.topic.entries.find(want.key); found {
-		e.flags |= claimed
+		e.flags |= scanned
 		want.topic.entries.set(want.key, e)
 		if want.finding == equal && e.mod == noMod && e.stamp != noStamp && want.mod > 0 {
 			t.stampOnly++
@@ -66,24 +75,24 @@ func (v *verifier) claim(t *table, want expectation) {
 }
 
 // windowOf leaves out the rows before start_from, unless the topic shows that an earlier connector or run wrote those.
-func (v *verifier) windowOf(t *table) (capture.Rows, error) {
+func (s *scanner) windowOf(t *comparedTable) (capture.Rows, error) {
 	conf := t.Table
 	// The instance's cost is per value, so only keys are read where they are enough.
-	whole := t.rehearsal.NeedsBodies || v.Content || (v.dumped == nil && (conf.FullRefresh > 0 || conf.Display == shape.DisplayTrue))
-	window := capture.Rows{Since: v.Since, Before: v.Before, Whole: whole}
-	if v.Since == nil && conf.Start != (capture.Start{}) {
+	whole := t.rehearsal.NeedsBodies || s.options.Content || (s.topics.dump == nil && (conf.FullRefresh > 0 || conf.Display == shape.DisplayTrue))
+	window := capture.Rows{Since: s.options.Since, Before: s.options.Before, Whole: whole}
+	if s.options.Since == nil && conf.Start != (capture.Start{}) {
 		if !conf.Start.Now {
 			window.Since = new(servicenow.StampOf(conf.Start.At))
 		}
-		for _, to := range v.topics {
-			if slices.Contains(to.tables, t) && to.oldest != noStamp && (window.Since == nil || to.oldest < *window.Since) {
+		for _, to := range s.topics.holding(t) {
+			if to.oldest != noStamp && (window.Since == nil || to.oldest < *window.Since) {
 				window.Since = new(to.oldest)
 			}
 		}
 		if window.Since == nil {
 			return window, errors.New("start_from is now and no record shows when that was; add --since with the time of the first run")
 		}
-		remark(&v.notes, "%s has a start_from, so it was compared from %v: that or the oldest record, whichever is earlier. --since overrides this.",
+		s.remarks.note("%s has a start_from, so it was compared from %v: that or the oldest record, whichever is earlier. --since overrides this.",
 			conf.Alias, *window.Since)
 	}
 	if window.Since != nil && *window.Since == capture.Beginning {
@@ -94,50 +103,45 @@ func (v *verifier) windowOf(t *table) (capture.Rows, error) {
 
 // expect calls each, under the lock, with every row of a batch and what the topics should hold for it. That is nothing
 // for a row that the pipeline drops.
-func (v *verifier) expect(ctx context.Context, t *table, batch *capture.Batch, whole bool, each func(row, []expectation)) error {
+func (s *scanner) expect(ctx context.Context, t *comparedTable, batch *capture.Batch, whole bool, each func(row, []expectation)) error {
 	deliveries, err := t.rehearse(ctx, batch)
 	if err != nil {
 		return err
 	}
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	if v.dumped == nil {
-		if err := v.learnTopics(ctx, t, batch, deliveries); err != nil {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.topics.dump == nil {
+		if err := s.topics.learn(ctx, t, batch, deliveries); err != nil {
 			return err
 		}
-		for _, to := range v.topics {
-			if to.next == nil {
-				if err := v.catchUp(ctx, to); err != nil {
-					return err
-				}
-			}
+		if err := s.topics.readNew(ctx); err != nil {
+			return err
 		}
 	}
 	for i := range batch.Events {
-		state := versionOf(&batch.Events[i])
-		r := row{id: v.names.add(batch.Events[i].ID), stamp: state.stamp, mod: state.mod}
-		each(r, v.expectations(t, r, deliveries[i], whole))
+		r := rowOf(s.names.add(batch.Events[i].ID), &batch.Events[i])
+		each(r, s.expectations(t, r, deliveries[i], whole))
 	}
 	return nil
 }
 
-func (v *verifier) expectations(t *table, r row, deliveries []pipeline.Delivery, whole bool) (expected []expectation) {
+func (s *scanner) expectations(t *comparedTable, r row, deliveries []pipeline.Delivery, whole bool) (expected []expectation) {
 	elsewhere := false
 	for _, d := range deliveries {
 		want := expectation{row: r, key: r.id}
 		switch {
 		case d.Err != nil:
 			want.finding = missing
-			remark(&v.notes, "The pipeline fails rows of %s, so a repair cannot deliver them: %.200v", t.Table.Alias, d.Err)
-		case v.dumped != nil:
-			want.topic = v.dumped
+			s.remarks.note("The pipeline fails rows of %s, so a repair cannot deliver them: %.200v", t.Table.Alias, d.Err)
+		case s.topics.dump != nil:
+			want.topic = s.topics.dump
 		case d.Record == nil:
 			elsewhere = true
-			remark(&v.notes, "What the %s output was sent is not compared; --dump can do that.", d.Sink.Name)
+			s.remarks.note("What the %s output was sent is not compared; --dump can do that.", d.Sink.Name)
 			continue
 		default:
-			want.topic = v.topicOf(d)
-			v.describe(&want, &record{Record: d.Record}, whole)
+			want.topic = s.topics.of(d)
+			s.describe(&want, &record{Record: d.Record}, whole)
 		}
 		if !slices.ContainsFunc(expected, func(other expectation) bool { return other.topic == want.topic && other.key == want.key }) {
 			expected = append(expected, want)
@@ -150,11 +154,11 @@ func (v *verifier) expectations(t *table, r row, deliveries []pipeline.Delivery,
 }
 
 // describe fills in what depends on the record that the pipeline would write.
-func (v *verifier) describe(want *expectation, r *record, whole bool) {
+func (s *scanner) describe(want *expectation, r *record, whole bool) {
 	layout := &want.topic.layout
 	if layout.byKey {
 		if len(r.Key) == 0 {
-			remark(&v.notes, "Records in %s have no key and no id, so they cannot be matched with rows.", want.topic.name)
+			s.remarks.note("Records in %s have no key and no id, so they cannot be matched with rows.", want.topic.name)
 			want.topic, want.finding = nil, unknown
 			return
 		}
@@ -170,34 +174,4 @@ func (v *verifier) describe(want *expectation, r *record, whole bool) {
 	if whole {
 		want.content = r.content()
 	}
-}
-
-func (v *verifier) compare(t *table, want expectation) finding {
-	e, found := want.topic.entries.find(want.key)
-	if !found || e.is(deleted) {
-		return missing
-	}
-	held := e.version()
-	if e.is(learnt) && !want.learntHolds {
-		held = noVersion
-	}
-	if held.stamp != noStamp && !strings.HasSuffix(t.Table.CursorField, "sys_updated_on") && t.Table.FullRefresh == 0 {
-		held.mod = noMod // An update that leaves the cursor alone is not the reader's to find.
-	}
-	order, known := held.compare(want.version())
-	switch {
-	case order < 0:
-		return stale
-	case order > 0 && t.isView():
-		return equal // Another row with this id is the newest.
-	case order > 0:
-		return ahead
-	case known && !v.Content, want.content != 0 && e.content == want.content:
-		return equal
-	case want.topic.cluster == nil && want.stamp == noStamp:
-		return equal // A dump can say no more of a row with no stamp.
-	case want.content == 0 || e.content == 0 || !t.rehearsal.Repeatable || t.isView():
-		return unknown
-	}
-	return stale
 }

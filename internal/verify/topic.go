@@ -3,31 +3,35 @@ package verify
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/snconnect/snconnect/internal/capture"
+	"github.com/snconnect/snconnect/internal/kafka"
 	"github.com/snconnect/snconnect/internal/pipeline"
+	"github.com/snconnect/snconnect/internal/plugin/meta"
 	"github.com/snconnect/snconnect/internal/servicenow"
 )
 
 // topic is the latest state of each row in a Kafka topic or a dump.
 type topic struct {
 	name string
-	// cluster is nil for a dump.
-	cluster *pipeline.Cluster
-	layout  layout
+	// reader is nil for a dump.
+	reader *kafkaReader
+	names  idTexts
+	// comparesContent keeps a hash of every value, and not only of those that have no version.
+	comparesContent bool
+	layout          layout
 	// tables are those that the pipeline writes here.
-	tables  []*table
+	tables  []*comparedTable
 	entries *index
 	// keyed finds the row of a tombstone whose key is not its id.
 	keyed map[uint64]rowID
 
-	next                map[int32]int64 // by partition, the offset to read on from; nil until first read
 	records, unreadable int
 	oldest              capture.Stamp
-	absent, trimmed     bool
 }
 
 // entry is small, since there is one for every row.
@@ -51,13 +55,14 @@ const (
 	deleted flags = 1 << iota
 	// maybeDeleted is a line of a dump whose stamp is empty, as a tombstone's would be.
 	maybeDeleted
+	// learnt means that the version comes from a place that the layout only guessed.
 	learnt
-	// claimed means that the scan met the row.
-	claimed
+	// scanned means that the scan met the row.
+	scanned
 )
 
-func newTopic(name string, cluster *pipeline.Cluster) *topic {
-	return &topic{name: name, cluster: cluster, entries: newIndex(), keyed: map[uint64]rowID{}, oldest: noStamp}
+func newTopic(name string, names idTexts) *topic {
+	return &topic{name: name, names: names, entries: newIndex(), keyed: map[uint64]rowID{}, oldest: noStamp}
 }
 
 func (e entry) version() version { return version{stamp: e.stamp, mod: e.mod} }
@@ -76,18 +81,18 @@ func (e entry) isBefore(other entry) bool {
 func (t *topic) put(id rowID, e entry) {
 	before, seen := t.entries.find(id)
 	// Rows of a view that share an id come in any order.
-	unordered := before.partition != e.partition || t.cluster == nil || slices.ContainsFunc(t.tables, (*table).isView)
+	unordered := before.partition != e.partition || t.isDump() || slices.ContainsFunc(t.tables, (*comparedTable).isView)
 	if seen && unordered && e.isBefore(before) && (before.partition != e.partition || !before.is(deleted)) {
 		return
 	}
-	e.flags |= before.flags & claimed
+	e.flags |= before.flags & scanned
 	t.entries.set(id, e)
 	if e.stamp != noStamp && !e.is(deleted) && e.owner != foreignOwner && (t.oldest == noStamp || e.stamp < t.oldest) {
 		t.oldest = e.stamp
 	}
 }
 
-func (v *verifier) addRecord(ctx context.Context, t *topic, raw *kgo.Record) (err error) {
+func (t *topic) addRecord(ctx context.Context, raw *kgo.Record) (err error) {
 	r := &record{Record: raw, decode: func(data []byte) (decoded []byte) {
 		if err == nil {
 			decoded, err = t.tables[0].rehearsal.Decode(ctx, data)
@@ -106,7 +111,7 @@ func (v *verifier) addRecord(ctx context.Context, t *topic, raw *kgo.Record) (er
 		}
 	case isLearnt:
 		e.flags, e.content = learnt, r.content()
-	case v.Content || e.stamp == noStamp:
+	case t.comparesContent || e.stamp == noStamp:
 		e.content = r.content()
 	}
 
@@ -114,7 +119,7 @@ func (v *verifier) addRecord(ctx context.Context, t *topic, raw *kgo.Record) (er
 	id, known := t.keyed[hashOf(raw.Key)]
 	switch {
 	case text != "":
-		id = v.names.add(text)
+		id = t.names.add(text)
 		if len(raw.Key) > 0 && t.layout.id(&record{Record: &kgo.Record{Key: raw.Key}}) != text {
 			t.keyed[hashOf(raw.Key)] = id
 		}
@@ -130,7 +135,7 @@ func (v *verifier) addRecord(ctx context.Context, t *topic, raw *kgo.Record) (er
 
 // ownerOf tells the tables that share a topic apart, and the records of other pipelines from this one's.
 func (t *topic) ownerOf(r *record) int16 {
-	alias, name, host := r.at("header/servicenow_alias"), cmp.Or(r.at("header/table"), r.at("header/snow.table")), r.at("header/servicenow_instance")
+	alias, name, host := r.header(meta.Alias), cmp.Or(r.header(meta.Table), r.header("snow.table")), r.header(meta.Instance)
 	if alias+name+host == "" {
 		return unknownOwner
 	}
@@ -145,4 +150,24 @@ func (t *topic) ownerOf(r *record) int16 {
 		}
 	}
 	return owner
+}
+
+func (t *topic) isDump() bool { return t.reader == nil }
+
+// catchUp reads on to the topic's present end.
+func (t *topic) catchUp(ctx context.Context, progress Progress) error {
+	if t.isDump() {
+		return nil
+	}
+	if err := t.reader.readToEnd(ctx, progress, func(raw *kgo.Record) error { return t.addRecord(ctx, raw) }); err != nil {
+		return fmt.Errorf("cannot read the topic %s at %s: %w", t.name, t.reader.cluster.Seeds, kafka.Explain(err))
+	}
+	return nil
+}
+
+func (t *topic) receives(d pipeline.Delivery) bool {
+	if t.isDump() {
+		return d.Err == nil
+	}
+	return d.Record != nil && t.name == d.Record.Topic && t.reader.cluster.Seeds == d.Sink.Cluster.Seeds
 }

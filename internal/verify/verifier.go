@@ -1,161 +1,168 @@
 package verify
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
-	"strings"
-	"sync"
 	"time"
 
 	"github.com/snconnect/snconnect/internal/capture"
 	"github.com/snconnect/snconnect/internal/pipeline"
-	"github.com/snconnect/snconnect/internal/plugin/tableinput"
+	build "github.com/snconnect/snconnect/internal/version"
 )
 
-// verifier is one run.
+// verifier takes one run through its steps, and holds what they pass on to each other.
 type verifier struct {
-	Options
-	file  *pipeline.File
-	began time.Time
+	options *Options
+	file    *pipeline.File
+	began   time.Time
 
-	tables  []*table
-	watches []*pipeline.Watch
-	closers []func()
-	// dumped stands for every topic when there is a dump.
-	dumped     *topic
-	dumpSHA256 string
+	rehearsals []*pipeline.Rehearsal
+	tables     []*comparedTable
+	topics     *topicSet
+	names      idTexts
+	remarks    remarks
 	repaired   *RepairReport
-
-	// mu guards the rest, and the tables' results, during a scan.
-	mu     sync.Mutex
-	topics []*topic
-	names  names
-	notes  []string
-	// doubts are reasons why the run cannot pass.
-	doubts []string
 }
 
-// table is one table's comparison.
-type table struct {
-	*capture.Inspector
-	source    *pipeline.Source
-	rehearsal *pipeline.Rehearsal
-	selected  bool
-	seen      capture.Visibility
-
-	// A change counts as made during the run if it is stamped from began on, and is not among those already there.
-	began         capture.Stamp
-	recent        map[rowID]version
-	recentDeletes map[string]capture.Stamp
-	// window is what was scanned.
-	window capture.Rows
-	// departed holds the rows that may have gone or left the query since the window began; nil until it is needed.
-	departed map[rowID]bool
-
-	rows        []row
-	differences []difference
-	dropped     int
-	// leftBehind counts records of rows that are gone or out of scope, which the pipeline was not meant to delete.
-	leftBehind int
-	stampOnly  int
-	// deletesSent by a repair explain a table that has no rows.
-	deletesSent int
-}
-
-// row is one that the pipeline should have written.
-type row struct {
-	id    rowID
-	stamp capture.Stamp
-	mod   int32
-}
-
-func (r row) version() version { return version{stamp: r.stamp, mod: r.mod} }
-
-type finding uint8
-
-const (
-	equal finding = iota
-	// changing is a row that changed during the run, and whose new state is not there yet.
-	changing
-	// ahead is a record newer than the row as it was read. It does not outlast the recheck.
-	ahead
-	unknown
-	stale
-	missing
-	ghost
-)
-
-func (f finding) isLoss() bool { return f >= stale }
-
-// expectation is what a topic should hold for a row.
-type expectation struct {
-	row
-	// topic is nil for a row that reaches none that can be read.
-	topic *topic
-	// key finds the entry. It is the row's id unless the topic's layout is by key.
-	key     rowID
-	content uint64
-	// learntHolds means that the layout's learnt places are right for this row.
-	learntHolds bool
-	finding     finding
-}
-
-// difference is an expectation that was not met. For a ghost it has the version of the record.
-type difference = expectation
-
-func (t *table) host() string { return t.source.Reader.Client.Host() }
-
-func (t *table) isView() bool { return t.Table.IDField != capture.DefaultIDField }
-
-func (t *table) changedDuringRun(r row) bool {
-	before, wasThere := t.recent[r.id]
-	return r.stamp >= t.began && (!wasThere || (before != r.version() && !t.isView()))
-}
-
-// rehearse returns what the pipeline would write for each event.
-func (t *table) rehearse(ctx context.Context, batch *capture.Batch) ([][]pipeline.Delivery, error) {
-	return t.rehearsal.Run(ctx, tableinput.NewMessages(t.host()).Of(batch))
-}
-
-func (v *verifier) selected() []*table {
-	return slices.DeleteFunc(slices.Clone(v.tables), func(t *table) bool { return !t.selected })
-}
-
-// maxRemarks bounds the notes and the doubts, some of which quote a row's error.
-const maxRemarks = 50
-
-func remark(list *[]string, format string, args ...any) {
-	if len(*list) < maxRemarks {
-		*list = appendNew(*list, strings.TrimSpace(fmt.Sprintf(format, args...)))
-	}
+func newVerifier(file *pipeline.File, options *Options) *verifier {
+	names := idTexts{}
+	topics := &topicSet{names: names, comparesContent: options.Content, progress: options.Progress}
+	return &verifier{options: options, file: file, began: time.Now(), topics: topics, names: names}
 }
 
 func (v *verifier) run(ctx context.Context) error {
 	if err := v.open(); err != nil {
 		return err
 	}
-	if v.Repair != nil {
-		if err := v.watchForReaders(ctx); err != nil {
+	tables, guard := selected(v.tables), &readerGuard{}
+	defer guard.close()
+	if v.options.Repair != nil {
+		if err := guard.start(ctx, tables, &v.remarks); err != nil {
 			return err
 		}
 	}
 	if err := v.prepare(ctx); err != nil {
 		return err
 	}
-	for _, t := range v.selected() {
-		if err := v.scan(ctx, t); err != nil {
+	scanner := &scanner{options: v.options, topics: v.topics, names: v.names, remarks: &v.remarks}
+	for _, t := range tables {
+		if err := scanner.scan(ctx, t); err != nil {
 			return fmt.Errorf("table %s: %w", t.Table.Alias, err)
 		}
 	}
-	if err := v.recheck(ctx); err != nil || v.Repair == nil {
+	// Before the topics are read again, since records that arrive from here on may be of rows that the scan was too early for.
+	ghosts := ghostFinder{rules: v.ghostRules(), names: v.names, remarks: &v.remarks, departed: map[*comparedTable]map[rowID]bool{}}
+	if err := ghosts.find(ctx, v.topics.all); err != nil {
 		return err
 	}
-	return v.repairAll(ctx)
+	rechecker := &rechecker{options: v.options, topics: v.topics, names: v.names, scanner: scanner}
+	if err := rechecker.recheck(ctx, tables); err != nil || v.options.Repair == nil {
+		return err
+	}
+	repairer := repairer{
+		options: v.options, topics: v.topics, names: v.names, remarks: &v.remarks, scanner: scanner, rechecker: rechecker, guard: guard,
+	}
+	err := repairer.repair(ctx, tables, v.report(nil))
+	v.repaired = repairer.sent
+	return err
+}
+
+func (v *verifier) ghostRules() ghostRules {
+	return ghostRules{policy: v.options.Ghosts, since: v.options.Since, before: v.options.Before}
+}
+
+// open does everything that needs no network.
+func (v *verifier) open() error {
+	sources, err := v.file.Sources()
+	if err == nil {
+		err = pipeline.CheckAliases(sources, v.options.Aliases)
+	}
+	if err != nil {
+		return UsageError{err}
+	}
+	if v.options.Dump != "" {
+		if err := v.topics.loadDump(v.options.Dump); err != nil {
+			return UsageError{fmt.Errorf("--dump %s: %w", v.options.Dump, err)}
+		}
+	}
+	for _, source := range sources {
+		rehearsal, err := source.Rehearse()
+		if err != nil {
+			return fmt.Errorf("cannot work out what the pipeline writes: %w", err)
+		}
+		v.rehearsals = append(v.rehearsals, rehearsal)
+		switch {
+		case v.options.Dump != "":
+		case !slices.ContainsFunc(rehearsal.Sinks, func(s *pipeline.Sink) bool { return s.Cluster != nil }):
+			return UsageError{errors.New("the pipeline has no kafka_franz or redpanda output to read back; list what arrived in a file, and add --dump FILE")}
+		case rehearsal.Scatters:
+			return errors.New("a broker output spreads rows over its outputs by chance; list what arrived in a file, and add --dump FILE")
+		}
+		source.Reader.Log = pipeline.LogTo(v.options.Log)
+		inspectors, err := capture.NewInspectors(source.Reader)
+		if err != nil {
+			return UsageError{err}
+		}
+		for _, inspector := range inspectors {
+			inspector.WaitOutThrottling = true
+			isSelected := len(v.options.Aliases) == 0 || slices.Contains(v.options.Aliases, inspector.Table.Alias)
+			v.tables = append(v.tables, &comparedTable{Inspector: inspector, source: source, rehearsal: rehearsal, selected: isSelected})
+		}
+	}
+	if v.topics.dump != nil {
+		v.tables = selected(v.tables)
+		v.topics.dump.tables = v.tables
+	}
+	return nil
+}
+
+// prepare probes the tables, finds their topics and reads those.
+func (v *verifier) prepare(ctx context.Context) error {
+	late := map[*comparedTable]error{}
+	for _, t := range v.tables {
+		if err := t.Touch(ctx); err != nil {
+			return fmt.Errorf("table %s: %w", t.Table.Alias, err)
+		}
+		// The probe explains a failure here better, but the start of the run should be fixed first.
+		late[t] = t.noteRecentChanges(ctx, v.ghostRules().removesExited(t))
+	}
+	for _, t := range v.tables {
+		var err error
+		t.seen, err = t.Probe(ctx)
+		if err = cmp.Or(err, late[t]); err == nil && v.topics.dump == nil {
+			err = v.topics.discover(ctx, t)
+		}
+		if err != nil {
+			return fmt.Errorf("table %s: %w", t.Table.Alias, err)
+		}
+	}
+	v.topics.dropUnselected()
+	return v.topics.catchUp(ctx)
+}
+
+func (v *verifier) report(failure error) *Report {
+	r := &Report{
+		Format: evidenceFormat, Version: build.Version, Verdict: VerdictUnknown,
+		Started: v.began.UTC().Truncate(time.Second), Finished: time.Now().UTC().Truncate(time.Second),
+		Pipeline: v.file.Path, PipelineSHA256: v.file.SHA256, Dump: v.options.Dump, DumpSHA256: v.topics.dumpSHA256,
+		Content: v.options.Content, Ghosts: v.options.Ghosts, Tables: []TableReport{}, Topics: []TopicReport{}, Repair: v.repaired,
+	}
+	// A copy, since what is said of the tables before a repair may not hold after it.
+	said := remarks{notes: append([]string{}, v.remarks.notes...), doubts: append([]string{}, v.remarks.doubts...)}
+	if failure != nil {
+		said.doubts = append(said.doubts, failure.Error()) // No table is reported: differences that were not rechecked may be none.
+	} else {
+		r.fill(selected(v.tables), v.topics, &said)
+	}
+	r.Notes, r.Doubts = said.notes, said.doubts
+	return r
 }
 
 func (v *verifier) close() {
-	for _, closeOne := range slices.Backward(v.closers) {
-		closeOne()
+	for _, rehearsal := range v.rehearsals {
+		rehearsal.Close()
 	}
 }

@@ -1,8 +1,8 @@
 // Package verify compares an instance's tables with the topics that a pipeline writes.
 //
-// It notes what has just changed (prepare.go), reads the topics into memory (topic.go), and passes every row through a
-// rehearsal of the pipeline to find the record that should hold it (scan.go). Differences are looked at a second time
-// before they count (recheck.go, ghosts.go).
+// A verifier notes what has just changed, and has a topicSet read the topics into memory. A scanner passes every row through
+// a rehearsal of the pipeline to find the record that should hold it, and a ghostFinder judges the records that are left.
+// A rechecker looks at each difference a second time before it counts, and a repairer can then send it again.
 package verify
 
 import (
@@ -66,7 +66,7 @@ type UsageError struct{ error }
 
 // Run always returns a report. After an error its verdict is VerdictUnknown, with the error as a doubt.
 func Run(ctx context.Context, file *pipeline.File, options Options) (*Report, error) {
-	v := &verifier{Options: options, file: file, names: names{}, began: time.Now()}
+	v := newVerifier(file, &options)
 	defer v.close()
 	err := v.run(ctx)
 	if ctx.Err() != nil {

@@ -2,8 +2,6 @@ package verify
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"encoding/hex"
 	"math"
 	"strconv"
 	"strings"
@@ -93,49 +91,3 @@ func parseMod(text string) (int32, bool) {
 	}
 	return int32(mod), true
 }
-
-// rowID holds an id in 16 bytes: the usual 32 hex digits themselves, or else a hash. Letter case does not count, as on
-// the instance.
-type rowID [16]byte
-
-// names remembers the ids that a rowID cannot give back.
-type names map[rowID]string
-
-func packID(text string) (id rowID, exact bool) {
-	lower := strings.ToLower(text)
-	if len(lower) == 2*len(id) {
-		if _, err := hex.Decode(id[:], []byte(lower)); err == nil {
-			return id, lower == text
-		}
-	}
-	sum := sha256.Sum256([]byte(lower))
-	return rowID(sum[:len(id)]), false
-}
-
-func idOf(text string) rowID {
-	id, _ := packID(text)
-	return id
-}
-
-// add prefers the spelling that it is given last, which is the instance's.
-func (n names) add(text string) rowID {
-	id, exact := packID(text)
-	if exact {
-		delete(n, id)
-	} else {
-		n[id] = strings.Clone(text)
-	}
-	return id
-}
-
-func (n names) text(id rowID) string {
-	if text, odd := n[id]; odd {
-		return text
-	}
-	return hex.EncodeToString(id[:])
-}
-
-// maxIDBytes keeps text that is no id out of URLs.
-const maxIDBytes = 255
-
-func canQuery(id string) bool { return len(id) <= maxIDBytes && servicenow.CheckValue(id) == nil }

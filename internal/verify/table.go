@@ -1,0 +1,94 @@
+package verify
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/snconnect/snconnect/internal/capture"
+	"github.com/snconnect/snconnect/internal/pipeline"
+	"github.com/snconnect/snconnect/internal/plugin/tableinput"
+)
+
+// comparedTable is a table, and what has been found out about it.
+type comparedTable struct {
+	*capture.Inspector
+	source    *pipeline.Source
+	rehearsal *pipeline.Rehearsal
+	// selected is false for a table that matters only because it may share a topic with one that is.
+	selected bool
+	seen     capture.Visibility
+
+	// A change counts as made during the run if it is stamped from began on, and is not among those already there.
+	began         capture.Stamp
+	recent        map[rowID]version
+	recentDeletes map[string]capture.Stamp
+	// window is what was scanned.
+	window capture.Rows
+
+	rows        []row
+	differences []difference
+	dropped     int
+	// leftBehind counts records of rows that are gone or out of scope, which the pipeline was not meant to delete.
+	leftBehind int
+	// stampOnly counts equal records that had no mod count to compare.
+	stampOnly int
+	// deletesSent by a repair explain a table that has no rows.
+	deletesSent int
+}
+
+func (t *comparedTable) host() string { return t.source.Reader.Client.Host() }
+
+func (t *comparedTable) isView() bool { return t.Table.IDField != capture.DefaultIDField }
+
+func (t *comparedTable) changedDuringRun(r row) bool {
+	before, wasThere := t.recent[r.id]
+	return r.stamp >= t.began && (!wasThere || (before != r.version() && !t.isView()))
+}
+
+// rehearse returns what the pipeline would write for each event.
+func (t *comparedTable) rehearse(ctx context.Context, batch *capture.Batch) ([][]pipeline.Delivery, error) {
+	return t.rehearsal.Run(ctx, tableinput.NewMessages(t.host()).Of(batch))
+}
+
+func (t *comparedTable) inWindow(stamp capture.Stamp) bool {
+	return (t.window.Since == nil || stamp >= *t.window.Since) && (t.window.Before == nil || stamp < *t.window.Before)
+}
+
+// isRecent reports whether a reader that is keeping up may still come to the change.
+func (t *comparedTable) isRecent(d difference) bool {
+	return d.stamp >= t.began-capture.Stamp((t.source.Reader.LateCommitWindow+2*t.Table.PollInterval+waitMargin)/time.Second)
+}
+
+// noteRecentChanges lists the present second, since a stamp alone cannot tell a change just before the run, which must
+// have been delivered, from one just after its start.
+func (t *comparedTable) noteRecentChanges(ctx context.Context, ignoreQuery bool) (err error) {
+	t.began, t.recent = t.Now(), map[rowID]version{}
+	if t.Table.FullRefresh > 0 || !t.selected {
+		t.began += 2 // The instance's clock may be a second further on.
+		return nil
+	}
+	var mu sync.Mutex
+	err = t.Scan(ctx, capture.Rows{Since: &t.began, IgnoreQuery: ignoreQuery}, func(batch *capture.Batch) error {
+		mu.Lock()
+		defer mu.Unlock()
+		for i := range batch.Events {
+			t.recent[idOf(batch.Events[i].ID)] = versionOf(&batch.Events[i])
+		}
+		return nil
+	})
+	if err == nil && t.Table.Deletes != capture.DeletesOff {
+		t.recentDeletes, err = t.DeletedSince(ctx, t.began)
+	}
+	return err
+}
+
+// dropEqual forgets the differences that turned out to be none.
+func (t *comparedTable) dropEqual() {
+	t.differences = slices.DeleteFunc(t.differences, func(d difference) bool { return d.finding == equal })
+}
+
+func selected(tables []*comparedTable) []*comparedTable {
+	return slices.DeleteFunc(slices.Clone(tables), func(t *comparedTable) bool { return !t.selected })
+}
