@@ -37,8 +37,8 @@ var droppedKeys = []struct {
 	}},
 }
 
-// settleCommonKeys deals with Kafka Connect's own keys, and then flags whatever is left.
-func (m *migration) settleCommonKeys() {
+// accountForCommonKeys deals with Kafka Connect's own keys, and then flags whatever is left.
+func (m *migration) accountForCommonKeys() {
 	m.flagUnclaimed("transforms are not translated; write the same as a mapping under pipeline.processors", "transforms*", "predicates*")
 	m.expect("csfle.enabled", "field encryption is off", "client-side field encryption is not supported, so those fields would not be encrypted or decrypted", "false")
 	m.expect("exactly.once.support", "delivery is at least once", "delivery is at least once; confirm that consumers can take a repeat after a crash", "requested")

@@ -68,21 +68,21 @@ func (c converter) registry() object {
 	}
 	address := c.address(urlKey, "the registry's url", variable+"_URL")
 	if address == nil {
-		address = expression(c.required(variable+"_URL", "the schema registry's address"))
+		address = expression(c.env.required(variable+"_URL", "the schema registry's address"))
 	}
 	source := c.choice(c.option("basic.auth.credentials.source"), "the registry's basic_auth", "URL", "USER_INFO", "SASL_INHERIT")
 	var login object
 	if c.claim(loginKey, "the variables "+variable+"_USERNAME and "+variable+"_PASSWORD") != "" || source != "URL" || c.hosted {
 		login = object{
 			{"enabled", truth(true)},
-			{"username", block(c.required(variable+"_USERNAME", "the registry's user or API key"))},
-			{"password", block(c.required(variable+"_PASSWORD", "its password or secret"))},
+			{"username", block(c.env.required(variable+"_USERNAME", "the registry's user or API key"))},
+			{"password", block(c.env.required(variable+"_PASSWORD", "its password or secret"))},
 		}
 	}
 	return object{{"url", address}, {"basic_auth", login}}
 }
 
-func (c converter) settle() {
+func (c converter) accountForRest() {
 	c.drop("it only tunes the converter", c.option("schemas.enable"), c.option("connect.meta.data"), c.option("enhanced.*"),
 		c.option("schemas.cache.*"), c.option("latest.*"), c.option("normalize.schemas"), c.option("scrub.invalid.names"))
 	c.flagUnclaimed("this converter setting is not carried over; see the fields of the schema_registry processors", c.option("*"))
@@ -90,7 +90,7 @@ func (c converter) settle() {
 
 // encoder returns the processor that writes this side. topic is the text of an interpolated field.
 func (c converter) encoder(topic string) object {
-	defer c.settle()
+	defer c.accountForRest()
 	strategy := c.side + ".subject.name.strategy"
 	if key := c.pick(c.option(strategy), strategy); c.claim(key, "subject") != "" && shortClass(c.peek(key)) != "TopicNameStrategy" {
 		c.flag(key, "the subject is named after the topic; set subject to the record's full name")
@@ -104,9 +104,9 @@ func (c converter) encoder(topic string) object {
 	switch {
 	case c.side == "key":
 		registers = false
-		c.check("Keys are encoded with the latest schema of the subject TOPIC-key, which must exist and be a string.")
+		c.notes.check("Keys are encoded with the latest schema of the subject TOPIC-key, which must exist and be a string.")
 	case registers:
-		c.check("The first row registers a new version under the subject TOPIC-value, with every column optional. If the registry " +
+		c.notes.check("The first row registers a new version under the subject TOPIC-value, with every column optional. If the registry " +
 			"refuses it, the pipeline stops: for Avro, set avro.record_name and avro.namespace to those of the latest version, " +
 			"or remove schema_metadata to go on using that version.")
 	}
@@ -120,7 +120,7 @@ func (c converter) encoder(topic string) object {
 
 // decoder returns the processor that reads this side as plain JSON.
 func (c converter) decoder() object {
-	defer c.settle()
+	defer c.accountForRest()
 	c.expect("schema.context.name", "it is the default context", "schemas are fetched by id; end the registry's url with /contexts/.NAME", "default", ".")
 	c.drop("each record names its own schema", c.option(c.side+".subject.name.strategy"), c.option("auto.register.schemas"), c.option("use.latest.version"))
 	return object{{"schema_registry_decode", slices.Concat(c.registry(), object{
@@ -145,7 +145,7 @@ func (m *migration) noteUnstated(key, value converter, assumption string) {
 		}
 	}
 	if keys != nil {
-		m.check("The config has no " + strings.Join(keys, " or ") + ", so the worker's default applied. " + assumption +
+		m.notes.check("The config has no " + strings.Join(keys, " or ") + ", so the worker's default applied. " + assumption +
 			" If that is wrong, add the converter's keys to the config and migrate again.")
 	}
 }

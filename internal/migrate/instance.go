@@ -112,7 +112,7 @@ func (m *migration) instanceURL(key string) node {
 	parsed, err := servicenow.ParseURL(value)
 	if err != nil || strings.Contains(value, "@") {
 		m.flag(key, "it is not a plain http or https address; put the instance's address, without a login, in "+name)
-		return expression(m.required(name, "the instance's address"))
+		return expression(m.env.required(name, "the instance's address"))
 	}
 	m.claim(key, "url")
 	return text(parsed.String())
@@ -178,7 +178,7 @@ func (m *migration) snowProxy() node {
 		for _, part := range append(loginKeys, key) {
 			m.claim(part, "the variable "+name)
 		}
-		return block(m.required(name, "snow.http.proxy.* as http://USER:PASSWORD@HOST:PORT, percent-encoded; the old default port was 3128"))
+		return block(m.env.required(name, "snow.http.proxy.* as http://USER:PASSWORD@HOST:PORT, percent-encoded; the old default port was 3128"))
 	}
 	if proxy, err := url.Parse(m.peek(key)); err == nil && proxy.Host != "" && proxy.Port() == "" && addressWithoutLogin.MatchString(m.peek(key)) {
 		m.claim(key, "proxy_url")

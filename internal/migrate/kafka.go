@@ -52,7 +52,7 @@ func (c client) connection() object {
 func (c client) brokers() node {
 	key, name := c.pick(append(c.keys("bootstrap.servers"), cmp.Or(c.brokersKey, "kafka.endpoint"))...), c.variable+"_BROKERS"
 	if c.peek(key) == "" {
-		return sequence{expression(c.required(name, "the brokers that the Connect worker used, as host:port"))}
+		return sequence{expression(c.env.required(name, "the brokers that the Connect worker used, as host:port"))}
 	}
 	return sequence{c.address(key, "seed_brokers", name)}
 }
@@ -64,7 +64,7 @@ func (c client) tls(protocol string) object {
 	}
 	enabled := truth(true)
 	if protocol == "" {
-		enabled = scalar(c.defaulted(c.variable+"_TLS", "false", "true if the brokers use TLS"))
+		enabled = scalar(c.env.defaulted(c.variable+"_TLS", "false", "true if the brokers use TLS"))
 	}
 	tls := object{{"enabled", enabled}, {"root_cas", c.certificates(c.key("ssl.truststore.certificates"), "tls.root_cas")}}
 	if key := c.key("ssl.truststore.location"); strings.HasSuffix(c.peek(key), "cacerts") {
@@ -98,7 +98,7 @@ func (c client) pemFile(key, typeName, target, suffix string) node {
 	}
 	if !strings.EqualFold(c.claim(c.key(typeName), target), "PEM") {
 		c.flag(key, "kafka_franz reads PEM only; export the store with keytool or openssl pkcs12, and name the file in "+c.variable+suffix)
-		return block(c.required(c.variable+suffix, "a PEM file with the content of "+key))
+		return block(c.env.required(c.variable+suffix, "a PEM file with the content of "+key))
 	}
 	return c.path(key, target, c.variable+suffix)
 }
@@ -136,7 +136,7 @@ func (c client) sasl(protocol string) node {
 	case mechanism == "AWS_MSK_IAM":
 		c.expect(c.key("sasl.client.callback.handler.class"), "MSK IAM is built in", "set sasl.aws to match it",
 			"software.amazon.msk.auth.iam.IAMClientCallbackHandler")
-		c.check("MSK IAM uses the default AWS credentials. A role or profile in the JAAS line goes under sasl.aws.")
+		c.notes.check("MSK IAM uses the default AWS credentials. A role or profile in the JAAS line goes under sasl.aws.")
 		return sequence{object{{"mechanism", text(mechanism)}}}
 	case c.hosted:
 		userIs, passwordIs = "the Kafka API key; create one if the connector used a service account", "its secret"
@@ -144,19 +144,19 @@ func (c client) sasl(protocol string) node {
 		c.claim("kafka.api.secret", "the variable "+password)
 	case jaas == "" && mechanism == "" && protocol == "":
 		return sequence{object{
-			{"mechanism", expression(c.defaulted(c.variable+"_SASL_MECHANISM", "none", "PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512, if the brokers use SASL"))},
-			{"username", block(c.defaulted(user, "", "the SASL user"))},
-			{"password", block(c.defaulted(password, "", "its password"))},
+			{"mechanism", expression(c.env.defaulted(c.variable+"_SASL_MECHANISM", "none", "PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512, if the brokers use SASL"))},
+			{"username", block(c.env.defaulted(user, "", "the SASL user"))},
+			{"password", block(c.env.defaulted(password, "", "its password"))},
 		}}
 	case jaas == "":
 		userIs, passwordIs = "the SASL user that the Connect worker used", "its password"
 	}
 	named := text(mechanism)
 	if mechanism == "" {
-		named = expression(c.required(c.variable+"_SASL_MECHANISM", "PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512"))
+		named = expression(c.env.required(c.variable+"_SASL_MECHANISM", "PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512"))
 	}
 	return sequence{object{
-		{"mechanism", named}, {"username", block(c.required(user, userIs))}, {"password", block(c.required(password, passwordIs))},
+		{"mechanism", named}, {"username", block(c.env.required(user, userIs))}, {"password", block(c.env.required(password, passwordIs))},
 	}}
 }
 
@@ -192,8 +192,8 @@ func (c client) isolation() field {
 	return field{target, text(c.choice(c.key("isolation.level"), target, "read_uncommitted", "read_committed"))}
 }
 
-// settle deals with the client's remaining keys.
-func (c client) settle() {
+// accountForRest deals with the client's remaining keys.
+func (c client) accountForRest() {
 	c.drop("it tunes Java's client, and changes no record", c.keys(
 		"linger.ms", "batch.size", "buffer.memory", "retries", "retry.backoff.*", "reconnect.backoff.*", "request.timeout.ms",
 		"delivery.timeout.ms", "max.block.ms", "max.in.flight.requests.per.connection", "metadata.max.*", "connections.max.idle.ms",

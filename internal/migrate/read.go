@@ -28,7 +28,7 @@ const (
 )
 
 // readConfig takes JSON or a .properties file. Its errors give places and never content, which may be secret.
-func readConfig(data []byte) (*ledger, error) {
+func readConfig(data []byte) (*connectorConfig, error) {
 	if len(data) > MaxConfigBytes {
 		return nil, errors.New("the config is larger than the limit of 1 MiB")
 	}
@@ -44,7 +44,7 @@ func readConfig(data []byte) (*ledger, error) {
 	}
 	content = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(content)
 
-	in := newLedger()
+	in := newConnectorConfig()
 	switch start := strings.TrimSpace(content); {
 	case start == "":
 		return nil, errors.New("it is empty; save the connector's config with: curl http://CONNECT:8083/connectors/NAME")
@@ -64,7 +64,7 @@ var jsonMember = regexp.MustCompile(`(?m)^[^#!=\n]*"connector\.class"\s*:`)
 
 type jsonObject = map[string]json.RawMessage
 
-func readJSON(in *ledger, content string) error {
+func readJSON(in *connectorConfig, content string) error {
 	var document json.RawMessage
 	if err := json.Unmarshal([]byte(content), &document); err != nil {
 		line := 1
@@ -151,7 +151,7 @@ var (
 	lineNumber    = regexp.MustCompile(`Line (\d+)`)
 )
 
-func readProperties(in *ledger, content string) error {
+func readProperties(in *connectorConfig, content string) error {
 	// The library decodes each half of a pair alone, which spoils both.
 	content = surrogatePair.ReplaceAllStringFunc(content, func(escape string) string {
 		if escape == `\\` {
@@ -164,6 +164,7 @@ func readProperties(in *ledger, content string) error {
 	loader := properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}
 	parsed, err := loader.LoadBytes([]byte(content + "\n\n"))
 	if err != nil {
+		// The library names the line only in its text, which may also quote a secret.
 		place := "a line"
 		if found := lineNumber.FindStringSubmatch(err.Error()); found != nil {
 			place = "line " + found[1]

@@ -15,13 +15,13 @@ func replicatorPipeline(m *migration) object {
 	from := m.client("KAFKA", "src.consumer.", "src.kafka.")
 	// Records go where the producer's overrides say. dest.kafka only serves to check the topics.
 	to := m.client("KAFKA", "producer.override.", "dest.kafka.")
-	defer from.settle()
-	defer to.settle()
+	defer from.accountForRest()
+	defer to.accountForRest()
 	m.require(from.pick("src.kafka.bootstrap.servers", "src.consumer.bootstrap.servers"))
 	if m.peek("topic.whitelist") == "" && m.peek("topic.regex") == "" {
-		m.missing = append(m.missing, "topic.whitelist or topic.regex")
+		m.notes.lacks("topic.whitelist or topic.regex")
 	}
-	m.settleReplicatorKeys()
+	m.accountForReplicatorKeys()
 
 	reads := findHermes(from, m.peek("topic.whitelist"), strings.ReplaceAll(strings.TrimPrefix(m.peek("topic.regex"), "^"), `\.`, "."), m.peek(from.key("group.id")))
 	writes := findHermes(to, m.peek(renameKey))
@@ -31,13 +31,13 @@ func replicatorPipeline(m *migration) object {
 		input, output = reads.input(), object{{"label", text("kafka")}, {"kafka_franz", m.replicaOnKafka(to)}}
 	case writes.likelihood > reads.likelihood:
 		input, output = object{{"label", text("kafka")}, {"kafka_franz", m.replicaFromKafka(from)}}, writes.output()
-	case len(m.missing) == 0:
-		m.missing = append(m.missing, "exactly one side on Hermes, which is known by its host, its ports and names such as snc.INSTANCE.TOPIC")
+	case len(m.notes.missing) == 0:
+		m.notes.lacks("exactly one side on Hermes, which is known by its host, its ports and names such as snc.INSTANCE.TOPIC")
 	}
 	return object{{"input", input}, {"pipeline", object{{"processors", m.cutoverFilter()}}}, {"output", output}}
 }
 
-func (m *migration) settleReplicatorKeys() {
+func (m *migration) accountForReplicatorKeys() {
 	for _, key := range []string{"key.converter", "value.converter", "header.converter", "src.key.converter", "src.value.converter", "src.header.converter"} {
 		m.expect(key, "bytes are copied unchanged", "bytes are copied unchanged, and schema ids are not translated; convert with processors",
 			"io.confluent.connect.replicator.util.ByteArrayConverter", "org.apache.kafka.connect.converters.ByteArrayConverter")
@@ -57,10 +57,10 @@ func (m *migration) replicaGroup(from client) string {
 	switch {
 	case m.Start != nil:
 	case strings.EqualFold(m.peek("offset.topic.commit"), "false"):
-		m.check("offset.topic.commit is false, so the consumer group probably has no offsets, and all that the topics still hold " +
+		m.notes.check("offset.topic.commit is false, so the consumer group probably has no offsets, and all that the topics still hold " +
 			"would be copied again. For a cutover, migrate with --start-from.")
 	default:
-		m.check("Confirm that Replicator has left offsets in the consumer group; without them, all that the topics still hold is " +
+		m.notes.check("Confirm that Replicator has left offsets in the consumer group; without them, all that the topics still hold is " +
 			"copied again. --start-from skips what is older.")
 	}
 	return group
@@ -81,7 +81,7 @@ func (m *migration) cutoverFilter() sequence {
 	if m.Start == nil || m.Start.At.IsZero() {
 		return nil
 	}
-	m.check("Records stamped before --start-from are skipped, whenever they are written. Remove that mapping once the pipeline has caught up.")
+	m.notes.check("Records stamped before --start-from are skipped, whenever they are written. Remove that mapping once the pipeline has caught up.")
 	return sequence{mapping(
 		"# Replicator has copied what is older than "+startText(*m.Start)+".",
 		fmt.Sprintf("root = if @kafka_timestamp_ms < %d { deleted() }", m.Start.At.UnixMilli()))}
@@ -158,7 +158,7 @@ func (m *migration) replicaOnKafka(to client) object {
 func (m *migration) loopGuard() field {
 	enabled := m.boolean("provenance.header.enable", "loop_guard", false)
 	if enabled {
-		m.check("loop_guard does not read Replicator's provenance headers, nor Replicator its: move both directions at once, when both have caught up.")
+		m.notes.check("loop_guard does not read Replicator's provenance headers, nor Replicator its: move both directions at once, when both have caught up.")
 	}
 	return field{"loop_guard", when(enabled, truth(true))}
 }

@@ -65,7 +65,7 @@ func (h hermesSide) connection() object {
 	}
 	instance, usualHost, err := hermes.ParseInstance(cmp.Or(h.instance, h.host))
 	if err != nil {
-		h.missing = append(h.missing, "the instance's name, in Hermes' host or in a topic such as snc.INSTANCE.TOPIC")
+		h.notes.lacks("the instance's name, in Hermes' host or in a topic such as snc.INSTANCE.TOPIC")
 	} else if h.instance == "" {
 		usualHost = string(instance) + ".service-now.com"
 	}
@@ -80,8 +80,8 @@ func (h hermesSide) connection() object {
 	}
 	if keystore == nil {
 		keystore = object{
-			{"path", block(h.required("HERMES_KEYSTORE", "the file with the client certificate, as PKCS12 or PEM"))},
-			{"password", block(h.defaulted("HERMES_KEYSTORE_PASSWORD", "", "its password"))},
+			{"path", block(h.env.required("HERMES_KEYSTORE", "the file with the client certificate, as PKCS12 or PEM"))},
+			{"password", block(h.env.defaulted("HERMES_KEYSTORE_PASSWORD", "", "its password"))},
 		}
 	}
 	if key := h.key("ssl.key.password"); h.peek(key) != "" && keystore[len(keystore)-1].name != "password" {
@@ -123,7 +123,7 @@ func (h hermesSide) input() object {
 	if stem, numbered := strings.CutSuffix(group, ownPort); numbered {
 		otherGroup = stem + otherPort
 	}
-	h.check("This pipeline reads both Hermes clusters, so it also replaces the connector for the other one: stop both, and run only " +
+	h.notes.check("This pipeline reads both Hermes clusters, so it also replaces the connector for the other one: stop both, and run only " +
 		"this. Confirm that " + other + ".consumer_group is that connector's src.consumer.group.id.")
 	h.drop("Hermes is always read committed", h.keys("isolation.level")...)
 	clusters := object{

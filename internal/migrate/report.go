@@ -22,6 +22,22 @@ type Result struct {
 	Flagged bool
 }
 
+// notes are what a person is told besides the fate of each key.
+type notes struct {
+	// todos are like flagged keys, for what no key is to blame for. checks leave the exit code alone.
+	todos, checks []string
+	// missing is what the config needs before there can be any pipeline.
+	missing []string
+}
+
+func (n *notes) check(note string) {
+	if !slices.Contains(n.checks, note) {
+		n.checks = append(n.checks, note)
+	}
+}
+
+func (n *notes) lacks(what string) { n.missing = append(n.missing, what) }
+
 // report puts what to do above the pipeline, and the fate of every key below it.
 func (m *migration) report(pipeline object) Result {
 	slices.SortStableFunc(m.settings, func(a, b *setting) int { return cmp.Or(cmp.Compare(b.fate, a.fate), cmp.Compare(a.key, b.key)) })
@@ -37,17 +53,17 @@ func (m *migration) report(pipeline object) Result {
 			keysByRemedy[s.note] = append(keysByRemedy[s.note], s.key)
 		}
 	}
-	todos := m.todos
+	todos := m.notes.todos
 	for _, remedy := range remedies {
 		todos = append(todos, strings.Join(keysByRemedy[remedy], ", ")+": "+remedy+".")
 	}
 
-	var notes []string
+	var advice []string
 	for _, todo := range todos {
-		notes = append(notes, wrap("TO DO  ", todo)...)
+		advice = append(advice, wrap("TO DO  ", todo)...)
 	}
-	for _, check := range m.checks {
-		notes = append(notes, wrap("CHECK  ", check)...)
+	for _, check := range m.notes.checks {
+		advice = append(advice, wrap("CHECK  ", check)...)
 	}
 	totals := fmt.Sprintf("Migrated from %s: %d keys mapped, %d dropped, %d flagged.", m.title, counts[mapped], counts[dropped], counts[flagged])
 
@@ -57,8 +73,8 @@ func (m *migration) report(pipeline object) Result {
 		fates = append(fates, fmt.Sprintf("  %-*s  %s %s", width, s.key, verb, s.note))
 	}
 	return Result{
-		Pipeline: paragraphs("# ", []string{totals}, notes, m.describeVariables()) + "\n" + pipeline.String() + paragraphs("# ", fates),
-		Summary:  paragraphs("", []string{totals}, notes),
+		Pipeline: paragraphs("# ", []string{totals}, advice, m.env.describe()) + "\n" + pipeline.String() + paragraphs("# ", fates),
+		Summary:  paragraphs("", []string{totals}, advice),
 		Flagged:  len(todos) > 0,
 	}
 }

@@ -35,7 +35,7 @@ map payload {
 
 func (m *migration) sinkPipeline(s sink) object {
 	consumer := m.client("KAFKA", "consumer.override.")
-	defer consumer.settle()
+	defer consumer.accountForRest()
 	m.drop("a sink's own producer writes only dead letters, through the input's connection", "producer.override.*")
 	connection := consumer.connection()
 	input := m.sinkInput(consumer, connection)
@@ -58,10 +58,10 @@ func (m *migration) sinkPipeline(s sink) object {
 func (m *migration) sinkInput(consumer client, connection object) object {
 	topics, patterns := m.list("topics", "topics"), m.wholeName("topics.regex", "regexp_topics_include")
 	if topics == nil && patterns == nil {
-		m.missing = append(m.missing, "topics or topics.regex")
+		m.notes.lacks("topics or topics.regex")
 	}
 	if m.Start != nil {
-		m.check("--start-from was not used: a sink resumes from its consumer group's offsets.")
+		m.notes.check("--start-from was not used: a sink resumes from its consumer group's offsets.")
 	}
 	m.drop("a slow write does not put the consumer out of its group", "max.poll.interval.ms")
 	return slices.Concat(connection, object{
@@ -77,9 +77,9 @@ func (m *migration) sinkGroup(consumer client) node {
 		return text(group)
 	}
 	if m.name == "" {
-		m.todos = append(m.todos, "The config has no name, so the old consumer group is unknown, and any other group would write "+
+		m.notes.todos = append(m.notes.todos, "The config has no name, so the old consumer group is unknown, and any other group would write "+
 			"the whole topic again. Add the name and migrate again, or set KAFKA_GROUP.")
-		return block(m.required("KAFKA_GROUP", "the old connector's consumer group, usually connect-NAME"))
+		return block(m.env.required("KAFKA_GROUP", "the old connector's consumer group, usually connect-NAME"))
 	}
 	if m.hosted {
 		m.flag("name", "Confluent Cloud names a sink's consumer group and report topics after the connector's id, as in connect-lcc-abc123, "+

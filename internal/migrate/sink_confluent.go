@@ -26,11 +26,11 @@ func confluentSinkPipeline(m *migration) object {
 	r.success = m.confluentReportTopic("reporter.result.topic.", "-success")
 	r.failure = m.confluentReportTopic("reporter.error.topic.", "-error")
 	if r.success.name != "" || r.failure.name != "" {
-		m.check("Reports are plain JSON with the old field names, keyed by the sys_id as text. Their responseString holds sys_id " +
+		m.notes.check("Reports are plain JSON with the old field names, keyed by the sys_id as text. Their responseString holds sys_id " +
 			"and number, not the whole row.")
 	}
 	if m.hosted && m.peek("errors.deadletterqueue.topic.name") == "" {
-		m.check("Records that cannot be decoded fail like any other, and do not go to Confluent Cloud's dlq topic. To keep that topic, " +
+		m.notes.check("Records that cannot be decoded fail like any other, and do not go to Confluent Cloud's dlq topic. To keep that topic, " +
 			"add errors.deadletterqueue.topic.name and errors.tolerance=all to the config and migrate again.")
 	}
 	return m.sinkPipeline(sink{
@@ -51,7 +51,7 @@ func (m *migration) confluentReportTopic(prefix, defaultEnding string) reportTop
 	if !m.has(prefix + "name") {
 		if name = m.name + defaultEnding; m.name == "" || kafka.CheckTopicName(name) != nil {
 			name = m.safeName() + defaultEnding
-			m.check("The connector's name gives no valid report topic, so look up the old one and correct " + name + ".")
+			m.notes.check("The connector's name gives no valid report topic, so look up the old one and correct " + name + ".")
 		}
 	}
 	if name == "" {

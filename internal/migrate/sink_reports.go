@@ -40,13 +40,13 @@ func (m *migration) failureHandling(s sink) failureHandling {
 			"to go on past them, add errors.deadletterqueue.topic.name to the config and migrate again")
 	}
 	if f.holds {
-		m.check("A record that fails stopped the old task. Here it holds up its partition, and is logged and tried again. " +
+		m.notes.check("A record that fails stopped the old task. Here it holds up its partition, and is logged and tried again. " +
 			"To report it and go on, set " + s.onErrorKey + " to log and migrate again.")
 	}
 	if !f.holds && !tolerant {
 		m.noteSkippedUndecodable(s, f)
 	} else if !f.holds && onError == "fail" {
-		m.check("A record that the instance refuses goes to the dead letter topic and is skipped, as one that cannot be decoded is, " +
+		m.notes.check("A record that the instance refuses goes to the dead letter topic and is skipped, as one that cannot be decoded is, " +
 			"although " + s.onErrorKey + " is fail. To hold the partition for both, remove errors.tolerance and migrate again.")
 	}
 	return f
@@ -57,7 +57,7 @@ func (m *migration) noteSkippedUndecodable(s sink, f failureHandling) {
 	if s.reports.failure.name == "" && f.deadLetterTopic == "" {
 		note += " No topic keeps it; to change that, add errors.deadletterqueue.topic.name to the config and migrate again."
 	}
-	m.check(note)
+	m.notes.check(note)
 }
 
 const deadLetterForm = `# The record as it was read.
@@ -80,7 +80,7 @@ func (m *migration) reportOutputs(r reports, f failureHandling, input object) (r
 			m.drop("reports go through the input's connection", r.client.keys("security.protocol", "ssl.*", "sasl.*", "client.id")...)
 		}
 		connection = slices.Concat(connection, r.client.producing())
-		r.client.settle()
+		r.client.accountForRest()
 	}
 	reportTo := func(topic reportTopic) object {
 		return object{
@@ -98,23 +98,23 @@ func (m *migration) reportOutputs(r reports, f failureHandling, input object) (r
 		labels = append(labels, field{"success_output", text("successes")})
 	}
 
-	var takers sequence
+	var outputs sequence
 	if r.failure.name != "" {
-		takers = append(takers, reportTo(r.failure))
+		outputs = append(outputs, reportTo(r.failure))
 	}
 	if f.deadLetterTopic != "" {
-		takers = append(takers, m.deadLetterOutput(f.deadLetterTopic, input))
+		outputs = append(outputs, m.deadLetterOutput(f.deadLetterTopic, input))
 	}
 	var failures object
 	switch {
-	case takers == nil && f.holds:
+	case outputs == nil && f.holds:
 		return resources, labels
-	case takers == nil:
+	case outputs == nil:
 		failures = object{{"drop", scalar("{}")}}
-	case len(takers) == 1:
-		failures = takers[0].(object)
+	case len(outputs) == 1:
+		failures = outputs[0].(object)
 	default:
-		failures = inTurn(takers)
+		failures = inTurn(outputs)
 	}
 	if f.reportsOnce(r) {
 		failures = reportOnceAndHold(failures)

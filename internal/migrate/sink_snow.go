@@ -46,7 +46,7 @@ func snowSinkPipeline(m *migration) object {
 	r.success.name = m.topic(snowPrefix+"reporter.success.topic", "the reports' topic")
 	r.failure.name = m.topic(snowPrefix+"reporter.error.topic", "the reports' topic")
 	if r.success.name != "" || r.failure.name != "" {
-		m.check("Reports keep their fields and headers, but request_id is null and exception holds snconnect's class of failure.")
+		m.notes.check("Reports keep their fields and headers, but request_id is null and exception holds snconnect's class of failure.")
 	}
 	withBody := m.boolean(snowPrefix+"reporter.include.request.body", "report_request_body", false)
 
@@ -96,8 +96,8 @@ func (m *migration) snowRouting(header string) (fields object, plan []string) {
 		}
 		plan = append(plan, `  _ => throw("no table is set for the topic " + @kafka_topic)`, "}")
 	}
-	if allowed == nil && len(m.missing) == 0 {
-		m.missing = append(m.missing, "the tables for its routing mode")
+	if allowed == nil && len(m.notes.missing) == 0 {
+		m.notes.lacks("the tables for its routing mode")
 	}
 	slices.Sort(allowed)
 	return object{{"table", expression("${! @write_table }")}, {"allowed_tables", textList(slices.Compact(allowed))}}, plan

@@ -14,7 +14,7 @@ import (
 // source is what any of the source connectors did.
 type source struct {
 	instance   object
-	tables     []table
+	tables     []sourceTable
 	mode       shape.Mode
 	key, value converter
 	// snowRecords asks for the headers and the record time that kafka-connect-servicenow gave, under this schema mode's name.
@@ -22,7 +22,7 @@ type source struct {
 	envelope    bool
 }
 
-type table struct {
+type sourceTable struct {
 	name, alias, topic string
 	query, category    string
 	fields             []string
@@ -37,7 +37,7 @@ type table struct {
 	types              object
 }
 
-func (t table) object() object {
+func (t sourceTable) object() object {
 	return object{
 		{"name", text(t.name)},
 		{"alias", when(t.alias != t.name, text(t.alias))},
@@ -54,6 +54,19 @@ func (t table) object() object {
 		{"page_size", integer(t.pageSize)},
 		{"poll_interval", duration(t.poll)},
 		{"types", t.types},
+	}
+}
+
+// prefixedTable reads the keys that Source V2 and kafka-connect-servicenow spell alike.
+func (m *migration) prefixedTable(prefix string) sourceTable {
+	return sourceTable{
+		name:     m.tableName(m.require(prefix+"name"), "the table's name"),
+		topic:    m.topic(m.require(prefix+"topic"), "topic"),
+		category: m.text(prefix+"query.category", "query_category"),
+		start:    m.startAt(prefix+"start.timestamp", capture.Start{}),
+		cursor:   m.fieldName(prefix+"timestamp.field", "cursor_field"),
+		display:  m.choice(prefix+"display.value", "display_value", "false", "true", "all"),
+		noDomain: !m.boolean(prefix+"query.domain", "query_no_domain, which says the opposite", true),
 	}
 }
 
@@ -93,11 +106,11 @@ func (m *migration) startAt(key string, fallback capture.Start) capture.Start {
 	if m.Start != nil {
 		m.drop("--start-from takes precedence", key)
 		if m.Start.Now {
-			m.check("start_from is now, so changes made between the old connector's last poll and the first start are not sent.")
+			m.notes.check("start_from is now, so changes made between the old connector's last poll and the first start are not sent.")
 		}
 		return *m.Start
 	}
-	m.check("Source offsets cannot be imported, so each table is read again from its start_from. For a cutover, migrate with " +
+	m.notes.check("Source offsets cannot be imported, so each table is read again from its start_from. For a cutover, migrate with " +
 		"--start-from, a little before the old connector's last good poll.")
 	value := m.claim(key, "start_from")
 	if value == "" {
@@ -130,7 +143,7 @@ func (m *migration) sourcePipeline(s source) object {
 		{"output", m.sourceOutput(s, key)},
 		{"cache_resources", sequence{object{
 			{"label", text("checkpoints")},
-			{"bolt", object{{"path", expression(m.defaulted("CHECKPOINT_PATH", "./"+m.safeName()+".db", "the file that keeps the position; it must outlive the process"))}}},
+			{"bolt", object{{"path", expression(m.env.defaulted("CHECKPOINT_PATH", "./"+m.safeName()+".db", "the file that keeps the position; it must outlive the process"))}}},
 		}}},
 	}
 }
@@ -149,7 +162,7 @@ func (s source) topicExpression() string {
 
 func (m *migration) sourceOutput(s source, key string) object {
 	producer := m.client("KAFKA", "producer.override.")
-	defer producer.settle()
+	defer producer.accountForRest()
 	m.drop("a source reads no topic", "consumer.override.*", "topics", "topics.regex")
 	connection := producer.connection()
 
@@ -175,7 +188,7 @@ func (m *migration) sourceOutput(s source, key string) object {
 		rows = object{{"reject_errored", rows}}
 	}
 
-	deadLetters := m.defaulted("KAFKA_DEAD_LETTER_TOPIC", m.safeName()+"-dead-letter", "where a row that its topic can never take is named")
+	deadLetters := m.env.defaulted("KAFKA_DEAD_LETTER_TOPIC", m.safeName()+"-dead-letter", "where a row that its topic can never take is named")
 	return object{{"fallback", commented{"Only a row that its topic can never take falls through. An outage holds the stream instead.", sequence{
 		append(object{{"label", text("kafka")}}, rows...),
 		object{

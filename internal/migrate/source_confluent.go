@@ -17,15 +17,15 @@ const maxV2Tables = 100
 
 func platformSourcePipeline(m *migration) object {
 	s := m.confluentSource()
-	s.mode, s.tables = shape.Strings, []table{m.onlyTable()}
+	s.mode, s.tables = shape.Strings, []sourceTable{m.onlyTable()}
 	s.tables[0].excludeLinks = true
-	m.check("Every value is a string, and a reference is its sys_id. The key is the row's sys_id. Compare a record with an old one.")
+	m.notes.check("Every value is a string, and a reference is its sys_id. The key is the row's sys_id. Compare a record with an old one.")
 	return m.sourcePipeline(s)
 }
 
 func cloudSourcePipeline(m *migration) object {
 	s := m.confluentSource()
-	s.tables = []table{m.onlyTable()}
+	s.tables = []sourceTable{m.onlyTable()}
 	m.noteCloudShape(s)
 	return m.sourcePipeline(s)
 }
@@ -39,7 +39,7 @@ func sourceV2Pipeline(m *migration) object {
 	}
 	for i := 1; i <= count; i++ {
 		t := m.numberedTable("table" + strconv.Itoa(i) + ".")
-		if slices.ContainsFunc(s.tables, func(earlier table) bool { return earlier.name == t.name }) {
+		if slices.ContainsFunc(s.tables, func(earlier sourceTable) bool { return earlier.name == t.name }) {
 			t.alias += "-" + strconv.Itoa(i)
 		}
 		s.tables = append(s.tables, t)
@@ -71,7 +71,7 @@ func (m *migration) noteCloudShape(s source) {
 	if s.mode == shape.Strings {
 		form = "Every value is a string; a reference's link and a display value stand beside it, as NAME_link and NAME_display_value."
 	}
-	m.check(form + " The key is the row's sys_id. Compare a record with an old one.")
+	m.notes.check(form + " The key is the row's sys_id. Compare a record with an old one.")
 }
 
 func (m *migration) skipsBadRows() bool {
@@ -79,9 +79,9 @@ func (m *migration) skipsBadRows() bool {
 }
 
 // onlyTable reads the table of the connectors that have just one.
-func (m *migration) onlyTable() table {
+func (m *migration) onlyTable() sourceTable {
 	const sinceKey = "servicenow.since"
-	t := table{
+	t := sourceTable{
 		name:        m.tableName(m.require("servicenow.table"), "the table's name"),
 		topic:       m.topic(m.require("kafka.topic"), "topic"),
 		start:       m.startAt(sinceKey, capture.Start{At: m.Today.UTC().Truncate(24 * time.Hour)}),
@@ -91,7 +91,7 @@ func (m *migration) onlyTable() table {
 	}
 	t.alias = t.name
 	if m.Start == nil && m.peek(sinceKey) == "" {
-		m.check("Without servicenow.since the connector began on the day it was launched, so start_from is the day of this migration.")
+		m.notes.check("Without servicenow.since the connector began on the day it was launched, so start_from is the day of this migration.")
 	}
 	if prefix := m.fieldName("servicenow.view.variable.prefix", "cursor_field and id_field"); prefix != "" {
 		prefix = strings.TrimSuffix(prefix, "_") + "_"
@@ -100,28 +100,19 @@ func (m *migration) onlyTable() table {
 	return t
 }
 
-func (m *migration) numberedTable(prefix string) table {
+func (m *migration) numberedTable(prefix string) sourceTable {
 	m.drop("the input pages by key, and asks for counts only where it needs them",
 		prefix+"count.records", prefix+"suppress.pagination.header", prefix+"request.parameters.separator")
 	m.expect(prefix+"pagination.query.field", "it is empty", "the input pages by cursor_field and id_field; confirm that those suit the table")
-	t := table{
-		name:         m.tableName(m.require(prefix+"name"), "the table's name"),
-		topic:        m.topic(m.require(prefix+"topic"), "topic"),
-		query:        m.paginationQuery(prefix + "pagination.query"),
-		category:     m.text(prefix+"query.category", "query_category"),
-		fields:       m.fieldNames(prefix + "allowlisted.fields"),
-		start:        m.startAt(prefix+"start.timestamp", capture.Start{}),
-		cursor:       m.fieldName(prefix+"timestamp.field", "cursor_field"),
-		display:      m.choice(prefix+"display.value", "display_value", "false", "true", "all"),
-		excludeLinks: m.boolean(prefix+"exclude.reference.link", "exclude_reference_link", false),
-		noDomain:     !m.boolean(prefix+"query.domain", "query_no_domain, which says the opposite", true),
-		skipBadRows:  m.skipsBadRows(),
-		pageSize:     m.pageSize(prefix+"batch.size", 5000),
-		poll:         m.millis(prefix+"request.interval.ms", "poll_interval", 2000),
-	}
-	t.alias = t.name
+	t := m.prefixedTable(prefix)
+	t.alias, t.skipBadRows = t.name, m.skipsBadRows()
+	t.query = m.paginationQuery(prefix + "pagination.query")
+	t.fields = m.fieldNames(prefix + "allowlisted.fields")
+	t.excludeLinks = m.boolean(prefix+"exclude.reference.link", "exclude_reference_link", false)
+	t.pageSize = m.pageSize(prefix+"batch.size", 5000)
+	t.poll = m.millis(prefix+"request.interval.ms", "poll_interval", 2000)
 	if t.fields != nil {
-		m.check("sys_id, sys_mod_count and the cursor field are in every record, whether or not fields lists them.")
+		m.notes.check("sys_id, sys_mod_count and the cursor field are in every record, whether or not fields lists them.")
 	}
 	return t
 }

@@ -29,18 +29,18 @@ func snowSourcePipeline(m *migration) object {
 		"snow.source.overlap.seconds", "snow.source.safety.lag.seconds", "snow.source.dedup.window.records")
 	m.drop("every table is probed at start-up", "snow.source.startup.probe")
 
-	inherited := table{
+	inherited := sourceTable{
 		pageSize:    m.pageSize("snow.source.batch.size", 5000),
 		poll:        m.millis("snow.source.poll.interval.ms", "poll_interval", 5000),
 		skipBadRows: m.choice("snow.source.bad.row.behavior", "on_bad_row", "fail", "skip") == "skip",
 	}
 	aliases := m.list(m.require("snow.tables"), "tables")
 	if aliases == nil && m.peek("snow.tables") != "" {
-		m.missing = append(m.missing, "an alias in snow.tables")
+		m.notes.lacks("an alias in snow.tables")
 	}
 	for i, alias := range aliases {
 		if !snowAlias.MatchString(alias) || i >= maxKeys {
-			m.missing = append(m.missing, "valid aliases in snow.tables, which have only a-z, 0-9 and _")
+			m.notes.lacks("valid aliases in snow.tables, which have only a-z, 0-9 and _")
 			return nil
 		}
 		if !slices.Contains(aliases[:i], alias) {
@@ -59,22 +59,16 @@ func snowSourcePipeline(m *migration) object {
 	return m.sourcePipeline(s)
 }
 
-func (m *migration) snowTable(alias string, t table) table {
+func (m *migration) snowTable(alias string, inherited sourceTable) sourceTable {
 	prefix := "snow.table." + alias + "."
-	t.alias = alias
-	t.name = m.tableName(m.require(prefix+"name"), "the table's name")
-	t.topic = m.topic(m.require(prefix+"topic"), "topic")
+	t := m.prefixedTable(prefix)
+	t.alias, t.skipBadRows = alias, inherited.skipBadRows
 	t.query = m.query(prefix + "query")
-	t.category = m.text(prefix+"query.category", "query_category")
 	t.fields = m.fieldNames(prefix + "fields")
-	t.start = m.startAt(prefix+"start.timestamp", capture.Start{})
-	t.cursor = m.fieldName(prefix+"timestamp.field", "cursor_field")
 	t.id = m.fieldName(prefix+"sys.id.field", "id_field")
-	t.display = m.choice(prefix+"display.value", "display_value", "false", "true", "all")
 	t.excludeLinks = m.boolean(prefix+"exclude.reference.link", "exclude_reference_link", true)
-	t.noDomain = !m.boolean(prefix+"query.domain", "query_no_domain, which says the opposite", true)
-	t.pageSize = m.pageSize(prefix+"batch.size", t.pageSize)
-	t.poll = m.millis(prefix+"poll.interval.ms", "poll_interval", int(t.poll/time.Millisecond))
+	t.pageSize = m.pageSize(prefix+"batch.size", inherited.pageSize)
+	t.poll = m.millis(prefix+"poll.interval.ms", "poll_interval", int(inherited.poll/time.Millisecond))
 	return t
 }
 

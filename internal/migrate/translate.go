@@ -25,16 +25,15 @@ type Options struct {
 	Today time.Time
 }
 
-// migration is one config on its way to a pipeline.
+// migration is what every translation works with: the config that it reads, and where it puts what is not pipeline.
 type migration struct {
-	*ledger
+	*connectorConfig
 	Options
 	kind
-	name      string
-	variables []variable
-	// todos are like flagged keys, for what no key is to blame for. checks leave the exit code alone.
-	todos, checks []string
-	missing       []string
+	// name is the connector's.
+	name  string
+	env   environment
+	notes notes
 }
 
 // kind is a product whose configs can be read.
@@ -76,19 +75,19 @@ func Translate(data []byte, opts Options) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	m := &migration{ledger: in, Options: opts, name: in.text("name", "the names derived from it")}
+	m := &migration{connectorConfig: in, Options: opts, name: in.text("name", "the names derived from it")}
 	if m.kind, err = m.recognize(); err != nil {
 		return Result{}, err
 	}
 	pipeline := m.build(m)
-	if len(m.missing) > 0 {
+	if len(m.notes.missing) > 0 {
 		if i := slices.IndexFunc(m.settings, func(s *setting) bool { return s.note == quotesRemedy }); i >= 0 {
 			return Result{}, fmt.Errorf("%s: %s", commentText(m.settings[i].key), quotesRemedy)
 		}
-		m.missing = m.missing[:min(len(m.missing), maxNamedGaps)]
-		return Result{}, fmt.Errorf("this config of %s lacks %s", m.title, strings.Join(m.missing, "; "))
+		m.notes.missing = m.notes.missing[:min(len(m.notes.missing), maxNamedGaps)]
+		return Result{}, fmt.Errorf("this config of %s lacks %s", m.title, strings.Join(m.notes.missing, "; "))
 	}
-	m.settleCommonKeys()
+	m.accountForCommonKeys()
 	return m.report(pipeline), nil
 }
 
@@ -121,7 +120,7 @@ func (m *migration) recognize() (kind, error) {
 		return kind{}, errors.New("its connector.class is not one of Confluent's ServiceNow connectors, kafka-connect-servicenow or Replicator")
 	}
 	if class == "" {
-		m.check("There is no connector.class, so the config was taken by its keys for that of " + guess.title + ".")
+		m.notes.check("There is no connector.class, so the config was taken by its keys for that of " + guess.title + ".")
 	} else {
 		m.flag(classKey, "it is not a known class; confirm that the connector behaves as "+guess.title+", which its keys suggest")
 	}
@@ -130,16 +129,10 @@ func (m *migration) recognize() (kind, error) {
 
 func shortClass(name string) string { return name[strings.LastIndex(name, ".")+1:] }
 
-func (m *migration) check(note string) {
-	if !slices.Contains(m.checks, note) {
-		m.checks = append(m.checks, note)
-	}
-}
-
 // require notes a key without which there can be no pipeline.
 func (m *migration) require(key string) string {
 	if m.peek(key) == "" {
-		m.missing = append(m.missing, commentText(key))
+		m.notes.lacks(commentText(key))
 	}
 	return key
 }

@@ -1,39 +1,14 @@
 package migrate
 
 import (
-	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 )
-
-// variable is an environment variable that the pipeline reads.
-type variable struct {
-	name, meaning string
-	optional      bool
-}
-
-func (m *migration) declare(v variable) {
-	if !slices.ContainsFunc(m.variables, func(known variable) bool { return known.name == v.name }) {
-		m.variables = append(m.variables, v)
-	}
-}
-
-// required returns a reference to a variable without which the pipeline does not start.
-func (m *migration) required(name, meaning string) string {
-	m.declare(variable{name: name, meaning: meaning})
-	return "${" + name + "}"
-}
-
-func (m *migration) defaulted(name, fallback, meaning string) string {
-	m.declare(variable{name: name, meaning: meaning, optional: true})
-	return "${" + name + ":" + fallback + "}"
-}
 
 // secret stands for a key's value without reading it. Of YAML's forms only a block keeps every character.
 func (m *migration) secret(key, name string) block {
 	m.claim(key, "the variable "+name)
-	return block(m.required(name, "the value of "+key))
+	return block(m.env.required(name, "the value of "+key))
 }
 
 // visible copies a value that is no secret, unless the config only says where the worker fetched it from.
@@ -62,27 +37,7 @@ var encodedContent = regexp.MustCompile(`^data:|-----|^\*+$|^[A-Za-z0-9+/=\s]{10
 func (m *migration) path(key, target, name string) node {
 	if encodedContent.MatchString(m.peek(key)) {
 		m.flag(key, "it holds a file's content; save that as PKCS12 or PEM, and name the file in "+name)
-		return block(m.required(name, "a file with the content of "+key))
+		return block(m.env.required(name, "a file with the content of "+key))
 	}
 	return m.visible(key, target, name)
-}
-
-func (m *migration) describeVariables() (lines []string) {
-	width := 0
-	for _, v := range m.variables {
-		width = max(width, len(v.name))
-	}
-	for _, optional := range []bool{false, true} {
-		heading := map[bool]string{false: "Environment variables to set:", true: "Optional:"}[optional]
-		for _, v := range m.variables {
-			if v.optional != optional {
-				continue
-			}
-			if heading != "" {
-				lines, heading = append(lines, heading), ""
-			}
-			lines = append(lines, fmt.Sprintf("  %-*s  %s", width, v.name, v.meaning))
-		}
-	}
-	return lines
 }
