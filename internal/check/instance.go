@@ -10,16 +10,17 @@ import (
 	"github.com/snconnect/snconnect/internal/pipeline"
 	"github.com/snconnect/snconnect/internal/servicenow"
 	"github.com/snconnect/snconnect/internal/servicenow/catalog"
+	"github.com/snconnect/snconnect/internal/wait"
 )
 
 const (
 	largeSkew = time.Minute
-	// tries rides out one blip.
+	// tries allows for one passing failure.
 	tries = 2
 )
 
-// patiently runs one step against the instance.
-func patiently(ctx context.Context, step func(context.Context) error) error {
+// withTimeLimit runs one step against the instance.
+func withTimeLimit(ctx context.Context, step func(context.Context) error) error {
 	bounded, cancel := context.WithTimeout(ctx, instancePatience)
 	defer cancel()
 	err := step(bounded)
@@ -32,13 +33,13 @@ func patiently(ctx context.Context, step func(context.Context) error) error {
 // list reads one small page. A refused login is not transient, so it ends the tries.
 func list(ctx context.Context, client *servicenow.Client, table string, fields ...string) (page servicenow.Page, err error) {
 	const rows = 20
-	err = patiently(ctx, func(ctx context.Context) error {
-		for try := 1; ; try++ {
+	err = withTimeLimit(ctx, func(ctx context.Context) error {
+		return wait.Retry(ctx, wait.Backoff{}, func() (err error) {
 			page, err = client.ListOnce(ctx, servicenow.ListRequest{Table: table, Fields: fields, Keys: fields, Limit: rows})
-			if !servicenow.IsTransient(err) || try == tries || time.Until(client.PausedUntil()) > brokerPatience {
-				return err
-			}
-		}
+			return err
+		}, func(f wait.Failure) bool {
+			return servicenow.IsTransient(f.Err) && f.Tries < tries && time.Until(client.PausedUntil()) <= brokerPatience
+		})
 	})
 	return page, err
 }
@@ -80,7 +81,7 @@ func (c *checker) login(ctx context.Context, component pipeline.Component, clien
 // dictionary returns nil if the table's definition cannot be read. without says what that costs.
 func (c *checker) dictionary(ctx context.Context, client *servicenow.Client, table, without string) *catalog.Definition {
 	var definition catalog.Definition
-	err := patiently(ctx, func(ctx context.Context) (err error) {
+	err := withTimeLimit(ctx, func(ctx context.Context) (err error) {
 		definition, err = catalog.New(client).Describe(ctx, table, catalog.Fresh)
 		return err
 	})

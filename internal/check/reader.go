@@ -31,7 +31,7 @@ func (c *checker) reader(ctx context.Context, source *pipeline.Source) {
 		// step runs one of the reader's own probes, and reports the warnings that the reader would log.
 		step := func(check string, probe func(context.Context) error) (passed, clean bool) {
 			warnings = nil
-			if err := patiently(ctx, probe); err != nil {
+			if err := withTimeLimit(ctx, probe); err != nil {
 				c.add(Failed, check, inspector.Table.Alias, "%v", err)
 				return false, false
 			}

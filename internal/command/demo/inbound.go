@@ -8,6 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/snconnect/snconnect/internal/command/demo/shipped"
 	"github.com/snconnect/snconnect/internal/fake"
 )
 
@@ -51,7 +52,7 @@ func (s *stage) kafkaToTable(ctx context.Context) error {
 	defer stop() //nolint:errcheck // The result has been checked by then.
 	s.step("Creating incidents. The instance commits one write in %d and then loses its answer.", loseEvery)
 
-	err = await(ctx, func() error {
+	err = shipped.Await(ctx, func() error {
 		if reports := len(topics[successTopic].records()) + len(topics[deadLetterTopic].records()); reports <= alertCount {
 			return fmt.Errorf("%d of %d records have been reported on", reports, alertCount+1)
 		}

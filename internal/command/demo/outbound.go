@@ -8,7 +8,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/snconnect/snconnect/internal/command/demo/shipped"
 	"github.com/snconnect/snconnect/internal/fake"
+	"github.com/snconnect/snconnect/internal/plugin/meta"
 )
 
 const (
@@ -50,7 +52,7 @@ func (s *stage) tableToKafka(ctx context.Context) error {
 	defer stop() //nolint:errcheck // The result has been checked by then.
 	s.step("Started it again. It goes on from its checkpoint.")
 	rows := s.instance.VisibleRows(table)
-	if err := await(ctx, func() error { return compare(rows, copied.records()) }); err != nil {
+	if err := shipped.Await(ctx, func() error { return compare(rows, copied.records()) }); err != nil {
 		return err
 	}
 	records := copied.records()
@@ -68,9 +70,9 @@ func (s *stage) firstRun(ctx context.Context, copied *topic) error {
 	defer s.instance.StartChurn(churn)()
 	s.step("Copying %d incidents to the topic %s, while %d change each second.", seededRows, outboundTopic, changesPerSecond)
 	for _, operation := range operations {
-		err := await(ctx, func() error {
+		err := shipped.Await(ctx, func() error {
 			records := copied.records()
-			at := slices.IndexFunc(records, func(r *kgo.Record) bool { return header(r, "operation") == operation })
+			at := slices.IndexFunc(records, func(r *kgo.Record) bool { return header(r, meta.Operation) == operation })
 			if at < 0 {
 				return fmt.Errorf("no record with the operation %s reached the topic", operation)
 			}
@@ -89,7 +91,7 @@ func (s *stage) firstRun(ctx context.Context, copied *topic) error {
 func tally(records []*kgo.Record) string {
 	counts := map[string]int{}
 	for _, record := range records {
-		counts[header(record, "operation")]++
+		counts[header(record, meta.Operation)]++
 	}
 	return fmt.Sprintf("%d backfilled, %d inserted, %d updated, %d deleted", counts["read"], counts["insert"], counts["update"], counts["delete"])
 }

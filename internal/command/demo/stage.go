@@ -82,18 +82,3 @@ func (s *stage) step(format string, args ...any) {
 func (s *stage) detail(format string, args ...any) {
 	s.say("          %s", fmt.Sprintf(format, args...))
 }
-
-// await repeats check until it passes, and fails with what it last found wrong.
-func await(ctx context.Context, check func() error) error {
-	for {
-		err := check()
-		if err == nil {
-			return nil
-		}
-		select {
-		case <-time.After(100 * time.Millisecond):
-		case <-ctx.Done():
-			return fmt.Errorf("out of time: %w", err)
-		}
-	}
-}

@@ -115,23 +115,12 @@ func (d *demo) round(ctx context.Context, near int) error {
 	}
 	d.say("The instance wrote %d records to Hermes cluster %d, and an application wrote %d to Kafka.", perRound, near, perRound)
 
-	var problem error
-	for {
-		err := d.check(ctx)
-		if err == nil {
-			d.say("  Hermes cluster %d -> Kafka: all there", near)
-			d.say("  Kafka -> Hermes cluster %d: all there", near)
-			return nil
-		}
-		if ctx.Err() == nil || problem == nil {
-			problem = err
-		}
-		select {
-		case <-time.After(200 * time.Millisecond):
-		case <-ctx.Done():
-			return fmt.Errorf("the copy did not complete (%w): %w", ctx.Err(), problem)
-		}
+	if err := shipped.Await(ctx, func() error { return d.check(ctx) }); err != nil {
+		return fmt.Errorf("the copy did not complete: %w", err)
 	}
+	d.say("  Hermes cluster %d -> Kafka: all there", near)
+	d.say("  Kafka -> Hermes cluster %d: all there", near)
+	return nil
 }
 
 func (d *demo) check(ctx context.Context) error {

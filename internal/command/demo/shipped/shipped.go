@@ -2,6 +2,7 @@
 package shipped
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -11,6 +12,8 @@ import (
 	"github.com/redpanda-data/benthos/v4/public/service"
 
 	"github.com/snconnect/snconnect/config"
+	"github.com/snconnect/snconnect/internal/wait"
+
 	// Each of these registers components that the pipelines use.
 	_ "github.com/snconnect/snconnect/input"
 	_ "github.com/snconnect/snconnect/internal/components"
@@ -60,4 +63,18 @@ func build(file string, env map[string]string) (*service.Stream, error) {
 	}
 	builder.SetLogger(slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError})))
 	return builder.Build()
+}
+
+// Await repeats check until a pipeline has made it pass, and fails with what it last found wrong.
+func Await(ctx context.Context, check func() error) error {
+	const interval = 100 * time.Millisecond
+	var problem error // A check that ctx cuts short says less than the one before it.
+	err := wait.Retry(ctx, wait.Backoff{First: interval, Longest: interval}, check, func(f wait.Failure) bool {
+		problem = f.Err
+		return true
+	})
+	if err != nil {
+		return fmt.Errorf("out of time: %w", cmp.Or(problem, err))
+	}
+	return nil
 }
