@@ -16,6 +16,7 @@ import (
 // rememberedErrors bounds the memory of a process that logs errors for days.
 const rememberedErrors = 64
 
+// The flag package and the engine give these errors no type, and the engine takes no OnUsageError, so only their text tells them.
 var (
 	// The flag parser has printed these already, above the help.
 	flagError = regexp.MustCompile(`^(flag provided but not defined|flag needs an argument|invalid (boolean )?value ".*" for (flag )?-)`)
@@ -63,6 +64,7 @@ func (r *failureReporter) lastWords(commandErr, permanent error) string {
 	return scrubberError.ReplaceAllString(commandErr.Error(), "${1}YAML does not read one of the secrets as text; put it in single quotes")
 }
 
+// wasShown goes by text because the engine hands a tee logger only the formatted line.
 func (r *failureReporter) wasShown(failure string) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -2,55 +2,27 @@ package command
 
 import (
 	"errors"
-	"fmt"
 	"maps"
-	"os"
-	"regexp"
 	"strings"
 
-	"github.com/redpanda-data/benthos/v4/public/service"
-	"gopkg.in/yaml.v3"
-
-	"github.com/snconnect/snconnect/internal/userfile"
+	"github.com/snconnect/snconnect/internal/pipeline"
 )
 
-// maxCheckedFileBytes is far above any pipeline. A larger file is left to the engine.
-const maxCheckedFileBytes = 4 << 20
-
-var variableReference = regexp.MustCompile(`\$\{([\w.]+)(?::([^}|]*))?\}`)
-
-// checkSecretQuoting refuses pipelines among the arguments in which YAML would garble a secret.
-//
-// The engine pastes variables in before it parses. Unquoted, "ab #cd" silently becomes "ab" and "!abc" nothing, which
-// can lock an account, and the errors for "123456" and "*abc" print the secret.
+// checkSecretQuoting looks at every file among the arguments, since only the engine knows which of them are pipelines.
 func checkSecretQuoting(args []string) error {
-	env := environmentWithFiles(args)
+	variables := envFileVariables(args)
 	var problems []error
 	for _, arg := range args {
-		path := strings.TrimPrefix(arg, "--config=")
-		if !fileExists(path) {
-			continue
-		}
-		data, err := userfile.Read(path, maxCheckedFileBytes)
-		if err != nil {
-			continue
-		}
-		for _, line := range garbledSecretLines(data, env) {
-			problems = append(problems, fmt.Errorf("%s(%d): YAML would change or reject the secret on this line. "+
-				"Write `|-` after the field's name and the value, unquoted, on an indented line below; "+
-				"or use the field's _file twin, where it has one", path, line))
+		if path := strings.TrimPrefix(arg, "--config="); fileExists(path) {
+			problems = append(problems, pipeline.CheckSecretQuoting(path, variables))
 		}
 	}
 	return errors.Join(problems...)
 }
 
-// environmentWithFiles returns the variables that the engine will see, once it has loaded each --env-file.
-func environmentWithFiles(args []string) map[string]string {
-	env := map[string]string{}
-	for _, entry := range os.Environ() {
-		name, value, _ := strings.Cut(entry, "=")
-		env[name] = value
-	}
+// envFileVariables returns the variables that the engine will load from each --env-file.
+func envFileVariables(args []string) pipeline.Variables {
+	all := pipeline.Variables{}
 	for i, arg := range args {
 		flag, path, joined := strings.Cut(arg, "=")
 		if flag != "-e" && flag != "--env-file" {
@@ -61,97 +33,9 @@ func environmentWithFiles(args []string) map[string]string {
 		}
 		// A pipe can be read only once, and the engine reports a bad file itself.
 		if fileExists(path) {
-			data, _ := userfile.Read(path, maxCheckedFileBytes)
-			variables, _ := service.ParseEnvFile(data)
-			maps.Copy(env, variables)
+			variables, _ := pipeline.ReadVariables([]string{path})
+			maps.Copy(all, variables)
 		}
 	}
-	return env
-}
-
-// garbledSecretLines finds nothing in a file that is not a pipeline, which the engine then reports in its own words.
-func garbledSecretLines(pipeline []byte, env map[string]string) []int {
-	var document yaml.Node
-	if yaml.Unmarshal(pipeline, &document) != nil {
-		return nil
-	}
-	var suspects []*yaml.Node
-	visitValues(&document, func(value *yaml.Node) {
-		if !survivesParsing(value, env) {
-			suspects = append(suspects, value)
-		}
-	})
-	if len(suspects) == 0 {
-		return nil
-	}
-	// Only the schema knows which values are secrets. Its scrubber removes a mark from a secret unless the mark looks
-	// like a variable, whereas it drops an unknown field either way.
-	const mark = "snconnect_suspect_%d_"
-	scrubbedWith := func(format string) string {
-		for i, value := range suspects {
-			value.SetString(fmt.Sprintf(format, i))
-		}
-		return scrubbed(&document)
-	}
-	asVariables, asText := scrubbedWith("${"+mark+"}"), scrubbedWith(mark)
-	var lines []int
-	for i, value := range suspects {
-		if m := fmt.Sprintf(mark, i); strings.Contains(asVariables, m) && !strings.Contains(asText, m) {
-			lines = append(lines, value.Line)
-		}
-	}
-	return lines
-}
-
-// scrubbed returns the pipeline's components as `echo` would print them, or "" if it cannot.
-func scrubbed(document *yaml.Node) string {
-	var config map[string]any
-	if document.Decode(&config) != nil {
-		return ""
-	}
-	// These hold no component, and the marshaller insists on their numbers and booleans.
-	delete(config, "http")
-	delete(config, "logger")
-	delete(config, "tests")
-	if section, ok := config["pipeline"].(map[string]any); ok {
-		delete(section, "threads")
-	}
-	text, _ := pipelineSchema().NewStreamConfigMarshaller().SetScrubSecrets(true).AnyToYAML(config)
-	return text
-}
-
-func visitValues(node *yaml.Node, visit func(*yaml.Node)) {
-	if node.Kind == yaml.ScalarNode {
-		visit(node)
-	}
-	for i, child := range node.Content {
-		if isKey := node.Kind == yaml.MappingNode && i%2 == 0; !isKey {
-			visitValues(child, visit)
-		}
-	}
-}
-
-// survivesParsing reports whether the value is still the same text once its variables are pasted in and it is parsed.
-func survivesParsing(value *yaml.Node, env map[string]string) bool {
-	if !variableReference.MatchString(value.Value) {
-		return value.ShortTag() == "!!str" || value.ShortTag() == "!!null"
-	}
-	text := variableReference.ReplaceAllStringFunc(value.Value, func(reference string) string {
-		parts := variableReference.FindStringSubmatch(reference)
-		if env[parts[1]] == "" {
-			return parts[2]
-		}
-		return strings.ReplaceAll(env[parts[1]], "\n", `\n`)
-	})
-	quote, quoted := map[yaml.Style]string{yaml.SingleQuotedStyle: `'`, yaml.DoubleQuotedStyle: `"`}[value.Style]
-	if text == "" || (!quoted && value.Style != 0) {
-		return true
-	}
-	var parsed struct{ Value yaml.Node }
-	if yaml.Unmarshal([]byte("value: "+quote+text+quote), &parsed) != nil {
-		return false
-	}
-	// Escapes between quotes may be meant, and so may quotes inside the variable.
-	isQuoted := parsed.Value.Style == yaml.SingleQuotedStyle || parsed.Value.Style == yaml.DoubleQuotedStyle
-	return isQuoted || (parsed.Value.ShortTag() == "!!str" && parsed.Value.Value == text)
+	return all
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/redpanda-data/benthos/v4/public/service"
@@ -69,8 +68,7 @@ func (s *Source) OpenCheckpoints(ctx context.Context) (*Checkpoints, error) {
 			route.Close()
 		}
 	}
-	// It does not wrap every error.
-	if err != nil && strings.Contains(err.Error(), boltcache.ErrHeldByAnotherProcess.Error()) {
+	if errors.Is(err, boltcache.ErrHeldByAnotherProcess) {
 		return nil, fmt.Errorf("%w: the file of the cache %s is held by another process", ErrReaderRunning, s.CacheLabel)
 	}
 	if err != nil {

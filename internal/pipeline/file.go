@@ -3,7 +3,6 @@
 package pipeline
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -31,15 +30,6 @@ type File struct {
 
 	root       *yaml.Node
 	components []Component
-}
-
-// Component is an input, output, processor, cache or buffer, at any depth.
-type Component struct {
-	Kind, Name, Label string
-	// Path is its place in the file, such as output.fallback.0.
-	Path string
-	// node holds the label, the processors, and the settings under Name.
-	node *yaml.Node
 }
 
 func schema() *service.ConfigSchema { return service.GlobalEnvironment().FullConfigSchema("", "") }
@@ -106,16 +96,6 @@ func readDocument(path string, variables Variables) (root *yaml.Node, data []byt
 	return root, data, errors.Join(problems...)
 }
 
-func componentsOf(root *yaml.Node) (components []Component, err error) {
-	err = schema().NewStreamConfigWalker().WalkComponentsYAML([]byte(render(root)), func(w *service.WalkedComponent) error {
-		if node := child(root, strings.Split(w.Path, ".")...); node != nil {
-			components = append(components, Component{Kind: w.ComponentType, Name: w.Name, Label: w.Label, Path: w.Path, node: node})
-		}
-		return nil
-	})
-	return components, err
-}
-
 func (f *File) inlineResources() (err error) {
 	for range maxResourceDepth {
 		if f.components, err = componentsOf(f.root); err != nil {
@@ -168,23 +148,3 @@ func (f *File) Components(kind string, names ...string) []Component {
 
 // HasResource reports whether there is a resource of that kind with that label.
 func (f *File) HasResource(kind, label string) bool { return f.resource(kind, label) != nil }
-
-// Text returns one of the component's settings as it is written, or "" when it is absent.
-func (c Component) Text(path ...string) string { return text(child(c.node, c.Name), path...) }
-
-// Len returns the length of one of the component's lists.
-func (c Component) Len(path ...string) int { return len(items(child(child(c.node, c.Name), path...))) }
-
-// Settings returns the component's settings as YAML. They may hold secrets.
-func (c Component) Settings() string { return render(child(c.node, c.Name)) }
-
-// Parse reads the component's settings. Those that spec lacks are ignored.
-func (c Component) Parse(spec *service.ConfigSpec) (*service.ParsedConfig, error) {
-	return spec.ParseYAML(c.Settings(), nil)
-}
-
-// Contains reports whether inner is nested in c.
-func (c Component) Contains(inner Component) bool { return strings.HasPrefix(inner.Path, c.Path+".") }
-
-// String names the component for a person.
-func (c Component) String() string { return c.Name + " (" + cmp.Or(c.Label, c.Path) + ")" }

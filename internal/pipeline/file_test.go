@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"encoding/base64"
 	"os"
 	"path/filepath"
 	"strings"
@@ -95,4 +96,35 @@ func TestAFileThatIsNoPipelineIsRefusedWithTheCause(t *testing.T) {
 		_, err := Load(write(t, content), nil, nil)
 		assert.ErrorContains(t, err, cause)
 	}
+}
+
+func TestARehearsalRefusesWhatTheKafkaOutputWould(t *testing.T) {
+	file, err := Load(write(t, `
+input: {servicenow_table: {url: acme, auth: {username: u, password: p}, checkpoint_cache: c, tables: [{name: incident}]}}
+output: {kafka_franz: {seed_brokers: ['127.0.0.1:1'], topic: rows, key: '${! @absent }', timestamp_ms: '${! content() }'}}
+`), nil, nil)
+	require.NoError(t, err)
+	sources, err := file.Sources()
+	require.NoError(t, err)
+	rehearsal, err := sources[0].Rehearse()
+	require.NoError(t, err)
+	defer rehearsal.Close()
+
+	deliveries, err := rehearsal.Run(t.Context(), service.MessageBatch{service.NewMessage([]byte("soon")), service.NewMessage([]byte("5000"))})
+	require.NoError(t, err)
+	refused, written := deliveries[0][0], deliveries[1][0]
+	assert.ErrorContains(t, refused.Err, "timestamp_ms must be a whole number")
+	assert.Nil(t, refused.Record)
+	require.NoError(t, written.Err)
+	assert.Equal(t, int64(5), written.Record.Timestamp.Unix())
+	assert.Nil(t, written.Record.Key)
+}
+
+func TestASecretIsJudgedAsItIsAfterDecoding(t *testing.T) {
+	path := write(t, "input:\n  servicenow_table:\n    auth:\n      password: ${SECRET|base64decode}\n")
+	encoded := func(secret string) Variables {
+		return Variables{"SECRET": base64.StdEncoding.EncodeToString([]byte(secret))}
+	}
+	assert.NoError(t, CheckSecretQuoting(path, encoded("abcd")))
+	assert.ErrorContains(t, CheckSecretQuoting(path, encoded("ab #cd")), "(4): YAML would change")
 }

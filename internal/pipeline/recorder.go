@@ -21,15 +21,17 @@ var registerRecorder = sync.OnceValue(func() error {
 		})
 })
 
-// origin travels in a message's context, which outlasts any change to its body and its metadata.
-type origin struct {
+// rowTag says which row a message came from. It travels in a message's context, which outlasts
+// any change to its body and its metadata.
+type rowTag struct {
 	index int
-	run   *run
+	into  *recording
 }
 
-type originKey struct{}
+type rowTagKey struct{}
 
-type run struct {
+// recording collects, by row, what reaches the sinks in one Run.
+type recording struct {
 	sinks      []*Sink
 	mu         sync.Mutex
 	deliveries [][]Delivery
@@ -45,16 +47,16 @@ func (recorder) Close(context.Context) error { return nil }
 func (r recorder) WriteBatch(_ context.Context, batch service.MessageBatch) error {
 	var deliveries []Delivery
 	for i, msg := range batch {
-		from, known := msg.Context().Value(originKey{}).(origin)
+		tag, known := msg.Context().Value(rowTagKey{}).(rowTag)
 		if !known {
 			return errors.New("a processor made a message that belongs to no row")
 		}
 		if deliveries == nil {
-			deliveries = from.run.sinks[r.sink].deliveries(batch)
+			deliveries = tag.into.sinks[r.sink].deliveries(batch)
 		}
-		from.run.mu.Lock()
-		from.run.deliveries[from.index] = append(from.run.deliveries[from.index], deliveries[i])
-		from.run.mu.Unlock()
+		tag.into.mu.Lock()
+		tag.into.deliveries[tag.index] = append(tag.into.deliveries[tag.index], deliveries[i])
+		tag.into.mu.Unlock()
 	}
 	return nil
 }

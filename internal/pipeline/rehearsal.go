@@ -43,21 +43,13 @@ var (
 func (s *Source) Rehearse() (*Rehearsal, error) {
 	r := &Rehearsal{Repeatable: true}
 	document := s.file.addResources(s.routeDocument(), "processor")
-	for again := true; again; {
-		components, err := componentsOf(document)
-		if err != nil {
-			return nil, err
-		}
-		at := slices.IndexFunc(components, func(c Component) bool { return c.Kind == "output" && c.Name == "fallback" })
-		if again = at >= 0; again {
-			// What falls through did not reach its topic.
-			replace(components[at], "broker", mapping("outputs", sequence(items(child(components[at].node, "fallback"))[:min(1, components[at].Len())]...)))
-			continue
-		}
-		for _, c := range slices.Backward(components) {
-			if err := r.defuse(c); err != nil {
-				return nil, fmt.Errorf("%s: %w", c.Name, err)
-			}
+	components, err := removeFallbacks(document)
+	if err != nil {
+		return nil, err
+	}
+	for _, c := range slices.Backward(components) {
+		if err := r.standInFor(c); err != nil {
+			return nil, fmt.Errorf("%s: %w", c.Name, err)
 		}
 	}
 	r.Repeatable = r.Repeatable && !unrepeatable.MatchString(render(document))
@@ -65,11 +57,25 @@ func (s *Source) Rehearse() (*Rehearsal, error) {
 		set(document, "processor_resources", sequence(append(items(child(document, "processor_resources")), r.decoder)...))
 	}
 
-	err := registerRecorder()
+	err = registerRecorder()
 	if err == nil {
 		r.route, err = start(s.file.addResources(document, "cache", "rate_limit"), io.Discard)
 	}
 	return r, err
+}
+
+// removeFallbacks keeps only the first output of each, since what falls through did not reach its topic. It returns the
+// components that are left.
+func removeFallbacks(document *yaml.Node) ([]Component, error) {
+	for {
+		components, err := componentsOf(document)
+		at := slices.IndexFunc(components, func(c Component) bool { return c.Kind == "output" && c.Name == "fallback" })
+		if err != nil || at < 0 {
+			return components, err
+		}
+		outputs := items(child(components[at].node, "fallback"))
+		replace(components[at], "broker", mapping("outputs", sequence(outputs[:min(1, len(outputs))]...)))
+	}
 }
 
 func replace(c Component, name string, settings *yaml.Node) {
@@ -82,11 +88,12 @@ func (r *Rehearsal) record(sink *Sink) *yaml.Node {
 	return mapping("sink", scalar(strconv.Itoa(len(r.Sinks)-1)))
 }
 
-func (r *Rehearsal) defuse(c Component) error {
+// standInFor replaces a component that would write or store something, and notes what the component means for the rehearsal.
+func (r *Rehearsal) standInFor(c Component) error {
 	settings := child(c.node, c.Name)
 	switch {
 	case c.Kind == "processor":
-		return r.defuseProcessor(c)
+		return r.standInForProcessor(c)
 	case c.Kind != "output" || c.Name == "drop":
 	case c.Len("batching", "processors") > 0:
 		return errors.New("its batching has processors, so what is written for one row depends on the others")
@@ -112,7 +119,7 @@ func (r *Rehearsal) defuse(c Component) error {
 	return nil
 }
 
-func (r *Rehearsal) defuseProcessor(c Component) error {
+func (r *Rehearsal) standInForProcessor(c Component) error {
 	switch {
 	case c.Name == "archive":
 		return errors.New("it merges rows into one message, so they cannot be compared one by one")
@@ -140,9 +147,9 @@ func (r *Rehearsal) defuseProcessor(c Component) error {
 
 // Run returns, for each message, what the pipeline would write. That is nothing for one that it drops.
 func (r *Rehearsal) Run(ctx context.Context, batch service.MessageBatch) ([][]Delivery, error) {
-	result := &run{sinks: r.Sinks, deliveries: make([][]Delivery, len(batch))}
+	result := &recording{sinks: r.Sinks, deliveries: make([][]Delivery, len(batch))}
 	for i, msg := range batch {
-		batch[i] = msg.WithContext(context.WithValue(ctx, originKey{}, origin{index: i, run: result}))
+		batch[i] = msg.WithContext(context.WithValue(ctx, rowTagKey{}, rowTag{index: i, into: result}))
 	}
 	if err := r.route.Write(ctx, batch); err != nil {
 		return nil, fmt.Errorf("cannot pass rows through the pipeline's processors: %w", err)

@@ -28,7 +28,7 @@ type Route struct {
 
 // Route starts the real processors and output. Their warnings go to log.
 func (s *Source) Route(log io.Writer) (*Route, error) {
-	return start(s.file.withResources(s.routeDocument()), log)
+	return start(s.file.addResources(s.routeDocument(), "processor", "cache", "rate_limit", "output"), log)
 }
 
 // routeDocument makes the output a resource, with every processor in front of it.
@@ -42,12 +42,8 @@ func (s *Source) routeDocument() *yaml.Node {
 	return mapping("output_resources", sequence(output))
 }
 
-// withResources adds the resources that document names, and those that they name. The rest stay closed, since one of
-// them may be a checkpoint file that a reader holds.
-func (f *File) withResources(document *yaml.Node) *yaml.Node {
-	return f.addResources(document, "processor", "cache", "rate_limit", "output")
-}
-
+// addResources adds the resources of these kinds that document names, and those that they name. The rest stay closed,
+// since one of them may be a checkpoint file that a reader holds.
 func (f *File) addResources(document *yaml.Node, kinds ...string) *yaml.Node {
 	for added := true; added; {
 		added = false

@@ -5,11 +5,8 @@ import (
 	"errors"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 
-	"github.com/redpanda-data/benthos/v4/public/bloblang"
 	"github.com/redpanda-data/benthos/v4/public/service"
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -51,9 +48,8 @@ type Sink struct {
 	Cluster *Cluster
 	Rejects bool
 
-	encoding              kafkaio.Encoding
-	topic, key, timestamp *service.InterpolatedString
-	needsBodies           bool
+	encoding    kafkaio.Encoding
+	needsBodies bool
 }
 
 // Delivery is one message at a sink.
@@ -76,9 +72,9 @@ func newSink(c Component) (sink *Sink, err error) {
 		return nil, err
 	}
 	spec := service.NewConfigSpec().Field(kafkaio.TopicMapField()).Fields(kafkaio.HeaderFields(false)...)
-	expressions := map[string]**service.InterpolatedString{"topic": &sink.topic, "key": &sink.key, "timestamp_ms": &sink.timestamp}
-	for field := range expressions {
-		spec.Field(service.NewInterpolatedStringField(field).Default(""))
+	for _, field := range []string{"topic", "key", "timestamp_ms"} {
+		spec.Field(service.NewInterpolatedStringField(field).Optional())
+		sink.needsBodies = sink.needsBodies || strings.Contains(metadataReference.ReplaceAllString(c.Text(field), ""), "${!")
 	}
 	conf, err := c.Parse(spec)
 	if err != nil {
@@ -86,63 +82,23 @@ func newSink(c Component) (sink *Sink, err error) {
 	}
 	read := configread.New(conf)
 	sink.encoding = kafkaio.ReadEncoding(read, nil)
-	for field, expression := range expressions {
-		*expression, err = conf.FieldInterpolatedString(field)
-		read.Check(err)
-		sink.needsBodies = sink.needsBodies || strings.Contains(metadataReference.ReplaceAllString(c.Text(field), ""), "${!")
-	}
 	return sink, read.Err()
 }
 
 func (s *Sink) deliveries(batch service.MessageBatch) []Delivery {
-	deliveries := make([]Delivery, len(batch))
-	var executors []*service.MessageBatchInterpolationExecutor
+	var records []kgo.Record
+	var refused map[int]error
 	if s.Cluster != nil {
-		for _, expression := range []*service.InterpolatedString{s.topic, s.key, s.timestamp} {
-			executors = append(executors, batch.InterpolationExecutor(expression))
-		}
+		records, refused = s.encoding.Preview(batch)
 	}
+	deliveries := make([]Delivery, len(batch))
 	for i, msg := range batch {
-		d := &deliveries[i]
-		d.Sink = s
+		deliveries[i] = Delivery{Sink: s, Err: refused[i]}
 		if s.Rejects {
-			d.Err = cmp.Or(msg.GetError(), errors.New("it reaches a reject output"))
-		}
-		var texts [3]string
-		for n, executor := range executors {
-			text, err := executor.TryString(i)
-			if d.Err = cmp.Or(d.Err, err); text != "null" {
-				texts[n] = text
-			}
-		}
-		if s.Cluster != nil && d.Err == nil {
-			d.Record, d.Err = s.record(msg, texts[0], texts[1], texts[2])
+			deliveries[i].Err = cmp.Or(msg.GetError(), errors.New("it reaches a reject output"))
+		} else if records != nil && refused[i] == nil {
+			deliveries[i].Record = &records[i]
 		}
 	}
 	return deliveries
-}
-
-func (s *Sink) record(msg *service.Message, topic, key, timestamp string) (_ *kgo.Record, err error) {
-	record := &kgo.Record{Key: []byte(key)}
-	if record.Topic, err = s.encoding.Destination(topic); err != nil {
-		return nil, err
-	}
-	if record.Value, err = msg.AsBytes(); err != nil {
-		return nil, err
-	}
-	if len(record.Value) == 0 {
-		record.Value = []byte{}
-		if flag, _ := msg.MetaGet("kafka_tombstone_message"); flag == "true" {
-			record.Value = nil
-		}
-	}
-	if ms, err := strconv.ParseFloat(timestamp, 64); err == nil {
-		record.Timestamp = time.UnixMilli(int64(ms))
-	}
-	return record, s.encoding.Metadata.WalkMut(msg, func(name string, value any) error {
-		if name != "schema" { // It is large, and says nothing about the row.
-			record.Headers = append(record.Headers, kgo.RecordHeader{Key: name, Value: []byte(bloblang.ValueToString(value))})
-		}
-		return nil
-	})
 }

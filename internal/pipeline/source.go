@@ -30,10 +30,7 @@ type Source struct {
 	file *File
 }
 
-// ErrNoSource means that a pipeline reads no table.
-var ErrNoSource = errors.New("the pipeline has no servicenow_table input")
-
-// Sources returns the inputs that read tables, or ErrNoSource.
+// Sources returns the inputs that read tables, of which there must be one.
 func (f *File) Sources() ([]*Source, error) {
 	var sources []*Source
 	for _, c := range f.Components("input", "servicenow_table") {
@@ -44,7 +41,7 @@ func (f *File) Sources() ([]*Source, error) {
 		sources = append(sources, source)
 	}
 	if len(sources) == 0 {
-		return nil, ErrNoSource
+		return nil, errors.New("the pipeline has no servicenow_table input")
 	}
 	return sources, nil
 }

@@ -66,9 +66,11 @@ func (v Variables) expand(text string) (string, error) {
 		}
 		if function != "" {
 			decoded, err := base64.StdEncoding.DecodeString(value)
-			if value = string(decoded); err != nil || function != "base64decode" {
+			if err != nil || function != "base64decode" {
 				problems = append(problems, fmt.Errorf("the variable %s cannot be decoded; the only function is base64decode, and it needs base64", name))
+				return ""
 			}
+			value = string(decoded)
 		}
 		return strings.ReplaceAll(value, "\n", `\n`)
 	})

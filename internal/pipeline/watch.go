@@ -36,7 +36,7 @@ func (c *Checkpoints) Watch(ctx context.Context, tables []*capture.TableConfig) 
 		}
 		w.seen[table] = data
 		// Only an orderly stop writes Sent.
-		if stored, err := capture.DecodeCheckpoint(data); err == nil && len(stored.Rows.Sent) == 0 && c.Kind != "bolt" {
+		if stored, err := capture.DecodeCheckpoint(data); err == nil && len(stored.Rows.Sent) == 0 && c.Reach != cachetraits.OneProcess {
 			length = max(length, min(table.PollInterval+watchMargin, longestWatch))
 		}
 	}

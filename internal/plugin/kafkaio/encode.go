@@ -75,6 +75,13 @@ type encoder struct {
 	addedHeaders        int // by the last message, as a guess for the next
 }
 
+// Preview returns the record that each message would be written as, and by index why a message would be refused instead.
+// It is for messages that were not read from Kafka, which the loop guard never skips.
+func (e *Encoding) Preview(batch service.MessageBatch) (records []kgo.Record, refused map[int]error) {
+	result := e.encode(batch, "")
+	return result.slots, result.refused
+}
+
 // encode names the destination cluster for the loop guard.
 func (e *Encoding) encode(batch service.MessageBatch, cluster string) *encoded {
 	enc := encoder{

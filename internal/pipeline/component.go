@@ -1,0 +1,45 @@
+package pipeline
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/redpanda-data/benthos/v4/public/service"
+	"gopkg.in/yaml.v3"
+)
+
+// Component is an input, output, processor, cache or buffer, at any depth.
+type Component struct {
+	Kind, Name, Label string
+	// Path is its place in the file, such as output.fallback.0.
+	Path string
+	// node holds the label, the processors, and the settings under Name.
+	node *yaml.Node
+}
+
+func componentsOf(root *yaml.Node) (components []Component, err error) {
+	err = schema().NewStreamConfigWalker().WalkComponentsYAML([]byte(render(root)), func(w *service.WalkedComponent) error {
+		if node := child(root, strings.Split(w.Path, ".")...); node != nil {
+			components = append(components, Component{Kind: w.ComponentType, Name: w.Name, Label: w.Label, Path: w.Path, node: node})
+		}
+		return nil
+	})
+	return components, err
+}
+
+// Text returns one of the component's settings as it is written, or "" when it is absent.
+func (c Component) Text(path ...string) string { return text(child(c.node, c.Name), path...) }
+
+// Len returns the length of one of the component's lists.
+func (c Component) Len(path ...string) int { return len(items(child(child(c.node, c.Name), path...))) }
+
+// Parse reads the component's settings. Those that spec lacks are ignored.
+func (c Component) Parse(spec *service.ConfigSpec) (*service.ParsedConfig, error) {
+	return spec.ParseYAML(render(child(c.node, c.Name)), nil)
+}
+
+// Contains reports whether inner is nested in c.
+func (c Component) Contains(inner Component) bool { return strings.HasPrefix(inner.Path, c.Path+".") }
+
+// String names the component for a person.
+func (c Component) String() string { return c.Name + " (" + cmp.Or(c.Label, c.Path) + ")" }

@@ -1,0 +1,107 @@
+package pipeline
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"gopkg.in/yaml.v3"
+
+	"github.com/snconnect/snconnect/internal/userfile"
+)
+
+// CheckSecretQuoting refuses a pipeline in which YAML would garble a secret. It says nothing of a file that it cannot read.
+//
+// The engine pastes variables in before it parses. Unquoted, "ab #cd" silently becomes "ab" and "!abc" nothing, which
+// can lock an account, and the errors for "123456" and "*abc" print the secret.
+func CheckSecretQuoting(path string, variables Variables) error {
+	data, _ := userfile.Read(path, maxFileBytes)
+	var problems []error
+	for _, line := range garbledSecretLines(data, variables) {
+		problems = append(problems, fmt.Errorf("%s(%d): YAML would change or reject the secret on this line. "+
+			"Write `|-` after the field's name and the value, unquoted, on an indented line below; "+
+			"or use the field's _file twin, where it has one", path, line))
+	}
+	return errors.Join(problems...)
+}
+
+// garbledSecretLines finds nothing in a file that is not a pipeline, which the engine then reports in its own words.
+func garbledSecretLines(pipeline []byte, variables Variables) []int {
+	var document yaml.Node
+	if yaml.Unmarshal(pipeline, &document) != nil {
+		return nil
+	}
+	var suspects []*yaml.Node
+	visitValues(&document, func(value *yaml.Node) {
+		if !survivesParsing(value, variables) {
+			suspects = append(suspects, value)
+		}
+	})
+	if len(suspects) == 0 {
+		return nil
+	}
+	// Only the schema knows which values are secrets. Its scrubber removes a mark from a secret unless the mark looks
+	// like a variable, whereas it drops an unknown field either way.
+	const mark = "snconnect_suspect_%d_"
+	scrubbedWith := func(format string) string {
+		for i, value := range suspects {
+			value.SetString(fmt.Sprintf(format, i))
+		}
+		return scrubbed(&document)
+	}
+	asVariables, asText := scrubbedWith("${"+mark+"}"), scrubbedWith(mark)
+	var lines []int
+	for i, value := range suspects {
+		if m := fmt.Sprintf(mark, i); strings.Contains(asVariables, m) && !strings.Contains(asText, m) {
+			lines = append(lines, value.Line)
+		}
+	}
+	return lines
+}
+
+// scrubbed returns the pipeline's components as `echo` would print them, or "" if it cannot.
+func scrubbed(document *yaml.Node) string {
+	var config map[string]any
+	if document.Decode(&config) != nil {
+		return ""
+	}
+	// These hold no component, and the marshaller insists on their numbers and booleans.
+	delete(config, "http")
+	delete(config, "logger")
+	delete(config, "tests")
+	if section, ok := config["pipeline"].(map[string]any); ok {
+		delete(section, "threads")
+	}
+	text, _ := schema().NewStreamConfigMarshaller().SetScrubSecrets(true).AnyToYAML(config)
+	return text
+}
+
+func visitValues(node *yaml.Node, visit func(*yaml.Node)) {
+	if node.Kind == yaml.ScalarNode {
+		visit(node)
+	}
+	for i, child := range node.Content {
+		if isKey := node.Kind == yaml.MappingNode && i%2 == 0; !isKey {
+			visitValues(child, visit)
+		}
+	}
+}
+
+// survivesParsing reports whether the value is still the same text once its variables are pasted in and it is parsed.
+func survivesParsing(value *yaml.Node, variables Variables) bool {
+	text, _ := variables.expand(value.Value) // The engine reports a variable that is not set.
+	if text == value.Value {
+		return value.ShortTag() == "!!str" || value.ShortTag() == "!!null"
+	}
+	quote, quoted := map[yaml.Style]string{yaml.SingleQuotedStyle: `'`, yaml.DoubleQuotedStyle: `"`}[value.Style]
+	if text == "" || (!quoted && value.Style != 0) {
+		return true
+	}
+	var parsed struct{ Value yaml.Node }
+	if yaml.Unmarshal([]byte("value: "+quote+text+quote), &parsed) != nil {
+		return false
+	}
+	// Escapes between quotes may be meant, and so may quotes inside the variable.
+	isQuoted := parsed.Value.Style == yaml.SingleQuotedStyle || parsed.Value.Style == yaml.DoubleQuotedStyle
+	return isQuoted || (parsed.Value.ShortTag() == "!!str" && parsed.Value.Value == text)
+}
