@@ -8,8 +8,6 @@
 package coordination
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -48,19 +46,20 @@ func (c *Config) rebalanceTimeout() time.Duration { return 2 * c.SessionTimeout 
 
 func (c *Config) topicOf(alias string) string { return c.Scope + "." + alias }
 
-// Group is a capture.Assigner.
+// Group is this process's view of the consumer group: which tables it has been given, and for how long.
 type Group struct {
 	conf    Config
 	created time.Time
 	// released asks for a rebalance, in which others can take what has been let go.
-	released chan struct{}
+	released wait.Wakeup
+	changed  wait.Broadcast
 
-	mu      sync.Mutex
-	changed chan struct{}
+	// mu guards the rest as one, since a lease holds only while both its assignment and the term do.
+	mu sync.Mutex
 	// assigned and leases are by topic. A lease stays here from Acquire until Release, even once it has ended.
 	assigned map[string]bool
-	leases   map[string]*lease
-	term     term
+	leases   map[string]*Lease
+	term     leaseTerm
 	// joined is false until the first assignment.
 	joined    bool
 	problem   error
@@ -69,104 +68,7 @@ type Group struct {
 
 // NewGroup opens no connection.
 func NewGroup(conf Config) *Group {
-	return &Group{conf: conf, created: time.Now(), released: make(chan struct{}, 1), changed: make(chan struct{}), leases: map[string]*lease{}}
-}
-
-// Run keeps this process in the group until ctx ends, and then leaves it, so stop the tables first. It fails only when
-// the settings are wrong, and only before the first join: later on, the same refusals are waited out.
-func (g *Group) Run(ctx context.Context) error {
-	// This loop does the retrying, and can say meanwhile what is wrong.
-	client, err := kgo.NewClient(append(slices.Clip(g.conf.Client), kgo.RequestRetries(2))...)
-	if err != nil {
-		return err
-	}
-	defer client.Close()
-	m := &member{conf: &g.conf, client: client}
-	defer m.leave(ctx)
-
-	// Requests can hang, so the end of a term is watched for apart from them.
-	var watching sync.WaitGroup
-	defer watching.Wait()
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	watching.Go(func() {
-		for wait.Sleep(ctx, g.conf.heartbeatInterval()/2) == nil {
-			g.mu.Lock()
-			g.expire()
-			g.mu.Unlock()
-		}
-	})
-
-	for ctx.Err() == nil {
-		err := g.rebalance(ctx, m)
-		if err == nil {
-			err = g.stay(ctx, m)
-		}
-		switch {
-		case ctx.Err() != nil, err == nil, errors.Is(err, kerr.RebalanceInProgress):
-		case errors.Is(err, kerr.UnknownMemberID), errors.Is(err, kerr.IllegalGeneration):
-			if errors.Is(err, kerr.UnknownMemberID) {
-				m.id = ""
-			}
-			g.expelled()
-		default:
-			if fatal := g.failed(err); fatal != nil {
-				return fatal
-			}
-			_ = wait.Sleep(ctx, g.conf.heartbeatInterval())
-		}
-	}
-	return nil
-}
-
-// rebalance gets an assignment. Tables that stay are read throughout, so it goes on sending heartbeats while it waits.
-func (g *Group) rebalance(ctx context.Context, m *member) error {
-	waiting, stop := context.WithCancel(ctx)
-	var beating sync.WaitGroup
-	if before := *m; before.id != "" {
-		beating.Go(func() {
-			for wait.Sleep(waiting, g.conf.heartbeatInterval()) == nil {
-				sent := time.Now()
-				if errors.Is(before.heartbeat(waiting), kerr.RebalanceInProgress) {
-					g.extend(sent)
-				}
-			}
-		})
-	}
-	given, err := m.joinAndSync(ctx, g.claims())
-	stop()
-	beating.Wait()
-	if err == nil {
-		g.assign(given)
-	}
-	return err
-}
-
-// stay sends heartbeats until it is time to join again. It rides out failures that leave the membership alone.
-func (g *Group) stay(ctx context.Context, m *member) error {
-	ticker := time.NewTicker(g.conf.heartbeatInterval())
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ticker.C:
-		case <-g.released:
-			return nil
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-		sent := time.Now()
-		switch err := m.heartbeat(ctx); {
-		case err == nil:
-			g.update(func() { g.renew(sent) })
-		case errors.Is(err, kerr.RebalanceInProgress):
-			g.extend(sent)
-			return err
-		case ctx.Err() != nil, errors.Is(err, kerr.UnknownMemberID), errors.Is(err, kerr.IllegalGeneration):
-			return err
-		default:
-			_ = g.failed(err) // never fatal once joined
-		}
-	}
+	return &Group{conf: conf, created: time.Now(), released: wait.NewWakeup(), leases: map[string]*Lease{}}
 }
 
 // update makes a change and wakes every waiter. It first ends leases whose term has run out, so that no renewal can hide a gap.
@@ -175,12 +77,7 @@ func (g *Group) update(change func()) {
 	defer g.mu.Unlock()
 	g.expire()
 	change()
-	g.announce()
-}
-
-func (g *Group) announce() {
-	close(g.changed)
-	g.changed = make(chan struct{})
+	g.changed.Notify()
 }
 
 // extend prolongs a term during a rebalance. It cannot revive one.
@@ -193,19 +90,20 @@ func (g *Group) extend(at time.Time) {
 }
 
 func (g *Group) renew(at time.Time) {
-	g.term = term{alive: at, stable: at}
+	g.term = leaseTerm{alive: at, stable: at}
 	if g.problem != nil && g.joined {
 		g.conf.Log.Infof("Back in the consumer group %s", g.conf.Group)
 	}
 	g.problem = nil
 }
 
-// claims includes tables that are being handed over, which keeps them from others until they are released.
+// claims lists the tables that this member says it has when it joins.
+// It includes tables that are being handed over, which keeps them from others until they are released.
 func (g *Group) claims() []string {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	select {
-	case <-g.released:
+	case <-g.released: // the join that is about to be made is the one that it asks for
 	default:
 	}
 	claims := slices.Collect(maps.Keys(g.assigned))
@@ -243,10 +141,7 @@ func (g *Group) offerReleased() {
 			return
 		}
 	}
-	select {
-	case g.released <- struct{}{}:
-	default:
-	}
+	g.released.Raise()
 }
 
 func (g *Group) expelled() {
@@ -255,7 +150,7 @@ func (g *Group) expelled() {
 			g.conf.Log.Warnf("The consumer group %s has dropped this replica, which was paused or cut off for longer than "+
 				"coordination.session_timeout; joining again", g.conf.Group)
 		}
-		g.assigned, g.term = nil, term{}
+		g.assigned, g.term = nil, leaseTerm{}
 		g.loseLeases()
 	})
 }
@@ -271,6 +166,7 @@ func (g *Group) failed(cause error) (fatal error) {
 		case g.term.left(&g.conf) > 0:
 		case kerr.IsRetriable(cause) && time.Since(g.created) < g.conf.SessionTimeout:
 			// A new cluster has no coordinator until the first group asks for one.
+		// Any error of the network or a broker may come here, so only the text can tell whether this one is news.
 		case g.problem == nil || g.problem.Error() != problem.Error() || time.Since(g.problemAt) > repeatProblemAfter:
 			g.problem, g.problemAt = problem, time.Now()
 		}
@@ -283,11 +179,7 @@ func (g *Group) cannotJoin(cause error) error {
 }
 
 // Changed is closed at the next event in the group. Take it before calling Ready.
-func (g *Group) Changed() <-chan struct{} {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	return g.changed
-}
+func (g *Group) Changed() <-chan struct{} { return g.changed.Next() }
 
 // Ready reports whether this process is in the group. If not, problem is the reason; it is nil during the first join.
 func (g *Group) Ready() (ready bool, problem error) {

@@ -11,11 +11,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
-
-	"github.com/snconnect/snconnect/internal/capture"
 )
 
-func hasEnded(lease capture.Lease) bool {
+func hasEnded(lease *Lease) bool {
 	select {
 	case <-lease.Ended():
 		return true
@@ -27,32 +25,32 @@ func hasEnded(lease capture.Lease) bool {
 func TestTablesSpreadEvenlyAndOnlyTheNecessaryOnesMove(t *testing.T) {
 	r := newRig(t)
 	a := r.start(tables(0, 12))
-	r.settle(map[*replica]int{a: 12})
+	r.awaitShares(map[*replica]int{a: 12})
 	b := r.start(tables(0, 12))
-	assert.Equal(t, 6, r.settle(map[*replica]int{a: 6, b: 6}))
+	assert.Equal(t, 6, r.awaitShares(map[*replica]int{a: 6, b: 6}))
 	c := r.start(tables(0, 12))
-	assert.Equal(t, 4, r.settle(map[*replica]int{a: 4, b: 4, c: 4}))
+	assert.Equal(t, 4, r.awaitShares(map[*replica]int{a: 4, b: 4, c: 4}))
 	a.stop()
-	assert.Equal(t, 4, r.settle(map[*replica]int{b: 6, c: 6}))
+	assert.Equal(t, 4, r.awaitShares(map[*replica]int{b: 6, c: 6}))
 }
 
 func TestARollingUpdateThatChangesTheTablesLeavesNoneUnreadOrReadTwice(t *testing.T) {
 	r := newRig(t)
 	old1, old2 := r.start(tables(0, 6)), r.start(tables(0, 6))
-	r.settle(map[*replica]int{old1: 3, old2: 3})
+	r.awaitShares(map[*replica]int{old1: 3, old2: 3})
 	new1 := r.start(tables(3, 9))
-	r.settle(map[*replica]int{old1: 3, old2: 3, new1: 3})
+	r.awaitShares(map[*replica]int{old1: 3, old2: 3, new1: 3})
 	old1.stop()
 	r.await(func(c *assert.CollectT) { assert.Equal(c, 9, len(r.held(old2))+len(r.held(new1))) })
 	new2 := r.start(tables(3, 9))
 	old2.stop()
-	r.settle(map[*replica]int{new1: 3, new2: 3})
+	r.awaitShares(map[*replica]int{new1: 3, new2: 3})
 }
 
 func TestATableMovesOnlyAfterItsOwnerHasReleasedIt(t *testing.T) {
 	r := newRig(t)
 	a := r.start(tables(0, 6))
-	r.settle(map[*replica]int{a: 6})
+	r.awaitShares(map[*replica]int{a: 6})
 	a.handover.Lock()
 	b, c := r.start(tables(0, 6)), r.start(tables(0, 6))
 	r.await(func(collect *assert.CollectT) {
@@ -65,17 +63,17 @@ func TestATableMovesOnlyAfterItsOwnerHasReleasedIt(t *testing.T) {
 	}
 	assert.Len(t, r.held(a), 6)
 	a.handover.Unlock()
-	r.settle(map[*replica]int{a: 2, b: 2, c: 2})
+	r.awaitShares(map[*replica]int{a: 2, b: 2, c: 2})
 }
 
 func TestAReplicaThatIsCutOffStopsBeforeItsTablesMoveAndReturnsLater(t *testing.T) {
 	r := newRig(t)
 	a, b := r.start(tables(0, 4)), r.start(tables(0, 4))
-	r.settle(map[*replica]int{a: 2, b: 2})
+	r.awaitShares(map[*replica]int{a: 2, b: 2})
 	lost, kept := r.held(a), r.held(b)
 
 	a.setCut(true)
-	r.settle(map[*replica]int{a: 0, b: 4})
+	r.awaitShares(map[*replica]int{a: 0, b: 4})
 	for _, lease := range lost {
 		assert.Error(t, lease.Confirm(t.Context()))
 	}
@@ -85,7 +83,7 @@ func TestAReplicaThatIsCutOffStopsBeforeItsTablesMoveAndReturnsLater(t *testing.
 	assert.ErrorContains(t, problem, "cannot join the consumer group replicas")
 
 	a.setCut(false)
-	r.settle(map[*replica]int{a: 2, b: 2})
+	r.awaitShares(map[*replica]int{a: 2, b: 2})
 	ready, problem = a.Ready()
 	assert.True(t, ready)
 	assert.NoError(t, problem)
@@ -94,11 +92,11 @@ func TestAReplicaThatIsCutOffStopsBeforeItsTablesMoveAndReturnsLater(t *testing.
 func TestTablesGoOnWhileARebalanceWaitsForADeadMember(t *testing.T) {
 	r := newRig(t)
 	a, dead := r.start(tables(0, 4)), r.start(tables(0, 4))
-	r.settle(map[*replica]int{a: 2, dead: 2})
+	r.awaitShares(map[*replica]int{a: 2, dead: 2})
 	kept := r.held(a)
 	dead.setCut(true)
 	b := r.start(tables(0, 4))
-	r.settle(map[*replica]int{a: 2, b: 2})
+	r.awaitShares(map[*replica]int{a: 2, b: 2})
 	assert.False(t, slices.ContainsFunc(kept, hasEnded))
 }
 

@@ -13,8 +13,6 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
-
-	"github.com/snconnect/snconnect/internal/capture"
 )
 
 const testSession = 3 * time.Second
@@ -31,7 +29,7 @@ type rig struct {
 
 type holding struct {
 	replica *replica
-	lease   capture.Lease
+	lease   *Lease
 }
 
 type replica struct {
@@ -120,7 +118,7 @@ func (r *rig) read(ctx context.Context, p *replica, alias string) {
 	}
 }
 
-func (r *rig) held(p *replica) (leases []capture.Lease) {
+func (r *rig) held(p *replica) (leases []*Lease) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, h := range r.owners {
@@ -131,8 +129,8 @@ func (r *rig) held(p *replica) (leases []capture.Lease) {
 	return leases
 }
 
-// settle waits until each replica holds that many tables, and returns how many were taken up since the last call.
-func (r *rig) settle(want map[*replica]int) (moves int) {
+// awaitShares waits until each replica holds that many tables, and returns how many were taken up since the last call.
+func (r *rig) awaitShares(want map[*replica]int) (moves int) {
 	r.t.Helper()
 	r.await(func(c *assert.CollectT) {
 		for p, count := range want {

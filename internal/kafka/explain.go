@@ -1,14 +1,12 @@
 package kafka
 
 import (
-	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
 	"net"
 	"strings"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -67,37 +65,13 @@ func IsLoginFailure(err error) bool {
 		errors.As(err, &untrusted) || isCertificateRefused(err)
 }
 
-// crypto/tls keeps the type of a received alert to itself.
+// isCertificateRefused goes by the text, since crypto/tls does not export the type of an alert that it receives.
 func isCertificateRefused(err error) bool {
 	var op *net.OpError
 	return errors.As(err, &op) && op.Op == "remote error" && strings.Contains(op.Err.Error(), "certificate")
 }
 
-// franz-go has no sentinel for this one.
+// isMissingPartition goes by the text, since franz-go has no sentinel or type for this error.
 func isMissingPartition(err error) bool {
 	return err != nil && strings.Contains(err.Error(), "invalid record partitioning choice")
-}
-
-// sleep reports whether the whole of d passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
-
-// retryDelay doubles from 50 ms to 5 s.
-func retryDelay(failures int) time.Duration {
-	return min(50*time.Millisecond<<min(failures, 7), 5*time.Second)
-}
-
-func signal(ch chan<- struct{}) {
-	select {
-	case ch <- struct{}{}:
-	default:
-	}
 }

@@ -5,19 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-func (c *Consumer) joined(context.Context, *kgo.Client, map[string][]int32) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.member, c.outsideAt = true, time.Time{}
-	c.note(&c.groupErr, nil)
-}
+func (c *Consumer) joined(context.Context, *kgo.Client, map[string][]int32) { c.health.joined() }
 
 // revoked lets batches in flight finish and commits them, so that the next owner neither repeats nor overtakes them.
 func (c *Consumer) revoked(ctx context.Context, client *kgo.Client, set map[string][]int32) {
@@ -43,17 +37,14 @@ func (c *Consumer) awaitBatches(ctx context.Context, going []*partition) {
 	// The group evicts a member that takes the whole rebalance timeout.
 	ctx, cancel := context.WithTimeout(ctx, c.cfg.RebalanceTimeout*2/3)
 	defer cancel()
-	busy := func() bool {
+	done := func() bool {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		return !c.leaving && slices.ContainsFunc(going, func(p *partition) bool { return p.inFlight })
+		return c.leaving || !slices.ContainsFunc(going, func(p *partition) bool { return p.inFlight })
 	}
-	for busy() {
-		if !sleep(ctx, 10*time.Millisecond) {
-			c.cfg.Log.Warnf("%s: handing over partitions whose last batch is still being delivered, so their next owner repeats it; "+
-				"raise rebalance_timeout or lower checkpoint_limit to avoid that", c.cfg.Name)
-			return
-		}
+	if c.batchEnded.Until(ctx, done) != nil && !done() {
+		c.cfg.Log.Warnf("%s: handing over partitions whose last batch is still being delivered, so their next owner repeats it; "+
+			"raise rebalance_timeout or lower checkpoint_limit to avoid that", c.cfg.Name)
 	}
 }
 
@@ -119,14 +110,15 @@ func (c *Consumer) commit(ctx context.Context, client *kgo.Client) {
 	defer c.mu.Unlock()
 	switch {
 	case err == nil:
-		c.commitErr = nil
+		c.health.commitEnded(nil)
 		for p, m := range marks {
 			if p.generation == m.generation {
 				p.committed = m.offset
 			}
 		}
 	case !errors.Is(err, kerr.RebalanceInProgress) && !errors.Is(err, context.Canceled):
-		c.note(&c.commitErr, fmt.Errorf("cannot commit offsets for group %s, so a restart would repeat records: %w", c.cfg.Group, Explain(err)))
+		c.health.commitEnded(fmt.Errorf("cannot commit offsets for group %s, so a restart would repeat records: %w",
+			c.cfg.Group, Explain(err)))
 	}
 }
 

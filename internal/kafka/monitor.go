@@ -10,32 +10,37 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/snconnect/snconnect/internal/wait"
 )
 
 // monitor finds the topics, subscribes to them, and measures health and lag. It returns when ctx ends or a topic has
-// been replaced.
-func (c *Consumer) monitor(ctx context.Context, client *kgo.Client) {
+// been replaced. first is true for the consumer's first client.
+func (c *Consumer) monitor(ctx context.Context, client *kgo.Client, first bool) {
 	var listedAt time.Time
-	for failures := 0; ; {
+	for failures := 0; ; first = false {
 		listAll := c.cfg.Match != nil && (time.Since(listedAt) >= c.cfg.DiscoveryPeriod || len(c.subscribedTopics()) == 0)
 		info, err := c.probe(ctx, client, listAll)
-		c.markLatest(ctx, client, info)
+		if first && err == nil {
+			c.atStart.record(info.topics, c.latestOffsets(ctx, client, info))
+		}
 		if ctx.Err() != nil || c.observe(info, err) {
 			return
 		}
-		wait := c.cfg.ProbePeriod
+		pause := c.cfg.ProbePeriod
 		if err == nil {
-			if failures = 0; listAll {
+			failures = 0
+			if listAll {
 				listedAt = time.Now()
 			}
 			c.subscribe(ctx, client)
 			c.measureLag(ctx, client)
 		}
 		if err != nil || len(c.subscribedTopics()) == 0 {
-			wait = min(wait, max(retryDelay(failures), time.Second))
 			failures++
+			pause = min(pause, max(retryWaits.After(failures), time.Second))
 		}
-		if !sleep(ctx, wait) {
+		if wait.Sleep(ctx, pause) != nil {
 			return
 		}
 	}
@@ -63,14 +68,8 @@ func (c *Consumer) probe(ctx context.Context, client *kgo.Client, listAll bool) 
 func (c *Consumer) observe(info clusterInfo, err error) (replaced bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if err == nil && c.reachErr != nil {
-		c.cfg.Log.Infof("%s is reachable again", c.cfg.Name)
-	}
-	if !c.probed && err == nil {
-		c.atStart = info.topics
-	}
-	c.probed, c.reached = true, c.reached || err == nil
-	if c.note(&c.reachErr, err); err != nil {
+	c.health.probeEnded(err)
+	if err != nil {
 		return false
 	}
 	for name, found := range info.topics {
@@ -78,9 +77,9 @@ func (c *Consumer) observe(info clusterInfo, err error) (replaced bool) {
 		t.clusterID = info.id
 		switch {
 		case errors.Is(found.err, kerr.UnknownTopicOrPartition):
-			c.note(&t.err, fmt.Errorf("topic %s %w; waiting for it to be created", name, ErrMissingTopic))
+			c.news.note(&t.err, fmt.Errorf("topic %s %w; waiting for it to be created", name, ErrMissingTopic))
 		case found.err != nil:
-			c.note(&t.err, fmt.Errorf("cannot read topic %s: %w", name, Explain(found.err)))
+			c.news.note(&t.err, fmt.Errorf("cannot read topic %s: %w", name, Explain(found.err)))
 		default:
 			if t.subscribed > 0 && t.id != found.id {
 				c.cfg.Log.Warnf("%s: topic %s was deleted and created again; reading the new one", c.cfg.Name, name)
@@ -88,7 +87,7 @@ func (c *Consumer) observe(info clusterInfo, err error) (replaced bool) {
 					c.release(p)
 					p.acked, p.committed = NoOffset, NoOffset
 				}
-				delete(c.atStart, name)
+				c.atStart.forget(name)
 				replaced = true
 			}
 			t.id, t.count, t.err = found.id, found.partitions, nil
@@ -139,13 +138,11 @@ func (c *Consumer) subscribe(ctx context.Context, client *kgo.Client) {
 	defer c.mu.Unlock()
 	for t, count := range grown {
 		if err != nil {
-			c.note(&t.err, err)
+			c.news.note(&t.err, err)
 			continue
 		}
 		t.subscribed = count
-		if c.cfg.Group != "" && !c.member && c.outsideAt.IsZero() {
-			c.outsideAt = time.Now()
-		}
+		c.health.subscribed()
 		for id := range c.cfg.Partitions[t.Name] {
 			if id >= count {
 				c.cfg.Log.Warnf("%s: topic %s has no partition %d; waiting for it to be added", c.cfg.Name, t.Name, id)
@@ -195,5 +192,5 @@ func (c *Consumer) measureLag(ctx context.Context, client *kgo.Client) {
 			p.end = max(end, p.fetched)
 		}
 	}
-	signal(c.wake)
+	c.news.wake.Raise()
 }

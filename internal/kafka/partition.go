@@ -20,10 +20,10 @@ type partition struct {
 	queue    []*kgo.Record
 	bytes    int
 	queuedAt time.Time
-	replay   *Batch
+	replay   *Batch // was refused, and goes out again before the queue
 	inFlight bool
-	listed   bool
-	paused   bool
+	listed   bool // is in Consumer.ready
+	paused   bool // is not being fetched, because its queue is full
 	timer    *time.Timer
 
 	fetched, acked, committed, end int64
@@ -36,27 +36,11 @@ type partition struct {
 
 func (p *partition) asSet() map[string][]int32 { return map[string][]int32{p.topic.Name: {p.id}} }
 
-// Batch is a run of one partition's records. The partition yields no other until Ack.
-type Batch struct {
-	Topic     *Topic
-	Partition int32
-	Records   []*kgo.Record // may hold control records, which are not data
-	End       int64         // the end of the log when the batch was cut
-
-	p               *partition
-	all             []*kgo.Record // Records before any retry
-	generation      int
-	next            int64
-	messages, bytes int64
-	failures        int
-	retryAt         time.Time
-}
-
 // Next returns a batch, or nil when none is ready.
 func (c *Consumer) Next() *Batch {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for len(c.ready) > 0 && c.failure == nil {
+	for len(c.ready) > 0 && c.Failure() == nil {
 		p := c.ready[0]
 		c.ready, p.listed = c.ready[1:], false
 		if p.replay == nil && len(p.queue) == 0 {
@@ -78,64 +62,6 @@ func (c *Consumer) Ready() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return len(c.ready) > 0
-}
-
-// Ack says that every record was delivered, which lets the batch's offsets be committed. After a retry, Next may first
-// yield the batch once more, with the records that the retried ones have overtaken.
-func (b *Batch) Ack() {
-	if b.failures > 0 && len(b.owed(nil)) > 0 {
-		b.Retry(nil, nil)
-		return
-	}
-	p, c := b.p, b.Topic.consumer
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	p.inFlight = false
-	c.ackedAt = time.Now()
-	p.topic.messages += b.messages
-	p.topic.bytes += b.bytes
-	if b.generation == p.generation {
-		p.acked, p.movedAt, p.refusal = b.next, time.Now(), nil
-	}
-	c.schedule(p)
-}
-
-// Retry has Next yield the batch again after a pause, holding the given records and not those that were delivered in
-// order. If the partition has gone to another member, that member reads them instead.
-func (b *Batch) Retry(records []*kgo.Record, cause error) {
-	p, c, records := b.p, b.Topic.consumer, b.owed(records)
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	p.inFlight = false
-	if p.owned && b.generation == p.generation {
-		b.Records, b.retryAt = records, time.Now().Add(retryDelay(b.failures))
-		b.failures++
-		p.replay, p.refusal = b, cause
-	}
-	c.schedule(p)
-}
-
-// owed returns the failed records, and those delivered in an earlier attempt that an older record with the same key has
-// now landed after. Repeating them keeps each key's last record last.
-func (b *Batch) owed(failed []*kgo.Record) (records []*kgo.Record) {
-	delivered := make(map[*kgo.Record]bool, len(b.Records)) // has the records of this attempt only
-	for _, r := range b.Records {
-		delivered[r] = true
-	}
-	for _, r := range failed {
-		delivered[r] = false
-	}
-	overtaken := map[string]bool{}
-	for _, r := range b.all {
-		keyed := r.Key != nil && !r.Attrs.IsControl()
-		switch landed, tried := delivered[r]; {
-		case landed && keyed:
-			overtaken[string(r.Key)] = true
-		case tried && !landed, !tried && keyed && overtaken[string(r.Key)]:
-			records = append(records, r)
-		}
-	}
-	return records
 }
 
 func (c *Consumer) enqueue(p *partition, records []*kgo.Record, end int64) {
@@ -164,32 +90,33 @@ func (c *Consumer) schedule(p *partition) {
 	if !p.owned || p.inFlight || p.listed {
 		return
 	}
-	var wait time.Duration
+	var due time.Duration
 	switch {
 	case p.replay != nil:
-		wait = time.Until(p.replay.retryAt)
+		due = time.Until(p.replay.retryAt)
 	case len(p.queue) == 0:
 		p.acked = max(p.acked, p.fetched) // differs only after a skipped gap
 		return
 	case len(p.queue) < c.cfg.BatchRecords && p.bytes-len(p.queue)*recordOverhead < c.cfg.BatchBytes && !c.full(p):
-		wait = c.cfg.BatchPeriod - time.Since(p.queuedAt)
+		due = c.cfg.BatchPeriod - time.Since(p.queuedAt)
 	}
-	if wait <= 0 {
+	if due <= 0 {
 		c.ready, p.listed = append(c.ready, p), true
-		signal(c.wake)
+		c.news.wake.Raise()
 		return
 	}
 	if p.timer != nil {
-		p.timer.Reset(wait)
+		p.timer.Reset(due)
 		return
 	}
-	p.timer = time.AfterFunc(wait, func() {
+	p.timer = time.AfterFunc(due, func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		c.schedule(p)
 	})
 }
 
+// cut takes the next batch off the front of p's queue.
 func (c *Consumer) cut(p *partition) *Batch {
 	b := &Batch{Topic: p.topic, Partition: p.id, End: p.end, p: p, generation: p.generation}
 	count, bytes := 0, 0
@@ -219,7 +146,7 @@ func (c *Consumer) dequeue(p *partition, count, bytes int) {
 		p.paused = false
 		c.client.ResumeFetchPartitions(p.asSet())
 	}
-	signal(c.room)
+	c.room.Raise()
 }
 
 // drain stops p from yielding batches. One that is in flight may still be acknowledged.

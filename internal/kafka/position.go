@@ -91,56 +91,6 @@ func (c *Consumer) assign(ctx context.Context, offsets map[string]map[int32]kgo.
 	return positions, nil
 }
 
-// markLatest notes where the logs end before the consumer first shows as ready. Joining a group takes seconds, and
-// what is written meanwhile must not be skipped.
-func (c *Consumer) markLatest(ctx context.Context, client *kgo.Client, info clusterInfo) {
-	c.mu.Lock()
-	first := !c.probed
-	c.mu.Unlock()
-	if !first || c.cfg.Start != StartLatest {
-		return
-	}
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	names := slices.DeleteFunc(slices.Collect(maps.Keys(info.topics)), func(name string) bool { return info.topics[name].err != nil })
-	if len(names) == 0 {
-		return
-	}
-	ends, _ := c.listEnds(ctx, client, names) // a partition that is left out starts at its end as of its assignment
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.firstEnds = ends
-}
-
-func (c *Consumer) firstPosition(ctx context.Context, client *kgo.Client, bounds logBounds, topic string, id int32) (int64, error) {
-	if c.cfg.Start == StartCommitted {
-		err := fmt.Errorf("group %s has no offset for topic %s partition %d and start_offset is committed: commit one, or use earliest or latest",
-			c.cfg.Group, topic, id)
-		c.fail(err)
-		return 0, err
-	}
-	start, end, err := bounds.of(topic, id)
-	if err != nil || c.cfg.Start == StartEarliest {
-		return start, err
-	}
-	// Latest means as of this process's start, not as of whenever a partition or a cluster turned up.
-	c.mu.Lock()
-	probedAtStart, existed := c.atStart != nil, id < c.atStart[topic].partitions
-	first, marked := c.firstEnds.Lookup(topic, id)
-	c.mu.Unlock()
-	switch {
-	case existed && marked && first.Err == nil:
-		return min(max(first.Offset, start), end), nil
-	case existed:
-		return end, nil
-	case probedAtStart:
-		return start, nil
-	}
-	since, err := kadm.NewClient(client).ListOffsetsAfterMilli(ctx, c.started.UnixMilli(), topic)
-	start, _, err = logBounds{since, bounds.ends, err}.of(topic, id)
-	return start, err
-}
-
 // recoverPositions handles partitions whose position the broker says is not in the log. Rebalances are blocked.
 func (c *Consumer) recoverPositions(ctx context.Context, client *kgo.Client, partitions []*partition) {
 	var topics []string
@@ -166,8 +116,8 @@ func (c *Consumer) recoverPositions(ctx context.Context, client *kgo.Client, par
 // reportLoss says that p's position is outside the log, and either moves p to the log's start and returns true, or
 // fails the consumer. The caller holds mu.
 func (c *Consumer) reportLoss(p *partition, start, end int64) bool {
-	loss := fmt.Sprintf("topic %s partition %d ends at offset %d, before the position %d: the log was truncated or replaced, and an unknown number of records is lost",
-		p.topic.Name, p.id, end, p.fetched)
+	loss := fmt.Sprintf("topic %s partition %d ends at offset %d, before the position %d: "+
+		"the log was truncated or replaced, and an unknown number of records is lost", p.topic.Name, p.id, end, p.fetched)
 	if p.fetched < start {
 		p.topic.lost += start - p.fetched
 		loss = fmt.Sprintf("topic %s partition %d lost %d records: offsets %d to %d left retention before they were read",
@@ -175,10 +125,7 @@ func (c *Consumer) reportLoss(p *partition, start, end int64) bool {
 	}
 	if c.cfg.FailOnDataLoss {
 		c.cfg.Log.Warnf("%s: %s", c.cfg.Name, loss)
-		if c.failure == nil {
-			c.failure = fmt.Errorf("%s: %s; set on_data_loss to continue to accept that and go on from offset %d", c.cfg.Name, loss, start)
-		}
-		signal(c.wake)
+		c.health.fail(fmt.Errorf("%s; set on_data_loss to continue to accept that and go on from offset %d", loss, start))
 		return false
 	}
 	c.cfg.Log.Warnf("%s: %s; going on from offset %d", c.cfg.Name, loss, start)

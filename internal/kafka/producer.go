@@ -26,10 +26,6 @@ const (
 	sharedBatchBytes = 1_000_000
 	// framingBytes is more than a batch adds around one record, headers aside.
 	framingBytes = 512
-	// diagnoseAfter is how long a send may go unanswered before the producer looks for the reason.
-	diagnoseAfter = 2 * time.Second
-	// rebuildAfter is how long it may go unanswered by a cluster that is up before the client is replaced.
-	rebuildAfter = time.Minute
 )
 
 // ProducerConfig describes how to write to one cluster.
@@ -51,13 +47,13 @@ type Producer struct {
 	stop context.CancelFunc
 	work sync.WaitGroup
 
-	isolation sync.Mutex // one user of the solo client at a time
+	soloTurn   sync.Mutex // one user of the solo client at a time
+	unanswered unanswered
 
+	// mu guards where writes go.
 	mu        sync.Mutex
 	clients   *clients
 	clusterID string
-	reachErr  error
-	sending   map[*Write]time.Time
 }
 
 // clients are replaced together. The solo client sends only when flushed, and for one write at a time, so that a
@@ -69,7 +65,7 @@ type clients struct {
 
 // NewProducer checks cfg. It opens no connection.
 func NewProducer(cfg ProducerConfig) (*Producer, error) {
-	p := &Producer{cfg: cfg, sending: map[*Write]time.Time{}}
+	p := &Producer{cfg: cfg, unanswered: unanswered{since: map[*Write]time.Time{}}}
 	if err := kgo.ValidateOpts(p.options(p.soloBatchBytes())...); err != nil {
 		return nil, fmt.Errorf("invalid producer settings: %w", err)
 	}
@@ -174,51 +170,6 @@ func (p *Producer) identify(ctx context.Context) (clusterID string, err error) {
 	defer client.Close()
 	info, err := describe(ctx, client, []string{})
 	return info.id, err
-}
-
-// watch finds out why sends go unanswered, which franz-go retries in silence.
-func (p *Producer) watch() {
-	upSince := time.Now()
-	for sleep(p.ctx, diagnoseAfter/2) {
-		waited := p.longestWait()
-		if waited < diagnoseAfter {
-			continue
-		}
-		suspect := p.current()
-		moved, err := p.checkCluster()
-		if err != nil {
-			upSince = time.Now()
-		} else if moved || min(waited, time.Since(upSince)) > rebuildAfter {
-			p.rebuild(suspect)
-			upSince = time.Now()
-		}
-		sleep(p.ctx, min(waited/4, 5*time.Second))
-	}
-}
-
-// checkCluster reports whether the addresses now lead to another cluster.
-func (p *Producer) checkCluster() (moved bool, err error) {
-	id, err := p.identify(p.ctx)
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.reachErr = err; err != nil || id == p.clusterID {
-		return false, err
-	}
-	p.cfg.Log.Infof("The brokers now belong to cluster %s instead of %s; writing there", id, p.clusterID)
-	p.clusterID = id
-	return true, nil
-}
-
-func (p *Producer) longestWait() (longest time.Duration) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for _, since := range p.sending {
-		longest = max(longest, time.Since(since))
-	}
-	if longest < diagnoseAfter {
-		p.reachErr = nil
-	}
-	return longest
 }
 
 // ensureTopic creates a topic unless it exists. It looks first, since a client may write to a topic that it may not create.

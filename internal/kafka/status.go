@@ -83,7 +83,7 @@ func (t *Topic) status() TopicStatus {
 			fetchErr, stall = cmp.Or(fetchErr, p.fetchErr), cmp.Or(stall, c.stall(p))
 		}
 	}
-	s.Err = cmp.Or(c.failure, c.clusterProblem(), t.err, c.joining(), fetchErr, stall, c.commitErr)
+	s.Err = cmp.Or(c.health.failed(), c.health.problem(), t.err, c.health.joining(), fetchErr, stall, c.health.commitProblem())
 	return s
 }
 
@@ -111,26 +111,6 @@ func (c *Consumer) stall(p *partition) error {
 		p.topic.Name, p.id, ErrStalled, p.end-p.acked, still.Round(time.Second), cause)
 }
 
-// joining keeps a consumer that has yet to get into its group, and so has no partitions and no lag, from looking idle.
-func (c *Consumer) joining() error {
-	switch waited := time.Since(c.outsideAt); {
-	case c.outsideAt.IsZero():
-		return nil
-	case waited < c.cfg.StallAfter:
-		return ErrConnecting
-	default:
-		return fmt.Errorf("joining consumer group %s %w: it has not let this process in for %s; check its coordinator and its other members",
-			c.cfg.Group, ErrStalled, waited.Round(time.Second))
-	}
-}
-
-func (c *Consumer) clusterProblem() error {
-	if !c.probed {
-		return ErrConnecting
-	}
-	return cmp.Or(c.reachErr, c.groupErr)
-}
-
 // Status reports on each topic, in order of name. A topic that a pattern found is left out once it is gone.
 // Trouble with a cluster on which no topic is known yet is reported under an empty name.
 func (c *Consumer) Status() []TopicStatus {
@@ -142,7 +122,7 @@ func (c *Consumer) Status() []TopicStatus {
 			all = append(all, t.status())
 		}
 	}
-	if problem := c.clusterProblem(); len(all) == 0 && problem != nil {
+	if problem := c.health.problem(); len(all) == 0 && problem != nil {
 		return []TopicStatus{{Err: problem}}
 	}
 	slices.SortFunc(all, func(a, b TopicStatus) int { return cmp.Compare(a.Topic, b.Topic) })
@@ -153,7 +133,7 @@ func (c *Consumer) Status() []TopicStatus {
 func (c *Consumer) Problem() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	problem := c.clusterProblem()
+	problem := c.health.problem()
 	if problem == nil {
 		problem = fmt.Errorf("a topic that matches the patterns %w; waiting for one to be created", ErrMissingTopic)
 		for _, t := range c.topics {
@@ -181,7 +161,7 @@ func (t *Topic) unreadable() (err error) {
 func (c *Consumer) Stalled(allowSlow bool) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if err := c.joining(); c.clusterProblem() == nil && errors.Is(err, ErrStalled) {
+	if err := c.health.joining(); c.health.problem() == nil && errors.Is(err, ErrStalled) {
 		return fmt.Errorf("%s: %w", c.cfg.Name, err)
 	}
 	for p := range c.partitions {
@@ -196,15 +176,7 @@ func (c *Consumer) Stalled(allowSlow bool) error {
 }
 
 // Refused reports whether the cluster has never let this consumer in, for a reason that no retry mends.
-func (c *Consumer) Refused() bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return !c.reached && IsLoginFailure(c.reachErr)
-}
+func (c *Consumer) Refused() bool { return c.health.refused() }
 
 // Failure returns what has stopped the consumer for good, or nil.
-func (c *Consumer) Failure() error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.failure
-}
+func (c *Consumer) Failure() error { return c.health.failed() }

@@ -6,11 +6,16 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/snconnect/snconnect/internal/wait"
 )
+
+var resendWaits = wait.Backoff{First: 50 * time.Millisecond, Longest: 2 * time.Second}
 
 // Write is a set of records on its way to the brokers, in order.
 type Write struct {
@@ -20,7 +25,7 @@ type Write struct {
 	done       chan struct{}
 	rejected   map[*kgo.Record]error
 	err        error
-	problem    error // guarded by Producer.mu
+	problem    atomic.Pointer[error] // why the last send failed
 }
 
 // Start sends records and keeps at it until each is stored or is refused for what it is. partitions names every topic
@@ -43,10 +48,14 @@ func (w *Write) Result() (rejected map[*kgo.Record]error, err error) { return w.
 
 // Problem says why the write has not ended.
 func (w *Write) Problem() error {
-	w.p.mu.Lock()
-	defer w.p.mu.Unlock()
-	return cmp.Or(w.p.reachErr, w.problem,
-		errors.New("the brokers have not acknowledged a write: check that each partition has a reachable leader and enough in-sync replicas"))
+	if err := w.p.unanswered.cause(); err != nil {
+		return err
+	}
+	if problem := w.problem.Load(); problem != nil {
+		return *problem
+	}
+	return errors.New("the brokers have not acknowledged a write: " +
+		"check that each partition has a reachable leader and enough in-sync replicas")
 }
 
 // run sends runs of ordinary records together, and a record too large for a shared batch by itself between them.
@@ -73,32 +82,41 @@ func (w *Write) run(records []*kgo.Record) error {
 }
 
 // deliver returns once every record is stored or rejected. A broker refuses a whole batch for one bad record, and
-// franz-go then fails all that was queued behind it, so suspects are halved until the culprit stands alone.
+// franz-go then fails all that was queued behind it, so the failed records are halved until the bad one stands alone.
 func (w *Write) deliver(records []*kgo.Record, solo bool) error {
-	for failures := 0; len(records) > 0; failures++ {
-		c := w.p.current()
-		failed, cause := w.send(c, records, solo)
-		switch {
-		case cause == nil:
-			return nil
-		case w.p.ctx.Err() != nil:
-			return w.p.ctx.Err()
-		case !blamesRecord(cause):
-			w.prepareRetry(c, failed[0].Topic, cause)
-			sleep(w.p.ctx, min(retryDelay(failures), 2*time.Second))
-			records = failed
-		case solo && len(records) == 1:
-			w.reject(records[0], Explain(cause))
-			return nil
-		default:
-			half := len(failed) / 2
-			if err := w.deliver(failed[:half], true); err != nil {
-				return err
-			}
-			return w.deliver(failed[half:], true)
-		}
+	if len(records) == 0 {
+		return nil
 	}
-	return nil
+	var (
+		c      *clients
+		failed []*kgo.Record
+	)
+	cause := wait.Retry(w.p.ctx, resendWaits, func() (err error) {
+		c = w.p.current()
+		failed, err = w.send(c, records, solo)
+		return err
+	}, func(f wait.Failure) bool {
+		if blamesRecord(f.Err) {
+			return false
+		}
+		w.prepareRetry(c, failed[0].Topic, f.Err)
+		records = failed
+		return true
+	})
+	switch {
+	case cause == nil:
+		return nil
+	case w.p.ctx.Err() != nil:
+		return w.p.ctx.Err()
+	case solo && len(records) == 1:
+		w.reject(records[0], Explain(cause))
+		return nil
+	}
+	half := len(failed) / 2
+	if err := w.deliver(failed[:half], true); err != nil {
+		return err
+	}
+	return w.deliver(failed[half:], true)
 }
 
 func blamesRecord(err error) bool {
@@ -128,9 +146,7 @@ func (w *Write) prepareRetry(c *clients, topic string, cause error) {
 	if creation.error == nil {
 		cause = fmt.Errorf("cannot write to topic %s: %w", topic, Explain(cause))
 	}
-	w.p.mu.Lock()
-	defer w.p.mu.Unlock()
-	w.problem = cause
+	w.problem.Store(&cause)
 }
 
 type creationError struct{ error }
@@ -138,14 +154,8 @@ type creationError struct{ error }
 // send makes one attempt. It returns what has to be sent again, in order, and the first failure.
 func (w *Write) send(c *clients, records []*kgo.Record, solo bool) ([]*kgo.Record, error) {
 	p := w.p
-	p.mu.Lock()
-	p.sending[w] = time.Now()
-	p.mu.Unlock()
-	defer func() {
-		p.mu.Lock()
-		delete(p.sending, w)
-		p.mu.Unlock()
-	}()
+	p.unanswered.add(w)
+	defer p.unanswered.remove(w)
 	if p.cfg.CreateTopics {
 		for topic, partitions := range w.partitions {
 			if err := p.ensureTopic(c, topic, partitions, w.maxBytes); err != nil {
@@ -157,8 +167,8 @@ func (w *Write) send(c *clients, records []*kgo.Record, solo bool) ([]*kgo.Recor
 		return unfinished(records, c.shared.ProduceSync(p.ctx, records...))
 	}
 
-	p.isolation.Lock()
-	defer p.isolation.Unlock()
+	p.soloTurn.Lock()
+	defer p.soloTurn.Unlock()
 	results := make(kgo.ProduceResults, len(records))
 	var answered sync.WaitGroup
 	answered.Add(len(records))

@@ -99,7 +99,7 @@ func decryptPKCS8(der []byte, password string) (key crypto.PrivateKey, err error
 	switch {
 	case err == nil:
 		return key, nil
-	case strings.Contains(err.Error(), "incorrect password"):
+	case strings.Contains(err.Error(), "incorrect password"): // the library has no sentinel or type for it
 		return nil, wrongPassword(password)
 	}
 	return nil, unreadableKey(err)

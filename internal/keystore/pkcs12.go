@@ -16,7 +16,7 @@ func decodePKCS12(data []byte, password string) (contents, error) {
 		err := found.addKey(key)
 		return found, err
 	}
-	// The library has sentinel errors for passwords only.
+	// The library has sentinel errors for passwords only, so the other causes are told by their text.
 	switch reason := err.Error(); {
 	case errors.Is(err, pkcs12.ErrIncorrectPassword):
 		return contents{}, wrongPassword(password)

@@ -2,6 +2,7 @@ package boltcache
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -14,6 +15,8 @@ import (
 
 	"go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
+
+	"github.com/snconnect/snconnect/internal/wait"
 )
 
 // ErrHeldByAnotherProcess is wrapped by the error of a cache whose file another process has open.
@@ -36,7 +39,7 @@ type sharedFile struct {
 	identity  fs.FileInfo
 	db        *bbolt.DB
 	users     int // guarded by openFiles
-	stopSweep chan struct{}
+	stopSweep context.CancelFunc
 	sweeper   sync.WaitGroup
 }
 
@@ -68,8 +71,9 @@ func acquire(path string) (*sharedFile, error) {
 	if err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
-	file := &sharedFile{path: path, identity: identity, db: db, users: 1, stopSweep: make(chan struct{})}
-	file.sweeper.Go(file.sweepUntilStopped)
+	ctx, stop := context.WithCancel(context.Background())
+	file := &sharedFile{path: path, identity: identity, db: db, users: 1, stopSweep: stop}
+	file.sweeper.Go(func() { file.sweepUntilDone(ctx) })
 	openFiles.list = append(openFiles.list, file)
 	return file, nil
 }
@@ -82,7 +86,7 @@ func (f *sharedFile) release() error {
 		return nil
 	}
 	openFiles.list = slices.DeleteFunc(openFiles.list, func(other *sharedFile) bool { return other == f })
-	close(f.stopSweep)
+	f.stopSweep()
 	f.sweeper.Wait()
 	return f.db.Close()
 }
@@ -155,17 +159,10 @@ func syncDirectory(path string) {
 	}
 }
 
-func (f *sharedFile) sweepUntilStopped() {
-	ticker := time.NewTicker(sweepInterval)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ticker.C:
-			// Reads ignore expired items, so a failed sweep costs only space until the next.
-			_ = f.sweep()
-		case <-f.stopSweep:
-			return
-		}
+func (f *sharedFile) sweepUntilDone(ctx context.Context) {
+	for wait.Sleep(ctx, sweepInterval) == nil {
+		// Reads ignore expired items, so a failed sweep costs only space until the next.
+		_ = f.sweep()
 	}
 }
 

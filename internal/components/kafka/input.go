@@ -15,6 +15,7 @@ import (
 	"github.com/snconnect/snconnect/internal/plugin/configread"
 	"github.com/snconnect/snconnect/internal/plugin/kafkaconfig"
 	"github.com/snconnect/snconnect/internal/plugin/kafkaio"
+	"github.com/snconnect/snconnect/internal/wait"
 )
 
 // maxPartitionRange bounds a range such as t:0-5.
@@ -67,16 +68,11 @@ func newInput(conf *service.ParsedConfig, res *service.Resources) (service.Batch
 
 func reportLag(ctx context.Context, consumer *kafka.Consumer, metrics *service.Metrics, period time.Duration) {
 	lag := metrics.NewGauge("kafka_lag", "topic")
-	for tick := time.Tick(period); ; {
-		select {
-		case <-tick:
-			for _, status := range consumer.Status() {
-				if status.Topic != "" {
-					lag.Set(status.Lag, status.Topic)
-				}
+	for wait.Sleep(ctx, period) == nil {
+		for _, status := range consumer.Status() {
+			if status.Topic != "" {
+				lag.Set(status.Lag, status.Topic)
 			}
-		case <-ctx.Done():
-			return
 		}
 	}
 }

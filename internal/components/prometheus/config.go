@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/redpanda-data/benthos/v4/public/service"
+
+	"github.com/snconnect/snconnect/internal/plugin/configread"
 )
 
 func spec() *service.ConfigSpec {
@@ -83,84 +85,61 @@ type pushConfig struct {
 	interval           time.Duration
 }
 
-func parseConfig(parsed *service.ParsedConfig) (conf config, err error) {
-	if conf.histograms, err = parsed.FieldBool("use_histogram_timing"); err != nil {
-		return conf, err
-	}
-	if conf.buckets, err = parsed.FieldFloatList("histogram_buckets"); err != nil {
-		return conf, err
+func parseConfig(parsed *service.ParsedConfig) (config, error) {
+	read := configread.New(parsed)
+	conf := config{
+		histograms:     read.Bool("use_histogram_timing"),
+		buckets:        configread.Field(read, (*service.ParsedConfig).FieldFloatList, "histogram_buckets"),
+		objectives:     readObjectives(read),
+		processMetrics: read.Bool("add_process_metrics"),
+		goMetrics:      read.Bool("add_go_metrics"),
+		filePath:       read.String("file_output_path"),
+		push:           readPush(read),
 	}
 	for i := 1; i < len(conf.buckets); i++ {
 		if conf.buckets[i] <= conf.buckets[i-1] {
-			return conf, fmt.Errorf("histogram_buckets must rise, but %v follows %v", conf.buckets[i], conf.buckets[i-1])
+			read.Failf("histogram_buckets must rise, but %v follows %v", conf.buckets[i], conf.buckets[i-1])
 		}
 	}
-	if conf.objectives, err = parseObjectives(parsed); err != nil {
-		return conf, err
-	}
-	if conf.processMetrics, err = parsed.FieldBool("add_process_metrics"); err != nil {
-		return conf, err
-	}
-	if conf.goMetrics, err = parsed.FieldBool("add_go_metrics"); err != nil {
-		return conf, err
-	}
-	if conf.filePath, err = parsed.FieldString("file_output_path"); err != nil {
-		return conf, err
-	}
-	conf.push, err = parsePush(parsed)
-	return conf, err
+	return conf, read.Err()
 }
 
-func parseObjectives(parsed *service.ParsedConfig) (map[float64]float64, error) {
-	entries, err := parsed.FieldObjectList("summary_quantiles_objectives")
-	if err != nil {
-		return nil, err
-	}
+func readObjectives(read *configread.Reader) map[float64]float64 {
+	const field = "summary_quantiles_objectives"
 	objectives := map[float64]float64{}
-	for _, entry := range entries {
-		quantile, err := entry.FieldFloat("quantile")
-		if err != nil {
-			return nil, err
-		}
-		margin, err := entry.FieldFloat("error")
-		if err != nil {
-			return nil, err
-		}
+	for _, entry := range configread.Field(read, (*service.ParsedConfig).FieldObjectList, field) {
+		quantile, quantileErr := entry.FieldFloat("quantile")
+		margin, marginErr := entry.FieldFloat("error")
+		read.Check(errors.Join(quantileErr, marginErr), field)
 		if quantile < 0 || quantile > 1 || margin < 0 || margin > 1 {
-			return nil, fmt.Errorf("summary_quantiles_objectives: quantile %v and error %v must both be from 0 to 1", quantile, margin)
+			read.Failf("%s: quantile %v and error %v must both be from 0 to 1", field, quantile, margin)
 		}
 		objectives[quantile] = margin
 	}
-	return objectives, nil
+	return objectives
 }
 
-func parsePush(parsed *service.ParsedConfig) (conf pushConfig, err error) {
+func readPush(read *configread.Reader) (conf pushConfig) {
 	// Both are optional, and an unset environment variable leaves them empty.
-	address, _ := parsed.FieldString("push_url")
-	interval, _ := parsed.FieldString("push_interval")
+	address, interval := read.String("push_url"), read.String("push_interval")
 	if address == "" {
 		if interval != "" {
-			return conf, errors.New("push_interval is set without push_url")
+			read.Failf("push_interval is set without push_url")
 		}
-		return conf, nil
+		return conf
 	}
 	if interval != "" {
+		var err error
 		if conf.interval, err = time.ParseDuration(interval); err != nil || conf.interval <= 0 {
-			return conf, fmt.Errorf("push_interval %q must be a positive duration, such as 30s", interval)
+			read.Failf("push_interval %q must be a positive duration, such as 30s", interval)
 		}
 	}
-	if conf.job, err = parsed.FieldString("push_job_name"); err != nil {
-		return conf, err
-	}
-	if conf.username, err = parsed.FieldString("push_basic_auth", "username"); err != nil {
-		return conf, err
-	}
-	if conf.password, err = parsed.FieldString("push_basic_auth", "password"); err != nil {
-		return conf, err
-	}
+	conf.job = read.String("push_job_name")
+	conf.username, conf.password = read.String("push_basic_auth", "username"), read.String("push_basic_auth", "password")
 	gateway, err := url.Parse(address)
 	if err != nil || gateway.Host == "" {
-		return conf, errors.New("push_url must look like http://host:9091")
+		read.Failf("push_url must look like http://host:9091")
+		return conf
 	}
 	// The push client quotes its URL in errors, so credentials move out of it.
 	if gateway.User != nil && conf.username == "" {
@@ -169,5 +148,5 @@ func parsePush(parsed *service.ParsedConfig) (conf pushConfig, err error) {
 	}
 	gateway.User = nil
 	conf.url = gateway.String()
-	return conf, nil
+	return conf
 }

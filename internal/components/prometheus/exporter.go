@@ -13,6 +13,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/prometheus/client_golang/prometheus/push"
 	"github.com/redpanda-data/benthos/v4/public/service"
+
+	"github.com/snconnect/snconnect/internal/wait"
 )
 
 const pushTimeout = 10 * time.Second
@@ -55,16 +57,9 @@ func (e *exporter) HandlerFunc() http.HandlerFunc {
 }
 
 func (e *exporter) pushUntilDone(ctx context.Context) {
-	ticker := time.NewTicker(e.conf.push.interval)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ticker.C:
-			if err := e.pusher.PushContext(ctx); err != nil && ctx.Err() == nil {
-				e.log.Warnf("Cannot push metrics to push_url: %v", err)
-			}
-		case <-ctx.Done():
-			return
+	for wait.Sleep(ctx, e.conf.push.interval) == nil {
+		if err := e.pusher.PushContext(ctx); err != nil && ctx.Err() == nil {
+			e.log.Warnf("Cannot push metrics to push_url: %v", err)
 		}
 	}
 }

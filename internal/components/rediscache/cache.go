@@ -7,11 +7,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/cenkalti/backoff/v4"
 	"github.com/redis/go-redis/v9"
 	"github.com/redpanda-data/benthos/v4/public/service"
 
 	"github.com/snconnect/snconnect/internal/fatal"
+	"github.com/snconnect/snconnect/internal/wait"
 )
 
 type cache struct {
@@ -19,7 +19,8 @@ type cache struct {
 	address    string // for messages; holds no credentials
 	prefix     string
 	defaultTTL time.Duration
-	retries    *backoff.ExponentialBackOff
+	waits      wait.Backoff
+	patience   time.Duration // how long a command is retried
 	log        *service.Logger
 	hasWorked  atomic.Bool
 }
@@ -75,14 +76,9 @@ func (c *cache) lifetime(ttl *time.Duration) time.Duration {
 }
 
 func (c *cache) retry(ctx context.Context, command func() error) error {
-	schedule := *c.retries
-	err := backoff.Retry(func() error {
-		err := command()
-		if c.remedy(err) != "" || errors.Is(err, redis.ErrClosed) {
-			return backoff.Permanent(err)
-		}
-		return err
-	}, backoff.WithContext(&schedule, ctx))
+	err := wait.Retry(ctx, c.waits, command, func(f wait.Failure) bool {
+		return c.remedy(f.Err) == "" && !errors.Is(f.Err, redis.ErrClosed) && f.Elapsed+f.Wait <= c.patience
+	})
 	if err == nil {
 		c.hasWorked.Store(true)
 		return nil

@@ -2,6 +2,7 @@
 package rediscache
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -16,6 +17,8 @@ import (
 	"github.com/redpanda-data/benthos/v4/public/service"
 
 	"github.com/snconnect/snconnect/internal/plugin/cachetraits"
+	"github.com/snconnect/snconnect/internal/plugin/configread"
+	"github.com/snconnect/snconnect/internal/wait"
 )
 
 func spec() *service.ConfigSpec {
@@ -79,27 +82,24 @@ type silentLogger struct{}
 func (silentLogger) Printf(context.Context, string, ...any) {}
 
 func newCache(conf *service.ParsedConfig, log *service.Logger) (*cache, error) {
-	c := &cache{log: log}
-	var err error
-	if c.retries, err = conf.FieldBackOff("retries"); err != nil {
-		return nil, err
+	read := configread.New(conf)
+	c := &cache{
+		log:      log,
+		prefix:   read.String("prefix"),
+		patience: read.Duration("retries", "max_elapsed_time"),
+		waits: wait.Backoff{
+			First: read.Duration("retries", "initial_interval"), Longest: read.Duration("retries", "max_interval"), Jitter: 0.5,
+		},
 	}
-	if c.retries.MaxElapsedTime <= 0 {
-		return nil, errors.New("retries.max_elapsed_time must be above zero")
+	if c.patience == 0 {
+		read.Failf("retries.max_elapsed_time must be above zero")
 	}
-	// Both are optional, and absent is the same as empty.
-	c.prefix, _ = conf.FieldString("prefix")
-	if ttl, _ := conf.FieldString("default_ttl"); ttl != "" {
-		if c.defaultTTL, err = time.ParseDuration(ttl); err != nil || c.defaultTTL < 0 {
-			return nil, fmt.Errorf("default_ttl %q is not a duration such as 24h", ttl)
-		}
+	if read.String("default_ttl") != "" {
+		c.defaultTTL = read.Duration("default_ttl")
 	}
+	kind := read.String("kind")
 	opts, network, err := clientOptions(conf)
-	if err != nil {
-		return nil, err
-	}
-	kind, err := conf.FieldString("kind")
-	if err != nil {
+	if err := cmp.Or(read.Err(), err); err != nil {
 		return nil, err
 	}
 	c.address = strings.Join(opts.Addrs, ",")
@@ -130,20 +130,15 @@ func newClient(kind, network string, opts *redis.UniversalOptions) (redis.Univer
 var urlSeparator = regexp.MustCompile(`\s*,\s*([a-zA-Z]+://)`)
 
 func clientOptions(conf *service.ParsedConfig) (opts *redis.UniversalOptions, network string, err error) {
-	// Retries are the cache's own, so that the retries field means what it says.
-	opts = &redis.UniversalOptions{MaxRetries: -1, ContextTimeoutEnabled: true}
-	if opts.MasterName, err = conf.FieldString("master"); err != nil {
-		return nil, "", err
-	}
-	if opts.ClientName, err = conf.FieldString("client_name"); err != nil {
-		return nil, "", err
+	read := configread.New(conf)
+	opts = &redis.UniversalOptions{
+		MasterName: read.String("master"), ClientName: read.String("client_name"), ContextTimeoutEnabled: true,
+		MaxRetries: -1, // retries are the cache's own, so that the retries field means what it says
 	}
 	tlsConfig, useTLS, err := conf.FieldTLSToggled("tls")
-	if err != nil {
-		return nil, "", fmt.Errorf("tls: %w", err)
-	}
-	urls, err := conf.FieldString("url")
-	if err != nil {
+	read.Check(err, "tls")
+	urls := read.String("url")
+	if err := read.Err(); err != nil {
 		return nil, "", err
 	}
 	for i, text := range strings.Split(urlSeparator.ReplaceAllString(strings.TrimSpace(urls), "\n$1"), "\n") {

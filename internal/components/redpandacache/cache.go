@@ -2,25 +2,28 @@
 package redpandacache
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/cenkalti/backoff/v4"
 	"github.com/redpanda-data/benthos/v4/public/service"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/snconnect/snconnect/internal/fatal"
 	"github.com/snconnect/snconnect/internal/plugin/cachetraits"
+	"github.com/snconnect/snconnect/internal/plugin/configread"
 	"github.com/snconnect/snconnect/internal/plugin/kafkaconfig"
+	"github.com/snconnect/snconnect/internal/wait"
 )
 
 // defaultPatience is how long an operation goes on without progress: longer than a leader election takes.
 const defaultPatience = 15 * time.Second
+
+var retryWaits = wait.Backoff{First: 50 * time.Millisecond, Longest: time.Second, Jitter: 0.5}
 
 func spec() *service.ConfigSpec {
 	return service.NewConfigSpec().
@@ -59,24 +62,18 @@ type cache struct {
 	topic     *topic
 	replica   *replica
 	patience  time.Duration
-	adding    sync.Mutex
+	adding    wait.Lock
 	hasWorked atomic.Bool
 }
 
 func newCache(conf *service.ParsedConfig, log *service.Logger) (*cache, error) {
-	t := &topic{log: log}
-	var err error
-	if t.name, err = conf.FieldString("topic"); err != nil {
-		return nil, err
-	}
+	read := configread.New(conf)
+	t := &topic{log: log, name: read.String("topic"), mayCreate: read.Bool("allow_auto_topic_creation")}
 	if t.name == "" {
-		return nil, errors.New("redpanda cache: topic is empty; name one, such as snconnect-checkpoints")
-	}
-	if t.mayCreate, err = conf.FieldBool("allow_auto_topic_creation"); err != nil {
-		return nil, err
+		read.Failf("redpanda cache: topic is empty; name one, such as snconnect-checkpoints")
 	}
 	opts, err := kafkaconfig.Options(conf)
-	if err != nil {
+	if err := cmp.Or(read.Err(), err); err != nil {
 		return nil, err
 	}
 	t.client, err = kgo.NewClient(append(opts,
@@ -113,7 +110,9 @@ func (c *cache) Set(ctx context.Context, key string, value []byte, _ *time.Durat
 }
 
 func (c *cache) Add(ctx context.Context, key string, value []byte, ttl *time.Duration) error {
-	c.adding.Lock()
+	if err := c.adding.Lock(ctx); err != nil {
+		return err
+	}
 	defer c.adding.Unlock()
 	_, err := c.Get(ctx, key)
 	switch {
@@ -160,17 +159,10 @@ func (c *cache) retry(parent context.Context, step func(context.Context) error) 
 	ctx, cancel := context.WithTimeout(parent, c.patience)
 	defer cancel()
 	cause := fmt.Errorf("no answer from the brokers in %v", c.patience)
-	schedule := backoff.NewExponentialBackOff(backoff.WithInitialInterval(50*time.Millisecond), backoff.WithMaxInterval(time.Second))
-	err := backoff.Retry(func() error {
-		err := step(ctx)
-		if err != nil && ctx.Err() == nil {
-			cause = err
-		}
-		if remedy(err) != "" || errors.Is(err, kgo.ErrClientClosed) {
-			return backoff.Permanent(err)
-		}
-		return err
-	}, backoff.WithContext(schedule, ctx))
+	err := wait.Retry(ctx, retryWaits, func() error { return step(ctx) }, func(f wait.Failure) bool {
+		cause = f.Err
+		return remedy(cause) == "" && !errors.Is(cause, kgo.ErrClientClosed)
+	})
 	switch {
 	case err == nil:
 		c.hasWorked.Store(true)

@@ -9,7 +9,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
-	"golang.org/x/sync/semaphore"
+
+	"github.com/snconnect/snconnect/internal/wait"
 )
 
 // staleAfter is how long an unread replica is trusted. Compaction drops a tombstone after delete.retention.ms
@@ -22,7 +23,7 @@ type replica struct {
 	lost    atomic.Bool   // the leader must be looked up before the next request
 	fetches atomic.Uint64 // fetches begun
 
-	turn      *semaphore.Weighted // a lock that a context can give up on; guards the rest
+	turn      wait.Lock // guards the rest
 	leader    leadership
 	items     map[string][]byte // nil: load again from the start
 	next      int64             // items covers the offsets below this
@@ -32,7 +33,7 @@ type replica struct {
 }
 
 func newReplica(t *topic) *replica {
-	r := &replica{topic: t, turn: semaphore.NewWeighted(1)}
+	r := &replica{topic: t}
 	r.lost.Store(true)
 	return r
 }
@@ -54,10 +55,10 @@ func (r *replica) beginRead(key string) *read {
 // step makes at most one fetch.
 func (rd *read) step(ctx context.Context) error {
 	r := rd.replica
-	if err := r.turn.Acquire(ctx, 1); err != nil {
+	if err := r.turn.Lock(ctx); err != nil {
 		return err
 	}
-	defer r.turn.Release(1)
+	defer r.turn.Unlock()
 
 	current := func() bool { return r.items != nil && r.endFetch > rd.fetchesBefore && r.next >= r.end }
 	if !current() {
@@ -76,10 +77,10 @@ func (r *replica) ensureLocated(ctx context.Context) error {
 	if !r.lost.Load() {
 		return nil
 	}
-	if err := r.turn.Acquire(ctx, 1); err != nil {
+	if err := r.turn.Lock(ctx); err != nil {
 		return err
 	}
-	defer r.turn.Release(1)
+	defer r.turn.Unlock()
 	return r.locate(ctx)
 }
 

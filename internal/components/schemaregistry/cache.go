@@ -5,9 +5,9 @@ import (
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
-	"golang.org/x/sync/semaphore"
 
 	"github.com/snconnect/snconnect/internal/components/schemaregistry/codec"
+	"github.com/snconnect/snconnect/internal/wait"
 )
 
 // cachedSchema is the outcome of looking for a schema: a codec, or why there is none.
@@ -26,12 +26,12 @@ func failedSchema(err error) cachedSchema {
 
 type schemaCache[K comparable] struct {
 	entries *lru.Cache[K, cachedSchema]
-	loading *semaphore.Weighted
+	loading wait.Lock
 }
 
 func newSchemaCache[K comparable]() *schemaCache[K] {
 	entries, _ := lru.New[K, cachedSchema](maxCached) // It fails only for a size below one.
-	return &schemaCache[K]{entries: entries, loading: semaphore.NewWeighted(1)}
+	return &schemaCache[K]{entries: entries}
 }
 
 func (c *schemaCache[K]) peek(key K) (entry cachedSchema, fresh bool) {
@@ -45,10 +45,10 @@ func (c *schemaCache[K]) get(ctx context.Context, key K, load func(expired cache
 	if entry, fresh := c.peek(key); fresh {
 		return entry
 	}
-	if err := c.loading.Acquire(ctx, 1); err != nil {
+	if err := c.loading.Lock(ctx); err != nil {
 		return cachedSchema{err: err, expires: time.Now()}
 	}
-	defer c.loading.Release(1)
+	defer c.loading.Unlock()
 	entry, fresh := c.peek(key)
 	if fresh {
 		return entry

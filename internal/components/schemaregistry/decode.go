@@ -1,6 +1,7 @@
 package schemaregistry
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,8 @@ import (
 	"github.com/twmb/franz-go/pkg/sr"
 
 	"github.com/snconnect/snconnect/internal/components/schemaregistry/codec"
+	"github.com/snconnect/snconnect/internal/plugin/configread"
+	"github.com/snconnect/snconnect/internal/plugin/meta"
 )
 
 func decodeSpec() *service.ConfigSpec {
@@ -80,45 +83,29 @@ type decoder struct {
 }
 
 func newDecodeProcessor(conf *service.ParsedConfig, res *service.Resources) (*processor, error) {
-	d := &decoder{schemas: newSchemaCache[int]()}
+	read := configread.New(conf)
+	d := &decoder{
+		schemas:       newSchemaCache[int](),
+		cacheDuration: read.Duration("cache_duration"),
+		defaultID:     configread.Field(read, (*service.ParsedConfig).FieldInt, "default_schema_id"),
+		metadataKey:   read.String("avro", "store_schema_metadata"),
+	}
+	avro, protobuf := &d.options.Avro, &d.options.Protobuf
+	avro.LogicalTypes = read.Bool("avro", "preserve_logical_types")
+	avro.PlainJSON = eitherBool(read, false, []string{"avro", "raw_unions"}, []string{"avro_raw_json"})
+	protobuf.UseProtoNames = read.Bool("protobuf", "use_proto_names")
+	protobuf.UseEnumNumbers = read.Bool("protobuf", "use_enum_numbers")
+	protobuf.EmitUnpopulated = read.Bool("protobuf", "emit_unpopulated")
+	protobuf.EmitDefaultValues = read.Bool("protobuf", "emit_default_values")
+	if !read.Bool("protobuf", "serialize_to_json") {
+		read.Failf("protobuf.serialize_to_json: false is not supported; remove it")
+	}
 	var err error
-	if d.cacheDuration, err = conf.FieldDuration("cache_duration"); err != nil {
-		return nil, err
-	}
-	if conf.Contains("default_schema_id") {
-		if d.defaultID, err = conf.FieldInt("default_schema_id"); err != nil {
-			return nil, err
-		}
-	}
-	d.metadataKey, _ = conf.FieldString("avro", "store_schema_metadata") // Absent is the same as empty.
-	if d.options, err = parseDecodeOptions(conf); err != nil {
-		return nil, err
-	}
-	if d.registry, err = newRegistry(conf, res); err != nil {
+	d.registry, err = newRegistry(conf, res)
+	if err := cmp.Or(read.Err(), err); err != nil {
 		return nil, err
 	}
 	return newProcessor(d.registry, d.decode), nil
-}
-
-func parseDecodeOptions(conf *service.ParsedConfig) (opts codec.Options, err error) {
-	var asJSON bool
-	for path, into := range map[[2]string]*bool{
-		{"avro", "preserve_logical_types"}:  &opts.Avro.LogicalTypes,
-		{"protobuf", "use_proto_names"}:     &opts.Protobuf.UseProtoNames,
-		{"protobuf", "use_enum_numbers"}:    &opts.Protobuf.UseEnumNumbers,
-		{"protobuf", "emit_unpopulated"}:    &opts.Protobuf.EmitUnpopulated,
-		{"protobuf", "emit_default_values"}: &opts.Protobuf.EmitDefaultValues,
-		{"protobuf", "serialize_to_json"}:   &asJSON,
-	} {
-		if *into, err = conf.FieldBool(path[:]...); err != nil {
-			return opts, err
-		}
-	}
-	if !asJSON {
-		return opts, errors.New("protobuf.serialize_to_json: false is not supported; remove it")
-	}
-	opts.Avro.PlainJSON, err = optionalBool(conf, false, []string{"avro", "raw_unions"}, []string{"avro_raw_json"})
-	return opts, err
 }
 
 func (d *decoder) decode(ctx context.Context, message *service.Message, body []byte) error {
@@ -139,7 +126,7 @@ func (d *decoder) decode(ctx context.Context, message *service.Message, body []b
 		return fmt.Errorf("the message does not fit schema %d: %w", id, err)
 	}
 	message.SetBytes(decoded)
-	message.MetaSetMut("schema_id", id)
+	message.MetaSetMut(meta.SchemaID, id)
 	if found.structure != nil {
 		message.MetaSetMut(d.metadataKey, found.structure)
 	}

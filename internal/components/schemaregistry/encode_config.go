@@ -1,15 +1,16 @@
 package schemaregistry
 
 import (
-	"errors"
-	"fmt"
+	"maps"
 	"regexp"
+	"slices"
 	"time"
 
 	"github.com/redpanda-data/benthos/v4/public/service"
 	"github.com/twmb/franz-go/pkg/sr"
 
 	"github.com/snconnect/snconnect/internal/components/schemaregistry/codec"
+	"github.com/snconnect/snconnect/internal/plugin/configread"
 )
 
 var formats = map[string]sr.SchemaType{"avro": sr.TypeAvro, "json_schema": sr.TypeJSON, "protobuf": sr.TypeProtobuf}
@@ -79,42 +80,27 @@ type encodeConfig struct {
 
 var avroName = regexp.MustCompile(`^([A-Za-z_]\w*(\.[A-Za-z_]\w*)*)?$`)
 
-func parseEncodeConfig(conf *service.ParsedConfig) (c encodeConfig, err error) {
-	if c.subject, err = conf.FieldInterpolatedString("subject"); err != nil {
-		return c, err
+func parseEncodeConfig(conf *service.ParsedConfig) (encodeConfig, error) {
+	read := configread.New(conf)
+	c := encodeConfig{
+		subject:       configread.Field(read, (*service.ParsedConfig).FieldInterpolatedString, "subject"),
+		refreshPeriod: read.PositiveDuration("refresh_period"),
+		metadataKey:   read.String("schema_metadata"),
+		format:        read.Choice("format", slices.Sorted(maps.Keys(formats))...),
+		normalize:     read.Bool("normalize"),
 	}
-	if subject, static := c.subject.Static(); static && subject == "" {
-		return c, errors.New("subject is empty; it is usually the topic's name followed by -value")
+	if read.String("subject") == "" {
+		read.Failf("subject is empty; it is usually the topic's name followed by -value")
 	}
-	if c.refreshPeriod, err = conf.FieldDuration("refresh_period"); err != nil {
-		return c, err
-	}
-	if c.refreshPeriod <= 0 {
-		return c, errors.New("refresh_period must be above zero")
-	}
-	if c.metadataKey, err = conf.FieldString("schema_metadata"); err != nil {
-		return c, err
-	}
-	if conf.Contains("format") {
-		if c.format, err = conf.FieldString("format"); err != nil {
-			return c, err
+	name := func(field string) string {
+		text := read.String("avro", field)
+		if !avroName.MatchString(text) {
+			read.Failf("avro.%s %q must be letters, digits and underscores, with dots between its parts", field, text)
 		}
-		if _, known := formats[c.format]; !known {
-			return c, fmt.Errorf("format %q is not avro, json_schema or protobuf", c.format)
-		}
-	}
-	if c.normalize, err = conf.FieldBool("normalize"); err != nil {
-		return c, err
+		return text
 	}
 	avro := &c.options.Avro
-	for field, into := range map[string]*string{"record_name": &avro.RecordName, "namespace": &avro.Namespace} {
-		if *into, err = conf.FieldString("avro", field); err != nil {
-			return c, err
-		}
-		if !avroName.MatchString(*into) {
-			return c, fmt.Errorf("avro.%s %q must be letters, digits and underscores, with dots between its parts", field, *into)
-		}
-	}
-	avro.PlainJSON, err = optionalBool(conf, c.metadataKey != "", []string{"avro", "raw_json"}, []string{"avro_raw_json"})
-	return c, err
+	avro.RecordName, avro.Namespace = name("record_name"), name("namespace")
+	avro.PlainJSON = eitherBool(read, c.metadataKey != "", []string{"avro", "raw_json"}, []string{"avro_raw_json"})
+	return c, read.Err()
 }

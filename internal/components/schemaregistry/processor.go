@@ -7,6 +7,9 @@ import (
 
 	"github.com/redpanda-data/benthos/v4/public/service"
 	"golang.org/x/time/rate"
+
+	"github.com/snconnect/snconnect/internal/plugin/configread"
+	"github.com/snconnect/snconnect/internal/plugin/meta"
 )
 
 const (
@@ -14,7 +17,7 @@ const (
 	retryFailedAfter = 5 * time.Second
 	// maxCached bounds each cache, since subjects and schemas may come from the data.
 	maxCached = 1024
-	// stopLinger: see ProcessBatch.
+	// stopLinger is long enough for a forced stop that has reached this processor to reach the output too.
 	stopLinger = 500 * time.Millisecond
 )
 
@@ -60,7 +63,7 @@ func (p *processor) process(ctx context.Context, message *service.Message) error
 	if len(body) > 0 {
 		return p.convert(ctx, message, body)
 	}
-	if flag, _ := message.MetaGet("kafka_tombstone_message"); flag != "true" {
+	if flag, _ := message.MetaGet(meta.Tombstone); flag != "true" {
 		return errors.New("the message is empty but not marked with kafka_tombstone_message")
 	}
 	return nil
@@ -71,12 +74,12 @@ func (p *processor) Close(context.Context) error {
 	return nil
 }
 
-// optionalBool reads the first of two spellings of a setting that is present.
-func optionalBool(conf *service.ParsedConfig, otherwise bool, paths ...[]string) (bool, error) {
+// eitherBool reads the first of two spellings of a setting that is present.
+func eitherBool(read *configread.Reader, otherwise bool, paths ...[]string) bool {
 	for _, path := range paths {
-		if conf.Contains(path...) {
-			return conf.FieldBool(path...)
+		if read.Has(path...) {
+			return read.Bool(path...)
 		}
 	}
-	return otherwise, nil
+	return otherwise
 }

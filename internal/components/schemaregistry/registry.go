@@ -11,18 +11,17 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/cenkalti/backoff/v4"
 	"github.com/redpanda-data/benthos/v4/public/service"
 	"github.com/twmb/franz-go/pkg/sr"
 
 	"github.com/snconnect/snconnect/internal/components/schemaregistry/codec"
 	"github.com/snconnect/snconnect/internal/fatal"
 	"github.com/snconnect/snconnect/internal/version"
+	"github.com/snconnect/snconnect/internal/wait"
 )
 
 const (
 	requestTimeout = 10 * time.Second
-	maxRetryWait   = 5 * time.Second
 	maxReferences  = 500
 	// latestVersion is how the client library spells "latest".
 	latestVersion = -1
@@ -37,6 +36,8 @@ var (
 	errRefused     = errors.New("use a new subject, or relax this one's compatibility level or mode")
 	errGarbled     = errors.New("the answer is not a schema registry's; check url")
 )
+
+var retryWaits = wait.Backoff{First: 100 * time.Millisecond, Longest: 5 * time.Second, Jitter: 0.5}
 
 // unusableError says that no schema can be made for a subject, which would fail every one of its messages.
 type unusableError struct{ error }
@@ -111,22 +112,12 @@ func addressOptions(conf *service.ParsedConfig) (opts []sr.ClientOpt, err error)
 // hold repeats a request until the registry answers it or ctx ends. A message that failed instead would go on
 // unconverted, and so would every one after it: into the topic, or into the dead letter queue.
 func (r *registry) hold(ctx context.Context, purpose string, request func() error) error {
-	schedule := backoff.NewExponentialBackOff(
-		backoff.WithInitialInterval(100*time.Millisecond), backoff.WithMaxInterval(maxRetryWait), backoff.WithMaxElapsedTime(0))
 	var complained time.Time
-	return backoff.Retry(func() error {
-		err := request()
-		switch {
-		case err == nil, errors.Is(err, errNotFound), errors.Is(err, errTooManyReferences):
-			r.hasAnswered.Store(true)
-			if !complained.IsZero() {
-				r.log.Info("The schema registry answers again")
-			}
-			return backoff.Permanent(err)
-		case ctx.Err() != nil:
-			return err
+	err := wait.Retry(ctx, retryWaits, request, func(f wait.Failure) bool {
+		if isAnswer(f.Err) {
+			return false
 		}
-		err = fmt.Errorf("schema registry: cannot %s: %w", purpose, err)
+		err := fmt.Errorf("schema registry: cannot %s: %w", purpose, f.Err)
 		if time.Since(complained) > 30*time.Second {
 			complained = time.Now()
 			r.log.Errorf("%v. Messages are held meanwhile", err)
@@ -135,8 +126,19 @@ func (r *registry) hold(ctx context.Context, purpose string, request func() erro
 		if errors.Is(err, errRefused) || errors.As(err, new(unusableError)) || errors.Is(err, errCredentials) && !r.hasAnswered.Load() {
 			r.reportFatal(err)
 		}
-		return err
-	}, backoff.WithContext(schedule, ctx))
+		return true
+	})
+	if isAnswer(err) {
+		r.hasAnswered.Store(true)
+		if !complained.IsZero() {
+			r.log.Info("The schema registry answers again")
+		}
+	}
+	return err
+}
+
+func isAnswer(err error) bool {
+	return err == nil || errors.Is(err, errNotFound) || errors.Is(err, errTooManyReferences)
 }
 
 // explain sorts the registry's refusals. It goes by the registry's own codes, since a proxy in front of a registry

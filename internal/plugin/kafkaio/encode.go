@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/snconnect/snconnect/internal/kafka"
+	"github.com/snconnect/snconnect/internal/plugin/meta"
 )
 
 // Encoding says how a message becomes a record. Only Topic is required. A replica is a message of an input that has
@@ -186,7 +187,7 @@ func (e *evaluator) key(i int) ([]byte, error) {
 		return nil, err
 	}
 	if !present {
-		if source, keyed := e.batch[i].MetaGetMut(metaKey); !keyed || source != text {
+		if source, keyed := e.batch[i].MetaGetMut(meta.KafkaKey); !keyed || source != text {
 			return nil, nil
 		}
 	}
@@ -228,7 +229,7 @@ func valueOf(msg *service.Message) ([]byte, error) {
 	if err != nil || len(body) > 0 {
 		return body, err
 	}
-	if flag, _ := msg.MetaGetMut(metaTombstone); flag == true || flag == "true" {
+	if flag, _ := msg.MetaGetMut(meta.Tombstone); flag == true || flag == "true" {
 		return nil, nil
 	}
 	return []byte{}, nil

@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/snconnect/snconnect/internal/plugin/configread"
+	"github.com/snconnect/snconnect/internal/plugin/meta"
 )
 
 // DataLossField is the on_data_loss field of an input.
@@ -84,7 +85,7 @@ func (e *Encoding) readUnsetFields(r *configread.Reader) {
 		r.Check(err)
 		return source
 	}
-	e.replicaKey, e.replicaTimestamp = follow("key", metaKey), follow("timestamp_ms", metaTimestampMs)
+	e.replicaKey, e.replicaTimestamp = follow("key", meta.KafkaKey), follow("timestamp_ms", meta.KafkaTimestampMs)
 	if !r.Has("copy_headers") {
 		e.CopyHeaders, e.replicaHeaders = e.LoopGuard, e.Metadata.IsEmpty()
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/snconnect/snconnect/internal/fatal"
 	"github.com/snconnect/snconnect/internal/kafka"
+	"github.com/snconnect/snconnect/internal/wait"
 )
 
 // repeatProblemAfter spaces out Connect's errors, each of which Benthos logs.
@@ -39,7 +40,7 @@ type InputConfig struct {
 // Input reads one or more clusters, taking turns. It counts as connected while any of them can be read.
 type Input struct {
 	cfg        InputConfig
-	wake       chan struct{}
+	wake       wait.Wakeup
 	turn       int
 	started    sync.Once
 	stop       context.CancelFunc
@@ -49,7 +50,7 @@ type Input struct {
 
 // NewInput returns an input that starts its consumers on the first Connect.
 func NewInput(cfg InputConfig) *Input {
-	return &Input{cfg: cfg, wake: make(chan struct{}, 1), stop: func() {}}
+	return &Input{cfg: cfg, wake: wait.NewWakeup(), stop: func() {}}
 }
 
 // Connect waits until there is something to read from.
@@ -64,7 +65,7 @@ func (in *Input) Connect(ctx context.Context) error {
 		if problem == nil || slices.ContainsFunc(in.cfg.Sources, func(s Source) bool { return s.Consumer.Ready() }) {
 			return nil
 		}
-		// Beside a stalled partition, each batch of the others leads back here.
+		// While one partition is stalled, Benthos calls Connect after each batch of the others; the log need not repeat it.
 		if time.Since(in.reportedAt) >= repeatProblemAfter && !errors.Is(problem, kafka.ErrConnecting) {
 			in.reportedAt = time.Now()
 			return service.NewErrBackOff(problem, 0)
@@ -160,7 +161,10 @@ func (in *Input) next() *delivery {
 		if source.Identity != "" {
 			cluster = source.Identity
 		}
-		d := &delivery{batch: batch, mark: loopMark(cluster, batch.Topic.Name), partitions: partitions, multi: in.cfg.MultiHeader, replica: in.cfg.Replicate}
+		d := &delivery{
+			batch: batch, mark: loopMark(cluster, batch.Topic.Name), partitions: partitions,
+			multi: in.cfg.MultiHeader, replica: in.cfg.Replicate,
+		}
 		if source.Meta != nil {
 			d.extra = source.Meta(batch.Topic.Name)
 		}

@@ -10,17 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/snconnect/snconnect/internal/kafka"
-)
-
-const (
-	metaKey           = "kafka_key"
-	metaTopic         = "kafka_topic"
-	metaPartition     = "kafka_partition"
-	metaOffset        = "kafka_offset"
-	metaTimestampUnix = "kafka_timestamp_unix"
-	metaTimestampMs   = "kafka_timestamp_ms"
-	metaTombstone     = "kafka_tombstone_message"
-	metaLag           = "kafka_lag"
+	"github.com/snconnect/snconnect/internal/plugin/meta"
 )
 
 // MetadataDocs describes the metadata that an Input sets, as rows of a Markdown table.
@@ -50,9 +40,10 @@ type delivery struct {
 
 // reserved reports whether the input sets this metadata itself, so that no header may pose as it.
 func (d *delivery) reserved(name string) bool {
-	if strings.HasPrefix(name, "kafka_") {
+	if strings.HasPrefix(name, meta.KafkaPrefix) {
 		switch name {
-		case metaKey, metaTopic, metaPartition, metaOffset, metaTimestampUnix, metaTimestampMs, metaTombstone, metaLag:
+		case meta.KafkaKey, meta.KafkaTopic, meta.KafkaPartition, meta.KafkaOffset,
+			meta.KafkaTimestampUnix, meta.KafkaTimestampMs, meta.Tombstone, meta.KafkaLag:
 			return true
 		}
 	}
@@ -102,15 +93,15 @@ func (d *delivery) messages() service.MessageBatch {
 		origins[i] = origin{context.Background(), r, d}
 		msg := service.NewMessage(r.Value).WithContext(&origins[i])
 		if r.Key != nil {
-			msg.MetaSetMut(metaKey, string(r.Key))
+			msg.MetaSetMut(meta.KafkaKey, string(r.Key))
 		}
-		msg.MetaSetMut(metaTopic, topic)
-		msg.MetaSetMut(metaPartition, partition)
-		msg.MetaSetMut(metaOffset, r.Offset)
-		msg.MetaSetMut(metaTimestampUnix, r.Timestamp.Unix())
-		msg.MetaSetMut(metaTimestampMs, r.Timestamp.UnixMilli())
-		msg.MetaSetMut(metaTombstone, r.Value == nil)
-		msg.MetaSetMut(metaLag, max(b.End-r.Offset-1, 0))
+		msg.MetaSetMut(meta.KafkaTopic, topic)
+		msg.MetaSetMut(meta.KafkaPartition, partition)
+		msg.MetaSetMut(meta.KafkaOffset, r.Offset)
+		msg.MetaSetMut(meta.KafkaTimestampUnix, r.Timestamp.Unix())
+		msg.MetaSetMut(meta.KafkaTimestampMs, r.Timestamp.UnixMilli())
+		msg.MetaSetMut(meta.Tombstone, r.Value == nil)
+		msg.MetaSetMut(meta.KafkaLag, max(b.End-r.Offset-1, 0))
 		for _, m := range d.extra {
 			msg.MetaSetMut(m.Key, m.Value)
 		}

@@ -62,7 +62,7 @@ func newTableInput(conf *service.ParsedConfig, res *service.Resources) (service.
 	}
 	if parsed.Coordination != nil {
 		in.group, err = newGroup(&parsed, host, res)
-		config.Assigner = in.group
+		config.Assigner = groupAssigner{in.group}
 	}
 	if err == nil {
 		in.reader, err = capture.NewReader(config)

@@ -41,6 +41,17 @@ func newGroup(parsed *Input, host string, res *service.Resources) (*coordination
 	return coordination.NewGroup(conf), nil
 }
 
+// groupAssigner makes a Group a capture.Assigner.
+type groupAssigner struct{ group *coordination.Group }
+
+func (a groupAssigner) Acquire(ctx context.Context, alias string) (capture.Lease, error) {
+	lease, err := a.group.Acquire(ctx, alias)
+	if err != nil {
+		return nil, err
+	}
+	return lease, nil
+}
+
 // readInGroup leaves the group only once the reader has saved its checkpoints.
 func readInGroup(ctx context.Context, reader *capture.Reader, group *coordination.Group) error {
 	reading, stopReading := context.WithCancel(ctx)
