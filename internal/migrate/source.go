@@ -143,7 +143,8 @@ func (m *migration) sourcePipeline(s source) object {
 		{"output", m.sourceOutput(s, key)},
 		{"cache_resources", sequence{object{
 			{"label", text("checkpoints")},
-			{"bolt", object{{"path", expression(m.env.defaulted("CHECKPOINT_PATH", "./"+m.safeName()+".db", "the file that keeps the position; it must outlive the process"))}}},
+			{"bolt", object{{"path", expression(m.env.defaulted("CHECKPOINT_PATH", "./"+m.safeName()+".db",
+				"the file that keeps the position; it must outlive the process"))}}},
 		}}},
 	}
 }
@@ -188,7 +189,8 @@ func (m *migration) sourceOutput(s source, key string) object {
 		rows = object{{"reject_errored", rows}}
 	}
 
-	deadLetters := m.env.defaulted("KAFKA_DEAD_LETTER_TOPIC", m.safeName()+"-dead-letter", "where a row that its topic can never take is named")
+	deadLetters := m.env.defaulted("KAFKA_DEAD_LETTER_TOPIC", m.safeName()+"-dead-letter",
+		"where a row that its topic can never take is named")
 	return object{{"fallback", commented{"Only a row that its topic can never take falls through. An outage holds the stream instead.", sequence{
 		append(object{{"label", text("kafka")}}, rows...),
 		object{

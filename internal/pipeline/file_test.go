@@ -110,7 +110,8 @@ output: {kafka_franz: {seed_brokers: ['127.0.0.1:1'], topic: rows, key: '${! @ab
 	require.NoError(t, err)
 	defer rehearsal.Close()
 
-	deliveries, err := rehearsal.Run(t.Context(), service.MessageBatch{service.NewMessage([]byte("soon")), service.NewMessage([]byte("5000"))})
+	batch := service.MessageBatch{service.NewMessage([]byte("soon")), service.NewMessage([]byte("5000"))}
+	deliveries, err := rehearsal.Run(t.Context(), batch)
 	require.NoError(t, err)
 	refused, written := deliveries[0][0], deliveries[1][0]
 	assert.ErrorContains(t, refused.Err, "timestamp_ms must be a whole number")

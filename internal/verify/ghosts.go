@@ -110,7 +110,8 @@ func (g *ghostFinder) listDeparted(ctx context.Context, t *comparedTable) (map[r
 		return departed, nil
 	}
 	var mu sync.Mutex
-	return departed, t.Scan(ctx, capture.Rows{Since: t.window.Since, Before: t.window.Before, IgnoreQuery: true}, func(batch *capture.Batch) error {
+	changed := capture.Rows{Since: t.window.Since, Before: t.window.Before, IgnoreQuery: true}
+	return departed, t.Scan(ctx, changed, func(batch *capture.Batch) error {
 		mu.Lock()
 		defer mu.Unlock()
 		for _, event := range batch.Events {

@@ -123,7 +123,8 @@ func (r *rechecker) lookAgain(ctx context.Context, t *comparedTable) error {
 			return err
 		}
 		now := map[rowID][]expectation{}
-		if err := r.scanner.expect(ctx, t, batch, whole, func(read row, expected []expectation) { now[read.id] = append(now[read.id], expected...) }); err != nil {
+		collect := func(read row, expected []expectation) { now[read.id] = append(now[read.id], expected...) }
+		if err := r.scanner.expect(ctx, t, batch, whole, collect); err != nil {
 			return err
 		}
 		for i := range part {

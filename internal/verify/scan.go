@@ -78,7 +78,8 @@ func markScanned(t *comparedTable, want expectation) {
 func (s *scanner) windowOf(t *comparedTable) (capture.Rows, error) {
 	conf := t.Table
 	// The instance's cost is per value, so only keys are read where they are enough.
-	whole := t.rehearsal.NeedsBodies || s.options.Content || (s.topics.dump == nil && (conf.FullRefresh > 0 || conf.Display == shape.DisplayTrue))
+	whole := t.rehearsal.NeedsBodies || s.options.Content ||
+		(s.topics.dump == nil && (conf.FullRefresh > 0 || conf.Display == shape.DisplayTrue))
 	window := capture.Rows{Since: s.options.Since, Before: s.options.Before, Whole: whole}
 	if s.options.Since == nil && conf.Start != (capture.Start{}) {
 		if !conf.Start.Now {

@@ -30,6 +30,7 @@ var exitCodes = map[string]int{verify.VerdictEqual: exitEqual, verify.VerdictLos
 // options holds the flags. Those that are not used as they are given are parsed into Options.
 type options struct {
 	verify.Options
+	aliases                        pipelinecli.List
 	evidence, ghosts               string
 	sinceText, untilText, waitText string
 	repair, yes                    bool
@@ -48,7 +49,7 @@ func Command() *cli.Command {
 			&cli.StringFlag{Name: "evidence", Destination: &o.evidence, Usage: "write the result as JSON to `FILE` (- for standard output)"},
 			&cli.StringFlag{Name: "since", Destination: &o.sinceText, Usage: "only rows stamped at `TIME` or later; or beginning, to look before start_from"},
 			&cli.StringFlag{Name: "until", Destination: &o.untilText, Usage: "only rows stamped at `TIME` or earlier"},
-			&cli.GenericFlag{Name: "table", Value: (*pipelinecli.List)(&o.Aliases), Usage: "only the table with this `ALIAS`; may be repeated"},
+			&cli.GenericFlag{Name: "table", Value: &o.aliases, Usage: "only the table with this `ALIAS`; may be repeated"},
 			&cli.BoolFlag{Name: "content", Destination: &o.Content, Usage: "compare values too, which finds changes that left the stamp alone"},
 			&cli.StringFlag{Name: "ghosts", Destination: &o.ghosts, Value: "auto", Usage: "`WHICH` records of rows that have gone are a loss: auto (those that the pipeline should have deleted), all or none"},
 			&cli.StringFlag{Name: "wait", Destination: &o.waitText, Usage: "give a running reader this `DURATION` to deliver recent changes (default: two polls and 5s)"},
@@ -59,7 +60,7 @@ func Command() *cli.Command {
 }
 
 func (o *options) parse() error {
-	o.Ghosts = verify.GhostPolicy(o.ghosts)
+	o.Aliases, o.Ghosts = o.aliases, verify.GhostPolicy(o.ghosts)
 	if !slices.Contains([]verify.GhostPolicy{verify.AutoGhosts, verify.AllGhosts, verify.NoGhosts}, o.Ghosts) {
 		return fmt.Errorf("--ghosts %q is not auto, all or none", o.ghosts)
 	}

@@ -60,7 +60,8 @@ func printFindings(out io.Writer, r *verify.Report) {
 
 func printReport(out io.Writer, r *verify.Report) {
 	if r.Repair != nil {
-		_, _ = fmt.Fprintf(out, "Repair sent %s and %s.\n", verify.Plural(r.Repair.RowsSent, "row"), verify.Plural(r.Repair.DeletesSent, "delete"))
+		_, _ = fmt.Fprintf(out, "Repair sent %s and %s.\n",
+			verify.Plural(r.Repair.RowsSent, "row"), verify.Plural(r.Repair.DeletesSent, "delete"))
 	}
 	printFindings(out, r)
 	switch {
