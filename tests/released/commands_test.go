@@ -18,6 +18,10 @@ var (
 
 func TestCommandsAndFlags(t *testing.T) {
 	t.Parallel()
+	observeKept(t, "commands.txt", observeCommands)
+}
+
+func observeCommands(t *testing.T, today facts) {
 	// The completions list hidden flags too, but only the help has aliases and defaults.
 	var commands []struct {
 		Path string
@@ -25,7 +29,6 @@ func TestCommandsAndFlags(t *testing.T) {
 	}
 	require.NoError(t, json.Unmarshal([]byte(snconnect(t, nil, "--help-autocomplete")), &commands))
 
-	today := facts{}
 	for _, command := range commands {
 		words := strings.Split(command.Path, "_")
 		name := strings.Join(words, " ")
@@ -52,5 +55,4 @@ func TestCommandsAndFlags(t *testing.T) {
 			}
 		}
 	}
-	requireKept(t, "commands.txt", today)
 }

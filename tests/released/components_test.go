@@ -80,12 +80,16 @@ func (f facts) addFields(prefix string, fields []field) {
 
 func TestComponents(t *testing.T) {
 	t.Parallel()
+	observeKept(t, "components.txt", observeComponents)
+}
+
+func observeComponents(t *testing.T, today facts) {
 	binary := parseSchema(t, snconnect(t, harness.Env{"SNCONNECT_HTTP_ADDRESS": ""}, "list", "--format", "json-full"))
 	encoded, err := service.GlobalEnvironment().FullConfigSchema("", "").MarshalJSONV0()
 	require.NoError(t, err)
 	library := parseSchema(t, string(encoded))
 
-	today, engine := facts{}, map[string]bool{}
+	engine := map[string]bool{}
 	for _, c := range library.components() {
 		if c.inBundle() {
 			today.add(c.String(), "in the public packages")
@@ -108,5 +112,4 @@ func TestComponents(t *testing.T) {
 			today[fact] = true
 		}
 	}
-	requireKept(t, "components.txt", today)
 }

@@ -73,8 +73,8 @@ func releasedFacts(t *testing.T, name string) map[string]facts {
 	return byPath
 }
 
-// requireKept fails unless today holds every fact that a release recorded under that name.
-func requireKept(t *testing.T, name string, today facts) {
+// assertKept fails unless today holds every fact that a release recorded under that name.
+func assertKept(t *testing.T, name string, today facts) {
 	t.Helper()
 	if *record != "" {
 		recordFile(t, name, strings.Join(today.sorted(), "\n")+"\n")
@@ -87,7 +87,16 @@ func requireKept(t *testing.T, name string, today facts) {
 	}
 }
 
-// awaitKept is requireKept for facts that take time to show. It calls observe again and again to add to them.
+// observeKept is assertKept for what commands print. They run in a subtest, so that their output does not bury a lost fact.
+func observeKept(t *testing.T, name string, observe func(*testing.T, facts)) {
+	t.Helper()
+	today := facts{}
+	if t.Run("observe", func(t *testing.T) { observe(t, today) }) {
+		assertKept(t, name, today)
+	}
+}
+
+// awaitKept is assertKept for facts that take time to show. It calls observe again and again to add to them.
 func awaitKept(t *testing.T, name string, observe func(facts)) {
 	t.Helper()
 	today, released := facts{}, facts{}
@@ -102,7 +111,7 @@ func awaitKept(t *testing.T, name string, observe func(facts)) {
 			break
 		}
 	}
-	requireKept(t, name, today)
+	assertKept(t, name, today)
 }
 
 // recordFile adds a file to the release being recorded, and never replaces one.

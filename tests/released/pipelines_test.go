@@ -60,5 +60,5 @@ func TestVariablesOfTheReadyMadePipelines(t *testing.T) {
 			}
 		}
 	}
-	requireKept(t, "variables.txt", today)
+	assertKept(t, "variables.txt", today)
 }
