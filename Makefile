@@ -24,8 +24,11 @@ RPK_PLUGIN_DIR ?= $(HOME)/.local/bin
 # -parallel. `make vet` does the vetting once.
 GO_TEST = SNCONNECT_BIN="$(CURDIR)/$(BIN)" go test -count=1 -vet=off -parallel=6 -timeout=15m $(TESTFLAGS)
 INTEGRATION_PACKAGES = $(sort $(dir $(shell grep -rl --include='*_test.go' '^//go:build integration' ./internal ./input ./output ./tests)))
+RACE_PACKAGES = $(patsubst %,./internal/%/...,wait servicenow capture apply kafka hermes coordination keystore plugin components/kafka)
+# These two are about volume, and take longer under the race detector than the rest of their package together.
+RACE_SKIP = TestABulkUpdateInsideTheWindow|TestFiftyThousandRowsInOneSecond
 
-.PHONY: build demo test test-integration test-contract soak bench vet lint lint-workflows docs docs-check dist install-rpk clean
+.PHONY: build demo test test-race test-integration test-contract soak bench vet lint lint-workflows docs docs-check dist install-rpk clean
 
 build:
 	go build -ldflags '$(LDFLAGS)' -o $(BIN) ./cmd/snconnect
@@ -35,6 +38,10 @@ demo: build
 
 test: build
 	$(GO_TEST) ./...
+
+# The engines and their adapters under the race detector, which needs a C compiler.
+test-race:
+	CGO_ENABLED=1 SIM_SEEDS=$${SIM_SEEDS:-30} SIM_REPLAYS=$${SIM_REPLAYS:-3} $(GO_TEST) -race -skip '$(RACE_SKIP)' $(RACE_PACKAGES)
 
 # Uses KAFKA_BROKERS if set, else Redpanda if Docker answers, else Apache Kafka through Maven; -v shows which.
 test-integration: build
