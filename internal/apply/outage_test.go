@@ -61,7 +61,9 @@ func TestOutageHoldsTheStreamAndFailsNothing(t *testing.T) {
 				time.AfterFunc(time.Hour, func() {
 					assert.Empty(r, r.in.Writes("", ""))
 					assert.Less(r, r.in.Stats().Requests, 1200, "requests in an hour of holding")
+					r.mu.Lock()
 					assert.Equal(r, 100, r.inFlight)
+					r.mu.Unlock()
 					toggle(r, false)
 				})
 
