@@ -2,7 +2,6 @@ package apply
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -11,61 +10,46 @@ import (
 )
 
 const (
-	maxBatchItems   = 50
-	firstBatchItems = 10 // until the instance's speed is known
-	// minBatchShare is the fewest items worth a slot of their own.
-	minBatchShare = 5
-	// maxBatchBytes stays under the instance's 5 MB for input, after base64.
-	maxBatchBytes = 3 << 20
-	// batchDuration is a third of the instance's 30 s cap.
-	batchDuration = 10 * time.Second
-	// linger lets lanes that start together share a batch.
-	linger            = 2 * time.Millisecond
-	batchRefusalPause = 10 * time.Minute
+	// minShare is the fewest requests worth a call of their own.
+	minShare = 5
+	// linger lets lanes that start together share a call.
+	linger = 2 * time.Millisecond
 )
 
-// errNotSent hands a write back unsent, to wait its turn again.
-var errNotSent = errors.New("not sent")
-
-// unservicedError is an item that the instance says it did not run. One that was running at the time limit is listed so too.
-type unservicedError struct{ mayHaveRun bool }
-
-func (*unservicedError) Error() string {
-	return "the instance ended the batch before it had answered this item"
-}
-
-// batcher gathers the writes of many lanes into Batch API calls. A lane has one write out at a time, so a batch never
+// batcher gathers the requests of many lanes into a Carrier's calls. A lane has one request out at a time, so a call never
 // holds two for one key.
 type batcher struct {
-	client  *servicenow.Client
-	log     Logger
+	carrier         Carrier
+	slots, maxItems int
+	// ctx is that of shared calls, which outlive any one of their senders.
 	ctx     context.Context
 	cancel  context.CancelFunc
 	running sync.WaitGroup
 
-	mu           sync.Mutex
-	queue        []*batchItem
-	calls        int
-	size         int
-	timer        *time.Timer
-	refusedUntil time.Time
+	mu    sync.Mutex
+	queue []*queued
+	calls int         // under way; at most slots
+	timer *time.Timer // set while a dispatch is due
 }
 
-type batchItem struct {
+type queued struct {
 	ctx    context.Context
 	req    servicenow.Request
-	answer chan itemAnswer
+	answer chan Answer
 }
 
-type itemAnswer struct {
-	resp *servicenow.Response
-	err  error
-}
-
-func newBatcher(client *servicenow.Client, log Logger) *batcher {
-	b := &batcher{client: client, log: log, size: firstBatchItems}
+func newBatcher(carrier Carrier, slots int) *batcher {
+	b := &batcher{carrier: carrier, slots: slots, maxItems: carrier.Capacity().MaxItems}
 	b.ctx, b.cancel = context.WithCancel(context.Background())
 	return b
+}
+
+// lanesToFill is how many lanes it takes to keep every slot busy.
+func (b *batcher) lanesToFill() int {
+	if b.maxItems == 1 {
+		return b.slots
+	}
+	return 2 * b.slots * b.maxItems // a full call in every slot, and another ready for it
 }
 
 func (b *batcher) close() {
@@ -75,41 +59,41 @@ func (b *batcher) close() {
 	b.running.Wait()
 }
 
-// send is Client.Send by way of a batch.
-func (b *batcher) send(ctx context.Context, req servicenow.Request) (*servicenow.Response, error) {
-	item := &batchItem{ctx, req, make(chan itemAnswer, 1)}
+func (b *batcher) send(ctx context.Context, req servicenow.Request, alone bool) Answer {
+	item := &queued{ctx, req, make(chan Answer, 1)}
+	if alone || b.maxItems == 1 {
+		_ = b.carry(ctx, []*queued{item}) // The answer has the error too.
+		return <-item.answer
+	}
 	b.mu.Lock()
 	b.queue = append(b.queue, item)
 	b.schedule()
 	b.mu.Unlock()
 	select {
 	case answer := <-item.answer:
-		return answer.resp, answer.err
+		return answer
 	case <-ctx.Done():
-		return nil, ctx.Err()
+		return Answer{Err: ctx.Err()}
 	}
 }
 
 func (b *batcher) schedule() {
-	if b.timer == nil && len(b.queue) > 0 && b.calls < b.client.MaxConcurrent() {
+	if b.timer == nil && len(b.queue) > 0 && b.calls < b.slots {
 		b.timer = time.AfterFunc(linger, b.dispatch)
 	}
 }
 
-// dispatch spreads the queue over the slots, since the instance runs the items of a batch one after another.
+// dispatch spreads the queue over the slots, since the instance runs the items of a call one after another.
 func (b *batcher) dispatch() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.timer = nil
-	b.queue = slices.DeleteFunc(b.queue, func(item *batchItem) bool { return item.ctx.Err() != nil })
-	slots := b.client.MaxConcurrent()
-	share := min(b.size, max(minBatchShare, (len(b.queue)+slots-1)/slots))
-	if time.Now().Before(b.refusedUntil) {
-		share = 1
-	}
-	for len(b.queue) > 0 && b.calls < slots && b.ctx.Err() == nil {
+	b.queue = slices.DeleteFunc(b.queue, func(item *queued) bool { return item.ctx.Err() != nil })
+	capacity := b.carrier.Capacity()
+	share := min(capacity.Items, max(minShare, (len(b.queue)+b.slots-1)/b.slots))
+	for len(b.queue) > 0 && b.calls < b.slots && b.ctx.Err() == nil {
 		n, size := 1, len(b.queue[0].req.Body)
-		for ; n < min(share, len(b.queue)) && size+len(b.queue[n].req.Body) <= maxBatchBytes; n++ {
+		for ; n < min(share, len(b.queue)) && size+len(b.queue[n].req.Body) <= capacity.Bytes; n++ {
 			size += len(b.queue[n].req.Body)
 		}
 		items := slices.Clone(b.queue[:n])
@@ -119,92 +103,38 @@ func (b *batcher) dispatch() {
 	}
 }
 
-func (b *batcher) call(items []*batchItem) {
-	var err error
+func (b *batcher) call(items []*queued) {
+	ctx := b.ctx
 	if len(items) == 1 {
-		var resp *servicenow.Response
-		resp, err = b.client.Send(items[0].ctx, items[0].req)
-		items[0].answer <- itemAnswer{resp, err}
-	} else {
-		err = b.callBatch(items)
+		ctx = items[0].ctx
 	}
+	err := b.carry(ctx, items)
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.calls--
-	// In an outage the queue would follow this call into doubt.
+	// In an outage the queued requests would only follow this call and end up unconfirmed too.
 	if servicenow.IsTransient(err) {
-		handBack(b.queue)
+		for _, item := range b.queue {
+			item.answer <- Answer{Err: errNotSent}
+		}
 		b.queue = nil
 	}
 	b.schedule()
 }
 
-func handBack(items []*batchItem) {
-	for _, item := range items {
-		item.answer <- itemAnswer{err: errNotSent}
-	}
-}
-
-func (b *batcher) callBatch(items []*batchItem) error {
+// carry answers every item, and returns the failure of the call as a whole.
+func (b *batcher) carry(ctx context.Context, items []*queued) error {
 	requests := make([]servicenow.Request, len(items))
 	for i, item := range items {
 		requests[i] = item.req
 	}
-	began := time.Now()
-	answers, err := b.client.SendBatch(b.ctx, requests)
-	if err != nil {
-		b.fail(items, err)
-		return err
-	}
-
-	// Items are taken to run in list order, unless the answer shows otherwise; then any of the rest may have been cut off.
-	cut := slices.IndexFunc(answers, servicenow.BatchAnswer.Unserviced)
-	inOrder := cut > 0 && !slices.ContainsFunc(answers[cut:], func(a servicenow.BatchAnswer) bool { return !a.Unserviced() })
-	serviced := 0
-	for i, answer := range answers {
-		switch {
-		case answer.Unserviced():
-			items[i].answer <- itemAnswer{err: &unservicedError{mayHaveRun: i == cut || !inOrder}}
-			continue
-		case answer.Failure != nil:
-			items[i].answer <- itemAnswer{err: answer.Failure}
-		default:
-			items[i].answer <- itemAnswer{resp: answer.Response}
+	answers, err := b.carrier.Carry(ctx, requests)
+	for i, item := range items {
+		if err != nil {
+			item.answer <- Answer{Err: err}
+		} else {
+			item.answer <- answers[i]
 		}
-		serviced++
 	}
-	fits := int(time.Duration(serviced) * min(batchDuration, b.client.Timeout()/3) / max(time.Since(began), time.Millisecond))
-	if cut >= 0 {
-		fits = min(fits, serviced)
-	}
-	b.resize(fits)
-	return nil
-}
-
-func (b *batcher) resize(fits int) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.size = max(2, min(fits, 2*b.size, maxBatchItems))
-}
-
-// fail answers the items of a call that failed as a whole. A refusal of the call is no verdict on any of them.
-func (b *batcher) fail(items []*batchItem, err error) {
-	failure := asFailure(err)
-	if failure != nil && failure.Sent && (!failure.Transient() || isAbsent(err)) {
-		b.mu.Lock()
-		if time.Now().After(b.refusedUntil) {
-			b.log.Warnf("The Batch API was refused, so writes go one to a request for %v; allow the user %s, or turn batch_api off: %v",
-				batchRefusalPause, servicenow.BatchPath, err)
-		}
-		b.refusedUntil = time.Now().Add(batchRefusalPause)
-		b.mu.Unlock()
-		handBack(items)
-		return
-	}
-	if errors.Is(err, servicenow.ErrTimeout) || servicenow.KindOf(err) == servicenow.KindTooBig {
-		b.resize(len(items) / 2)
-	}
-	for _, item := range items {
-		item.answer <- itemAnswer{err: err}
-	}
+	return err
 }

@@ -3,96 +3,61 @@ package apply
 import (
 	"context"
 	"slices"
-	"time"
-
-	"golang.org/x/sync/semaphore"
-
-	"github.com/snconnect/snconnect/internal/wait"
+	"sync"
 )
 
-// lane is the jobs of one batch that share a key, in order.
-type lane struct {
-	jobs []*job
-	keys []string
+// lanes keeps items in order by key, within a batch and across the batches in flight, so that two partitions never race
+// on one key.
+type lanes[T any] struct {
+	mu sync.Mutex
+	// last holds, for each key of an open lane, the latest such lane.
+	last map[string]*lane[T]
+}
+
+// lane is the items of one batch that share a key, in order.
+type lane[T any] struct {
+	items []T
+	keys  []string
 	// after holds the lanes of earlier batches that have one of the keys.
-	after []*lane
+	after []*lane[T]
 	done  chan struct{}
-
-	// A lane holds a permit while it makes requests, and none while it waits. It keeps it from one job to the next, so
-	// that a long lane does not queue behind the whole batch each time.
-	permits *semaphore.Weighted
-	holding bool
 }
 
-// groupByKey returns the lanes, longest first. A job with both an id and a business key ties those two together.
-func groupByKey(jobs []*job) []*lane {
-	parent := make([]int, len(jobs))
-	root := func(i int) int {
-		for parent[i] != i {
-			parent[i] = parent[parent[i]]
-			i = parent[i]
-		}
-		return i
-	}
-	owners := map[string]int{}
-	for i, j := range jobs {
-		parent[i] = i
-		for _, key := range j.keys() {
-			if owner, ok := owners[key]; ok {
-				parent[root(i)] = root(owner)
-			} else {
-				owners[key] = i
-			}
-		}
-	}
-	var lanes []*lane
-	byRoot := map[int]*lane{}
-	for i, j := range jobs {
-		if byRoot[root(i)] == nil {
-			byRoot[root(i)] = &lane{done: make(chan struct{})}
-			lanes = append(lanes, byRoot[root(i)])
-		}
-		j.lane = byRoot[root(i)]
-		j.lane.jobs = append(j.lane.jobs, j)
-	}
-	for key, owner := range owners {
-		jobs[owner].lane.keys = append(jobs[owner].lane.keys, key)
-	}
-	slices.SortStableFunc(lanes, func(a, b *lane) int { return len(b.jobs) - len(a.jobs) })
-	return lanes
-}
+func newLanes[T any]() *lanes[T] { return &lanes[T]{last: map[string]*lane[T]{}} }
 
-// enqueue puts lanes behind those of other batches in flight, so that two partitions never race on one key.
-func (w *Writer) enqueue(lanes []*lane) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	for _, l := range lanes {
-		l.permits = w.permits
+// open splits a batch into lanes, longest first, and queues them behind those that are open. Each must be closed.
+func (ls *lanes[T]) open(items []T, keysOf func(T) []string) []*lane[T] {
+	opened := groupByKey(items, keysOf)
+	slices.SortStableFunc(opened, func(a, b *lane[T]) int { return len(b.items) - len(a.items) })
+	ls.mu.Lock()
+	defer ls.mu.Unlock()
+	for _, l := range opened {
 		for _, key := range l.keys {
-			if earlier := w.lastLane[key]; earlier != nil {
+			if earlier := ls.last[key]; earlier != nil {
 				l.after = append(l.after, earlier)
 			}
-			w.lastLane[key] = l
+			ls.last[key] = l
 		}
 	}
+	return opened
 }
 
-func (w *Writer) dequeue(l *lane) {
-	l.rest()
-	w.mu.Lock()
-	defer w.mu.Unlock()
+func (ls *lanes[T]) close(l *lane[T]) {
+	ls.mu.Lock()
+	defer ls.mu.Unlock()
 	for _, key := range l.keys {
-		if w.lastLane[key] == l {
-			delete(w.lastLane, key)
+		if ls.last[key] == l {
+			delete(ls.last, key)
 		}
 	}
 	l.after = nil
 	close(l.done)
 }
 
-func (l *lane) awaitEarlier(ctx context.Context) error {
+// awaitEarlier calls beforeWait if there is a lane to wait for.
+func (l *lane[T]) awaitEarlier(ctx context.Context, beforeWait func()) error {
 	for _, earlier := range l.after {
-		l.rest()
+		beforeWait()
 		select {
 		case <-earlier.done:
 		case <-ctx.Done():
@@ -101,43 +66,39 @@ func (l *lane) awaitEarlier(ctx context.Context) error {
 	return ctx.Err()
 }
 
-func (l *lane) take(ctx context.Context) error {
-	if !l.holding {
-		if err := l.permits.Acquire(ctx, 1); err != nil {
-			return err
+// groupByKey is a union-find, because an item with two keys ties their lanes together.
+func groupByKey[T any](items []T, keysOf func(T) []string) (groups []*lane[T]) {
+	parent := make([]int, len(items))
+	root := func(i int) int {
+		for parent[i] != i {
+			parent[i] = parent[parent[i]]
+			i = parent[i]
 		}
-		l.holding = true
+		return i
 	}
-	return ctx.Err()
-}
-
-func (l *lane) rest() {
-	if l.holding {
-		l.holding = false
-		l.permits.Release(1)
-	}
-}
-
-func (l *lane) sleep(ctx context.Context, d time.Duration) error {
-	if d <= 0 {
-		return ctx.Err()
-	}
-	l.rest()
-	if err := wait.Sleep(ctx, d); err != nil {
-		return err
-	}
-	return l.take(ctx)
-}
-
-// pass gets the lane through a gate, with a permit. trial is set when the gate is still closed.
-func (l *lane) pass(ctx context.Context, g *gate) (trial bool, err error) {
-	for {
-		if err := l.take(ctx); err != nil || trial || !g.closed() {
-			return trial, err
-		}
-		l.rest()
-		if trial, err = g.wait(ctx); err != nil {
-			return false, err
+	firstWith := map[string]int{}
+	for i, item := range items {
+		parent[i] = i
+		for _, key := range keysOf(item) {
+			if first, ok := firstWith[key]; ok {
+				parent[root(i)] = root(first)
+			} else {
+				firstWith[key] = i
+			}
 		}
 	}
+	byRoot := make([]*lane[T], len(items))
+	for i, item := range items {
+		r := root(i)
+		if byRoot[r] == nil {
+			byRoot[r] = &lane[T]{done: make(chan struct{})}
+			groups = append(groups, byRoot[r])
+		}
+		byRoot[r].items = append(byRoot[r].items, item)
+	}
+	for key, first := range firstWith {
+		l := byRoot[root(first)]
+		l.keys = append(l.keys, key)
+	}
+	return groups
 }

@@ -2,11 +2,8 @@ package apply
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -14,81 +11,87 @@ import (
 	"github.com/snconnect/snconnect/internal/servicenow"
 )
 
-// Writer applies messages to an instance. It is safe for concurrent use.
-type Writer struct {
+// Policy says how long to wait before drawing a conclusion.
+type Policy struct {
+	// SettleTime is how long a write whose answer was lost may take to become visible.
+	SettleTime time.Duration
+	// OutageThreshold is how many records must fail alike, with no success between, to count as an outage; 0 is never.
+	OutageThreshold int
+	// OutageGracePeriod is how long fewer failures than that wait for other writes to show whose fault they are.
+	OutageGracePeriod time.Duration
+}
+
+// DefaultPolicy is the policy of an output that sets none.
+var DefaultPolicy = Policy{SettleTime: 5 * time.Second, OutageThreshold: 3, OutageGracePeriod: 15 * time.Second}
+
+// Writer applies messages to a Target. It is safe for concurrent use.
+type Writer[M any] struct {
+	target   Target[M]
 	client   *servicenow.Client
-	conf     Config
-	log      Logger
+	policy   Policy
 	observer Observer
-	tables   map[string]*table
-	permits  *semaphore.Weighted
-	batcher  *batcher // nil without the Batch API
-	ticks    atomic.Int64
 
-	nacked  memo[nackedMessage] // by fingerprint
-	created memo[time.Time]     // records that no look-up has seen yet, by correlation key
-	altered memo[string]        // records that were stored under another business key than their own, by that key
-	notes   memo[noteRun]       // by record, field and text
+	lanes   *lanes[entry]
+	permits *semaphore.Weighted
+	batcher *batcher
+	tables  *healthByTable
+	replays *replays
+	load    *load
+}
 
-	mu             sync.Mutex
-	lastLane       map[string]*lane
-	inFlight, held int
+// entry is a message and its place in its batch.
+type entry struct {
+	index int
+	plan  Plan
 }
 
 // New makes no request. The caller keeps the client, and closes it.
-func New(client *servicenow.Client, conf Config, log Logger, observer Observer) (*Writer, error) {
-	if err := conf.Validate(); err != nil {
-		return nil, err
+func New[M any](client *servicenow.Client, target Target[M], policy Policy, log Logger, observer Observer) *Writer[M] {
+	batcher := newBatcher(target.Carrier(), client.MaxConcurrent())
+	return &Writer[M]{
+		target: target, client: client, policy: policy, observer: observer,
+		lanes: newLanes[entry](), batcher: batcher, permits: semaphore.NewWeighted(int64(batcher.lanesToFill())),
+		tables: &healthByTable{
+			probe: target.Probe, threshold: policy.OutageThreshold, waits: client.Backoff(), log: log, tables: map[string]*health{},
+		},
+		replays: newReplays(client.RetryPolicy()), load: &load{observer: observer},
 	}
-	w := &Writer{client: client, conf: conf, log: log, observer: observer, tables: map[string]*table{}, lastLane: map[string]*lane{}}
-	for _, name := range conf.Tables {
-		w.tables[name] = newTable(name, w)
-	}
-	lanes := client.MaxConcurrent()
-	if conf.BatchAPI {
-		w.batcher = newBatcher(client, log)
-		lanes *= 2 * maxBatchItems // a full batch in every slot, and another ready for it
-	}
-	w.permits = semaphore.NewWeighted(int64(lanes))
-	return w, nil
 }
+
+// Start is the Target's.
+func (w *Writer[M]) Start(ctx context.Context) error { return w.target.Start(ctx) }
 
 // Close abandons batches that are on their way. Call it after the last Write has returned.
-func (w *Writer) Close() {
-	if w.batcher != nil {
-		w.batcher.close()
-	}
-}
+func (w *Writer[M]) Close() { w.batcher.close() }
 
 // Holding reports whether an outage is keeping writes back.
-func (w *Writer) Holding() bool {
-	for _, t := range w.tables {
-		if t.gate.closed() || slices.ContainsFunc(t.denials[:], func(s *streak) bool { return s.gate.closed() }) {
-			return true
-		}
-	}
-	return false
-}
+func (w *Writer[M]) Holding() bool { return w.tables.holding() }
 
 // DeadLetter takes the failure of the message at index. It may be called concurrently.
 type DeadLetter func(ctx context.Context, index int, result Result) error
 
 // Write returns a result for each message, and holds through any outage to get it. A failure that deadLetter does not
 // take, or any failure if that is nil, stops its key. The only error is that of ctx, after which no result counts.
-func (w *Writer) Write(ctx context.Context, messages []Message, deadLetter DeadLetter) ([]Result, error) {
-	jobs := make([]*job, len(messages))
-	for i, m := range messages {
-		jobs[i] = w.newJob(i, m)
+func (w *Writer[M]) Write(ctx context.Context, messages []M, deadLetter DeadLetter) ([]Result, error) {
+	entries := make([]entry, len(messages))
+	for i, message := range messages {
+		entries[i] = entry{i, w.target.Plan(message)}
 	}
-	lanes := groupByKey(jobs)
-	w.enqueue(lanes)
-	w.addLoad(len(jobs), 0)
+	opened := w.lanes.open(entries, func(e entry) []string { return e.plan.Keys })
+	w.load.add(len(entries), 0)
 
-	results := make([]Result, len(jobs))
+	results := make([]Result, len(entries))
 	var running sync.WaitGroup
-	for _, l := range lanes {
-		_ = l.take(ctx) // The lane finds a cancellation for itself.
-		running.Go(func() { w.runLane(ctx, l, results, deadLetter) })
+	for _, l := range opened {
+		// Taking the permit here starts lanes in order, and no more than can work. The lane notices a cancellation itself.
+		permit := &permit{pool: w.permits}
+		_ = permit.take(ctx)
+		running.Go(func() {
+			finished := w.runLane(ctx, l, permit, results, deadLetter)
+			permit.release()
+			w.lanes.close(l)
+			w.load.add(finished-len(l.items), 0)
+		})
 	}
 	running.Wait()
 	if err := ctx.Err(); err != nil {
@@ -97,31 +100,30 @@ func (w *Writer) Write(ctx context.Context, messages []Message, deadLetter DeadL
 	return results, nil
 }
 
-func (w *Writer) runLane(ctx context.Context, l *lane, results []Result, deadLetter DeadLetter) {
-	left := len(l.jobs)
-	defer func() {
-		w.dequeue(l)
-		w.addLoad(-left, 0)
-	}()
-	if l.awaitEarlier(ctx) != nil {
-		return
+// runLane returns how many of the lane's results it has filled in, which is all unless ctx ends.
+func (w *Writer[M]) runLane(ctx context.Context, l *lane[entry], permit *permit, results []Result, deadLetter DeadLetter) int {
+	if l.awaitEarlier(ctx, permit.release) != nil {
+		return 0
 	}
-	var blocker error
-	for _, j := range l.jobs {
+	var blocker error // the first failure that was not dead-lettered
+	for n, e := range l.items {
 		began := time.Now()
 		var result Result
-		if blocker != nil {
-			result = j.failed(reject(ClassSkipped, "not sent, because an earlier message for the same record failed: %v", blocker))
+		var past history
+		if blocker == nil {
+			past = w.replays.recall(e.plan)
+			result = w.decide(ctx, e.plan, permit, &past)
 		} else {
-			result = j.run(ctx)
+			skipped := fmt.Errorf("not sent, because an earlier message for the same record failed: %v", blocker)
+			result = e.plan.Write.Finish(Sent{}, &Rejection{ClassSkipped, skipped})
 		}
 		if ctx.Err() != nil {
-			return
+			return n
 		}
 		w.observer.Finished(result, time.Since(began))
 		if result.Err != nil && blocker == nil && deadLetter != nil {
-			l.rest()
-			if err := deadLetter(ctx, j.index, result); err != nil {
+			permit.release()
+			if err := deadLetter(ctx, e.index, result); err != nil {
 				result.Err = fmt.Errorf("%w; error_output did not take the report: %v", result.Err, err)
 			} else {
 				result.Reported = true
@@ -129,58 +131,57 @@ func (w *Writer) runLane(ctx context.Context, l *lane, results []Result, deadLet
 		}
 		if blocker == nil && !result.Done() {
 			blocker = result.Err
-			j.rememberNack()
+			w.replays.expect(e.plan, past)
 		}
-		results[j.index] = result
-		left--
-		w.addLoad(-1, 0)
+		results[e.index] = result
+		w.load.add(-1, 0)
 	}
+	return len(l.items)
 }
 
-func (w *Writer) addLoad(inFlight, held int) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.inFlight += inFlight
-	w.held += held
-	w.observer.Load(w.inFlight, w.held)
-}
-
-// nackedMessage is what a replay needs to know of the message's earlier passes.
-type nackedMessage struct {
-	count                    int
-	at                       time.Time
-	newID                    string
-	createDoubt, updateDoubt *doubt
-}
-
-func (j *job) rememberNack() {
-	j.w.nacked.put(j.fingerprint, nackedMessage{j.replays + 1, time.Now(), j.newID, j.createDoubt, j.updateDoubt})
-}
-
-// resumeReplay slows down a message that comes round again, which inputs do at once and for ever, and gives it back
-// its doubts, so that the replay is no blind repeat.
-func (j *job) resumeReplay(ctx context.Context) error {
-	earlier, ok := j.w.nacked.get(j.fingerprint)
-	if !ok {
-		return nil
+// decide takes one message to its result, which is meaningless once ctx has ended. It leaves in past the requests whose
+// outcome is still unknown.
+func (w *Writer[M]) decide(ctx context.Context, plan Plan, permit *permit, past *history) Result {
+	if permit.sleep(ctx, time.Until(past.notBefore)) != nil {
+		return Result{}
 	}
-	j.w.nacked.forget(j.fingerprint)
-	policy := j.w.client.RetryPolicy()
-	longest := policy.MaxInterval
-	if !j.fromKafka {
-		// This may be another message with the same content, so it is given the benefit of the doubt.
-		if longest = min(longest, time.Second); time.Since(earlier.at) > time.Minute {
-			return nil
-		}
+	if plan.Invalid != nil {
+		return plan.Write.Finish(Sent{}, &Rejection{ClassInvalid, plan.Invalid})
 	}
-	j.replays = earlier.count
-	if earlier.createDoubt != nil || earlier.updateDoubt != nil {
-		j.newID, j.createDoubt, j.updateDoubt = earlier.newID, earlier.createDoubt, earlier.updateDoubt
+	health := w.tables.of(plan.Table)
+	sender := &Sender{
+		batcher: w.batcher, health: health, permit: permit, settleTime: w.policy.SettleTime,
+		last: attempt{verb: plan.Verb}, unconfirmed: past.unconfirmed,
 	}
-	const maxDoublings = 16
-	wait := min(longest, policy.InitialInterval<<min(earlier.count-1, maxDoublings))
-	return j.lane.sleep(ctx, time.Until(earlier.at.Add(wait)))
+	judge := &judge{health: health, policy: w.policy, maxAttempts: w.client.RetryPolicy().MaxAttempts, record: plan.Record}
+	job := job{write: plan.Write, sender: sender, judge: judge, health: health, permit: permit, client: w.client, load: w.load}
+	rejection := job.run(ctx)
+	if ctx.Err() != nil {
+		return Result{}
+	}
+	result := plan.Write.Finish(sender.Sent(), rejection)
+	judge.conclude(result, sender.last.verb)
+	if how, wasUnknown := sender.settlement(result.Outcome); wasUnknown {
+		w.observer.Settled(plan.Table, how)
+	}
+	past.unconfirmed = sender.unconfirmed
+	if result.Outcome != Unknown {
+		clear(past.unconfirmed[:])
+	}
+	return result
 }
 
-// errAgain asks for another try at once. Nothing has failed.
-var errAgain = errors.New("to be continued")
+// load keeps the counts for Observer.Load.
+type load struct {
+	observer       Observer
+	mu             sync.Mutex // also keeps the observer's readings in order
+	inFlight, held int
+}
+
+func (l *load) add(inFlight, held int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.inFlight += inFlight
+	l.held += held
+	l.observer.Load(l.inFlight, l.held)
+}

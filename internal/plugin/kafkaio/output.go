@@ -3,10 +3,7 @@ package kafkaio
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"sync"
 	"time"
 
@@ -15,6 +12,7 @@ import (
 
 	"github.com/snconnect/snconnect/internal/fatal"
 	"github.com/snconnect/snconnect/internal/kafka"
+	"github.com/snconnect/snconnect/internal/plugin/hold"
 )
 
 // holdAfter is how long a write may take before the output shows as disconnected.
@@ -38,12 +36,12 @@ type Output struct {
 	started  sync.Once
 	stop     context.CancelFunc
 	reporter sync.WaitGroup
+	held     hold.Writes[*pending] // the slow ones
 
 	mu         sync.Mutex
 	connected  bool
 	connectErr error
 	reported   bool
-	held       map[*pending]bool // the slow writes
 	topics     map[string]*topicTally
 }
 
@@ -52,34 +50,9 @@ type pending struct {
 	write *kafka.Write
 }
 
-// bookmark ties a held write to its batch. Benthos offers the same messages again after it has reconnected, and sending
-// them afresh would repeat what has been stored. It wraps them anew each time, so the bookmark rides in the first
-// one's error slot: the only place that is the message's own and shared with no copy.
-type bookmark struct {
-	*pending
-	displaced error
-}
-
-func (*bookmark) Error() string { return "waiting for Kafka" }
-
-// resume returns the write that is under way for batch, if any.
-func (out *Output) resume(batch service.MessageBatch) *pending {
-	var mark *bookmark
-	if !errors.As(batch[0].GetError(), &mark) {
-		return nil
-	}
-	batch[0].SetError(mark.displaced)
-	out.mu.Lock()
-	defer out.mu.Unlock()
-	if !out.held[mark.pending] {
-		return nil
-	}
-	return mark.pending
-}
-
 // NewOutput returns an output that has yet to connect.
 func NewOutput(cfg OutputConfig) *Output {
-	return &Output{cfg: cfg, stop: func() {}, connectErr: kafka.ErrConnecting, held: map[*pending]bool{}, topics: map[string]*topicTally{}}
+	return &Output{cfg: cfg, stop: func() {}, connectErr: kafka.ErrConnecting, topics: map[string]*topicTally{}}
 }
 
 // Connect proves the login the first time, and afterwards waits for the held writes.
@@ -92,7 +65,7 @@ func (out *Output) Connect(ctx context.Context) error {
 		}
 	})
 	out.mu.Lock()
-	connected, held, patience := out.connected, slices.Collect(maps.Keys(out.held)), repeatProblemAfter
+	connected, held, patience := out.connected, out.held.All(), repeatProblemAfter
 	if !out.reported {
 		patience = 0
 	}
@@ -161,8 +134,8 @@ func (out *Output) WriteBatch(ctx context.Context, batch service.MessageBatch) e
 	if len(batch) == 0 {
 		return nil
 	}
-	p := out.resume(batch)
-	if p == nil {
+	p, held := out.held.Resume(batch)
+	if !held {
 		e := out.cfg.Encoding.encode(batch, cmp.Or(out.cfg.Identity, out.cfg.Producer.ClusterID()))
 		if out.throttle(ctx, e) != nil {
 			return service.ErrNotConnected
@@ -177,15 +150,13 @@ func (out *Output) WriteBatch(ctx context.Context, batch service.MessageBatch) e
 	case <-ctx.Done():
 	}
 
+	if !p.ended() {
+		return out.held.Park(batch, p)
+	}
 	out.mu.Lock()
 	defer out.mu.Unlock()
-	if !p.ended() {
-		out.held[p] = true
-		batch[0].SetError(&bookmark{p, batch[0].GetError()})
-		return service.ErrNotConnected
-	}
-	delete(out.held, p)
-	return out.settle(batch, p)
+	out.held.Release(p)
+	return out.answer(batch, p)
 }
 
 func (out *Output) throttle(ctx context.Context, e *encoded) error {
@@ -204,8 +175,8 @@ func (out *Output) throttle(ctx context.Context, e *encoded) error {
 	return nil
 }
 
-// settle turns an ended write into Benthos' answer. The caller holds mu.
-func (out *Output) settle(batch service.MessageBatch, p *pending) error {
+// answer turns an ended write into Benthos' answer. The caller holds mu.
+func (out *Output) answer(batch service.MessageBatch, p *pending) error {
 	rejected, err := p.write.Result()
 	if err != nil {
 		return service.ErrNotConnected

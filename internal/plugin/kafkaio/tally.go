@@ -63,7 +63,7 @@ func (out *Output) Status() []kafka.TopicStatus {
 	out.mu.Lock()
 	defer out.mu.Unlock()
 	holds := map[string]error{}
-	for p := range out.held {
+	for _, p := range out.held.All() {
 		out.noteSources(p)
 		for topic := range p.partitions {
 			if out.tallyOf(topic); !p.ended() {

@@ -2,35 +2,37 @@ package tableoutput
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
 
 	"github.com/redpanda-data/benthos/v4/public/service"
 
-	"github.com/snconnect/snconnect/internal/apply"
+	"github.com/snconnect/snconnect/internal/apply/tableapi"
+	"github.com/snconnect/snconnect/internal/plugin/meta"
+	"github.com/snconnect/snconnect/internal/plugin/writeoutput"
 )
 
 // messages does the interpolations of a batch.
-func (o *tableOutput) messages(batch service.MessageBatch) []apply.Message {
-	messages := make([]apply.Message, len(batch))
-	id, fixed := o.conf.SysID.Static()
+func (c *Config) messages(batch service.MessageBatch) []tableapi.Message {
+	messages := make([]tableapi.Message, len(batch))
+	id, fixed := c.SysID.Static()
 	for i, msg := range batch {
 		m := &messages[i]
 		m.Body, m.Err = msg.AsBytes()
-		m.Tombstone = len(m.Body) == 0 && metaText(msg, "kafka_tombstone_message") == "true"
+		m.Tombstone = len(m.Body) == 0 && writeoutput.MetaText(msg, meta.Tombstone) == "true"
 		// Any mapping that reads the body fails on a tombstone, and leaves it as it should be.
 		if err := msg.GetError(); err != nil && !m.Tombstone {
 			m.Err = fmt.Errorf("a processor failed on the message: %w", err)
 		}
-		m.RowID, m.RowOperation, m.Source = metaText(msg, "servicenow_sys_id"), metaText(msg, "operation"), kafkaSource(msg)
+		m.Source = writeoutput.KafkaSource(msg)
+		m.RowID, m.RowOperation = writeoutput.MetaText(msg, meta.SysID), writeoutput.MetaText(msg, meta.Operation)
 		if fixed && id == "" {
 			// Where records go by a business key, the Kafka key is more likely that than an id.
-			if m.TombstoneID = m.RowID; m.RowID == "" && o.conf.Writer.CorrelationField == "" {
-				m.TombstoneID = metaText(msg, "kafka_key")
+			if m.TombstoneID = m.RowID; m.RowID == "" && c.Writer.CorrelationField == "" {
+				m.TombstoneID = writeoutput.MetaText(msg, meta.KafkaKey)
 			}
 		}
 	}
-	interpolate := func(name string, field *service.InterpolatedString, into func(*apply.Message) *string) {
+	interpolate := func(name string, field *service.InterpolatedString, into func(*tableapi.Message) *string) {
 		executor := batch.InterpolationExecutor(field)
 		for i := range messages {
 			m := &messages[i]
@@ -43,10 +45,10 @@ func (o *tableOutput) messages(batch service.MessageBatch) []apply.Message {
 			}
 		}
 	}
-	interpolate("table", o.conf.Table, func(m *apply.Message) *string { return &m.Table })
-	interpolate("operation", o.conf.Operation, func(m *apply.Message) *string { return &m.Operation })
-	interpolate("sys_id", o.conf.SysID, func(m *apply.Message) *string { return &m.SysID })
-	interpolate("idempotency_key", o.conf.IdempotencyKey, func(m *apply.Message) *string { return &m.IdempotencyKey })
+	interpolate("table", c.Table, func(m *tableapi.Message) *string { return &m.Table })
+	interpolate("operation", c.Operation, func(m *tableapi.Message) *string { return &m.Operation })
+	interpolate("sys_id", c.SysID, func(m *tableapi.Message) *string { return &m.SysID })
+	interpolate("idempotency_key", c.IdempotencyKey, func(m *tableapi.Message) *string { return &m.IdempotencyKey })
 	return messages
 }
 
@@ -60,24 +62,4 @@ func isAbsent(field *service.InterpolatedString, text string) bool {
 	}
 	forNothing, err := field.TryString(service.NewMessage([]byte("{}")))
 	return err == nil && text == forNothing
-}
-
-func metaText(msg *service.Message, key string) string {
-	if value, _ := msg.MetaGetMut(key); value == nil {
-		return ""
-	}
-	text, _ := msg.MetaGet(key)
-	return text
-}
-
-// kafkaSource takes the timestamp in seconds, which every Kafka input gives, so that derived ids do not depend on which is used.
-func kafkaSource(msg *service.Message) apply.Source {
-	source := apply.Source{
-		Topic: metaText(msg, "kafka_topic"), Partition: metaText(msg, "kafka_partition"),
-		Offset: metaText(msg, "kafka_offset"), UnixSeconds: metaText(msg, "kafka_timestamp_unix"),
-	}
-	if ms, err := strconv.ParseInt(metaText(msg, "kafka_timestamp_ms"), 10, 64); err == nil && source.UnixSeconds == "" {
-		source.UnixSeconds = strconv.FormatInt(ms/1000, 10)
-	}
-	return source
 }

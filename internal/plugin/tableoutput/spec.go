@@ -1,11 +1,12 @@
-// Package tableoutput holds the servicenow_table output's config spec and its parsing. It registers nothing.
+// Package tableoutput is what is particular to the servicenow_table output: its fields, and how a message is read.
 package tableoutput
 
 import (
 	"github.com/redpanda-data/benthos/v4/public/service"
 
-	"github.com/snconnect/snconnect/internal/apply"
+	"github.com/snconnect/snconnect/internal/apply/tableapi"
 	"github.com/snconnect/snconnect/internal/plugin/connection"
+	"github.com/snconnect/snconnect/internal/plugin/writeoutput"
 )
 
 const description = `Each message is a JSON object of column names and values, and becomes one create, update or delete. Messages for one record are written in order, and different records in parallel.
@@ -22,7 +23,11 @@ func Spec() *service.ConfigSpec {
 		Fields(connection.Fields()...).
 		Fields(addressFields()...).
 		Fields(policyFields()...).
-		Fields(deliveryFields()...).
+		Fields(writeoutput.ReportFields()...).
+		Field(service.NewBoolField("batch_api").Default(false).
+			Description("Send up to 50 writes to a request through the Batch API. Faster where requests are slow or rationed, but a slow "+
+				"record delays the others in its request, and one lost answer leaves them all to be settled.")).
+		Fields(writeoutput.PacingFields()...).
 		LintRule(`root = [
   if this.table.or("").string().contains("${!") && this.allowed_tables.or([]).length() == 0 { "an interpolated table needs allowed_tables" },
   if this.on_ambiguous_create.or("") == "fail" && this.error_output.or("") == "" { "on_ambiguous_create: fail needs error_output" },
@@ -48,7 +53,7 @@ func addressFields() []*service.ConfigField {
 			Description("The table's name. When it is interpolated, `allowed_tables` is required.").Examples("incident", "${! @table }"),
 		service.NewStringListField("allowed_tables").Default([]any{}).
 			Description("The tables that an interpolated `table` may name. A message for any other is rejected."),
-		service.NewInterpolatedStringField("operation").Default(string(apply.Auto)).
+		service.NewInterpolatedStringField("operation").Default(string(tableapi.Auto)).
 			Description("`auto`, `create`, `patch`, `put`, `upsert` or `delete`, in any letter case; empty is `auto`. Under `auto` a tombstone "+
 				"deletes, a message with an id updates and one without creates; a row from the `servicenow_table` input goes by its `operation` "+
 				"metadata. That input's `read`, `insert` and `update` mean `upsert`, and `post` means `create`. `upsert` finds the record "+
@@ -58,7 +63,7 @@ func addressFields() []*service.ConfigField {
 			Description("The record's id. When empty, the body's `sys_id`; a message whose body names another id is rejected. When unset, " +
 				"a tombstone goes by `servicenow_sys_id`, or else by its Kafka key unless `correlation_field` is set.").
 			Example("${! @kafka_key }"),
-		service.NewStringEnumField("update_method", string(apply.Patch), string(apply.Put)).Default(string(apply.Defaults().UpdateMethod)).
+		service.NewStringEnumField("update_method", string(tableapi.Patch), string(tableapi.Put)).Default(string(tableapi.Defaults().UpdateMethod)).
 			Description("The method with which `auto` and `upsert` update. With either, fields that are not sent keep their values."),
 		service.NewStringField("correlation_field").Default("").
 			Description("The column that holds a business key, whose value is taken from the body. It finds the record for `upsert`, for " +
@@ -71,13 +76,13 @@ func addressFields() []*service.ConfigField {
 }
 
 func policyFields() []*service.ConfigField {
-	defaults := apply.Defaults()
+	defaults := tableapi.Defaults()
 	return []*service.ConfigField{
 		service.NewStringAnnotatedEnumField("on_ambiguous_create", map[string]string{
-			string(apply.AmbiguousDerivedID): "Choose the new record's `sys_id`, so that a repeat collides instead of duplicating. Costs no request.",
-			string(apply.AmbiguousLookup):    "Look for the record by `correlation_field` before every create. For instances that ignore a chosen id.",
-			string(apply.AmbiguousRetry):     "Send it again, and accept duplicates.",
-			string(apply.AmbiguousFail):      "Report it to `error_output` as unknown. A replay after a crash can still duplicate.",
+			string(tableapi.AmbiguousDerivedID): "Choose the new record's `sys_id`, so that a repeat collides instead of duplicating. Costs no request.",
+			string(tableapi.AmbiguousLookup):    "Look for the record by `correlation_field` before every create. For instances that ignore a chosen id.",
+			string(tableapi.AmbiguousRetry):     "Send it again, and accept duplicates.",
+			string(tableapi.AmbiguousFail):      "Report it to `error_output` as unknown. A replay after a crash can still duplicate.",
 		}).Default(string(defaults.OnAmbiguousCreate)).Description("How to settle a create whose answer was lost."),
 		service.NewInterpolatedStringField("idempotency_key").Default("").
 			Description("What a new record's id is derived from, with the table: messages with one key create one record, and a key that comes " +
@@ -85,56 +90,29 @@ func policyFields() []*service.ConfigField {
 				"that uses `now()` or `uuid_v4()` needs a key. Without those too the id is random, which survives retries but not a crash.").
 			Example("${! @event_id }"),
 		service.NewStringAnnotatedEnumField("on_not_found", map[string]string{
-			string(apply.NotFoundFail):   "Reject the message.",
-			string(apply.NotFoundIgnore): "Acknowledge it, and report it as `not_found`.",
-			string(apply.NotFoundCreate): "Create the record, under the same id.",
+			string(tableapi.NotFoundFail):   "Reject the message.",
+			string(tableapi.NotFoundIgnore): "Acknowledge it, and report it as `not_found`.",
+			string(tableapi.NotFoundCreate): "Create the record, under the same id.",
 		}).Default(string(defaults.OnNotFound)).Description("For an update that finds no record. A delete that finds none is always acknowledged."),
 		service.NewStringAnnotatedEnumField("on_unknown_field", map[string]string{
-			string(apply.UnknownFail):   "Reject the message.",
-			string(apply.UnknownDrop):   "Leave the field out.",
-			string(apply.UnknownReport): "Leave it out, and name it in the report's `dropped_fields`.",
-			string(apply.UnknownSend):   "Send it; the instance ignores it.",
+			string(tableapi.UnknownFail):   "Reject the message.",
+			string(tableapi.UnknownDrop):   "Leave the field out.",
+			string(tableapi.UnknownReport): "Leave it out, and name it in the report's `dropped_fields`.",
+			string(tableapi.UnknownSend):   "Send it; the instance ignores it.",
 		}).Default(string(defaults.OnUnknownField)).
 			Description("For a field that the table lacks. If the user may not read the dictionary, there is one warning and all fields are sent."),
 		service.NewStringAnnotatedEnumField("on_null", map[string]string{
-			string(apply.NullOmit):   "Leave the field as it is.",
-			string(apply.NullClear):  "Empty the field. A copy of rows in the `typed` schema mode needs this.",
-			string(apply.NullReject): "Reject the message.",
+			string(tableapi.NullOmit):   "Leave the field as it is.",
+			string(tableapi.NullClear):  "Empty the field. A copy of rows in the `typed` schema mode needs this.",
+			string(tableapi.NullReject): "Reject the message.",
 		}).Default(string(defaults.OnNull)).Description("For a JSON null."),
 		service.NewStringAnnotatedEnumField("on_nested", map[string]string{
-			string(apply.NestedReject):    "Reject the message.",
-			string(apply.NestedFlatten):   "Write `{\"u\": {\"site\": 1}}` to `u_site`, up to 16 levels deep. A list is rejected.",
-			string(apply.NestedStringify): "Write it as JSON text.",
+			string(tableapi.NestedReject):    "Reject the message.",
+			string(tableapi.NestedFlatten):   "Write `{\"u\": {\"site\": 1}}` to `u_site`, up to 16 levels deep. A list is rejected.",
+			string(tableapi.NestedStringify): "Write it as JSON text.",
 		}).Default(string(defaults.OnNested)).
 			Description("For an object or a list. The API's own `{value, display_value, link}` objects and lists for list columns are always taken."),
 		service.NewBoolField("input_display_value").Default(false).
 			Description("Give references and choices by name instead of by stored value. Date-times are then read in the user's time zone and format."),
-	}
-}
-
-func deliveryFields() []*service.ConfigField {
-	defaults := apply.Defaults()
-	return []*service.ConfigField{
-		service.NewStringField("success_output").Default("").
-			Description("The label of an output resource that gets a report of each write that succeeded. While it fails, the stream holds."),
-		service.NewStringField("error_output").Default("").
-			Description("The label of an output resource that gets a report of each message that failed, with the message in it. The message " +
-				"is acknowledged once its report is. When unset it is nacked, and so are later messages for its record in the batch."),
-		service.NewBoolField("report_request_body").Default(false).Advanced().
-			Description("Put the body that was sent into each report."),
-		service.NewBoolField("batch_api").Default(false).
-			Description("Send up to 50 writes to a request through the Batch API. Faster where requests are slow or rationed, but a slow " +
-				"record delays the others in its request, and one lost answer leaves them all to be settled."),
-		service.NewOutputMaxInFlightField().
-			Description("How many batches are written at once. The ServiceNow and Kafka inputs keep order at any value; other inputs need 1 for that."),
-		service.NewDurationField("settle_time").Default(defaults.SettleTime.String()).Advanced().
-			Description("How long a write may take to become visible. When an answer is lost and a look-up or the journal shows nothing, the " +
-				"record's key waits this long and looks again before sending again. Longer is safer; 60s covers the instance's default quota."),
-		service.NewIntField("outage_threshold").Default(defaults.OutageThreshold).Advanced().
-			Description("This many records in a row that draw an ACL refusal, or a server error, count as an outage and hold the stream. " +
-				"0 blames the record every time, which suits tables whose ACLs refuse many rows but lets a lost role drain the stream."),
-		service.NewDurationField("outage_grace_period").Default(defaults.OutageGracePeriod.String()).Advanced().
-			Description("How long fewer such records than that are tried again before they fail. An ACL refusal fails sooner " +
-				"once another write has succeeded."),
 	}
 }

@@ -5,6 +5,7 @@ package catalog
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"math"
 	"strings"
@@ -54,6 +55,11 @@ func (c *Catalog) Classes() *Classes { return c.classes }
 // Describe returns a table's definition as of less than maxAge ago; do not modify it. ErrNoDictionary is remembered as
 // long, and comes with the last definition that could be read, if any.
 func (c *Catalog) Describe(ctx context.Context, table string, maxAge time.Duration) (Definition, error) {
+	return c.DescribeOrGiveUp(ctx, table, maxAge, func(error) bool { return false })
+}
+
+// DescribeOrGiveUp is Describe for a caller that can do without: a failure that giveUp accepts counts as ErrNoDictionary.
+func (c *Catalog) DescribeOrGiveUp(ctx context.Context, table string, maxAge time.Duration, giveUp func(error) bool) (Definition, error) {
 	e := c.entryOf(table)
 	if err := e.reading.Lock(ctx); err != nil {
 		return Definition{}, err
@@ -64,7 +70,10 @@ func (c *Catalog) Describe(ctx context.Context, table string, maxAge time.Durati
 		switch {
 		case err == nil:
 			e.definition = definition
-		case !errors.Is(err, ErrNoDictionary):
+		case errors.Is(err, ErrNoDictionary):
+		case giveUp(err):
+			err = fmt.Errorf("%w: %v", ErrNoDictionary, err)
+		default:
 			return e.definition, err
 		}
 		e.denial, e.readAt = err, time.Now()

@@ -1,0 +1,92 @@
+package apply
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/snconnect/snconnect/internal/servicenow"
+)
+
+// Rejection is a failure that ends a write.
+type Rejection struct {
+	Class Class
+	error
+}
+
+func (r *Rejection) Unwrap() error { return r.error }
+
+// Reject returns a *Rejection.
+func Reject(class Class, format string, args ...any) error {
+	return &Rejection{class, fmt.Errorf(format, args...)}
+}
+
+// Outage marks a failure that the message in hand cannot have caused, whatever its kind. The message is held.
+func Outage(err error) error { return outage{err} }
+
+// outage has no Unwrap, so that nothing is concluded from the failure inside.
+type outage struct{ error }
+
+// denial is a refusal that may be of the user, or the caller's address, rather than of the record.
+type denial struct {
+	class Class
+	error
+}
+
+// Refusal turns the instance's no to a write into a *Rejection or, if it may come of a lost role, into an error that the
+// Writer weighs against other records' answers. Other errors pass through.
+func Refusal(err error) error {
+	failure := asFailure(err)
+	if failure == nil || failure.Kind != servicenow.KindRefused {
+		return err
+	}
+	class := Classify(failure)
+	unexplained := failure.Status == http.StatusMethodNotAllowed ||
+		(failure.Status == http.StatusForbidden && !strings.EqualFold(failure.Message, "Operation Failed"))
+	if class == ClassACL || (class == ClassRefused && unexplained) {
+		return &denial{class, failure}
+	}
+	return &Rejection{class, failure}
+}
+
+// Classify tells refusals apart by the instance's words, since nearly all of them are a 403.
+func Classify(failure *servicenow.Error) Class {
+	words := strings.ToLower(failure.Message + " " + failure.Detail)
+	switch {
+	case strings.Contains(words, "aborted by business rule"):
+		return ClassBusinessRule
+	case strings.Contains(words, "data policy"):
+		return ClassDataPolicy
+	case failure.Status == http.StatusConflict,
+		strings.Contains(words, "error during insert"), strings.Contains(words, "error during update"):
+		return ClassConflict
+	case strings.Contains(words, "acl exception"), strings.Contains(words, "security constraints"):
+		return ClassACL
+	default:
+		return ClassRefused
+	}
+}
+
+// NotOffered reports whether a table or an API is out of reach. A gateway that passes only some paths answers a bare 404.
+func NotOffered(err error) bool {
+	failure := asFailure(err)
+	return servicenow.IsRefusal(err) ||
+		(failure != nil && (failure.Status == http.StatusNotFound || failure.Status == http.StatusNotImplemented))
+}
+
+// isServerFailure reports whether a request was sent and met a 5xx, a timeout, a broken connection or a garbled answer.
+// Either the instance or the record can be the cause.
+func isServerFailure(err error) bool {
+	switch servicenow.KindOf(err) {
+	case servicenow.KindServer, servicenow.KindTooBig, servicenow.KindMalformed, servicenow.KindNetwork:
+		return asFailure(err).Sent
+	default:
+		return false
+	}
+}
+
+func asFailure(err error) *servicenow.Error {
+	failure, _ := errors.AsType[*servicenow.Error](err)
+	return failure
+}

@@ -1,0 +1,133 @@
+package apply
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/snconnect/snconnect/internal/servicenow"
+)
+
+// judge decides, for one message, whether its failures are its own fault or an outage.
+type judge struct {
+	health      *health
+	policy      Policy
+	maxAttempts int
+	record      string
+
+	// denied and failing are the message's cases with the table's outage detectors. Each is nil until the first denial,
+	// or the first server failure.
+	denied, failing *suspect
+	deniedByACL     bool
+	// strikes counts the latest of the serverFailures, those in a row that came while the instance was otherwise well.
+	serverFailures, strikes int
+}
+
+// ruling is what follows a failed try. With neither a rejection nor a reason to hold, the next try comes at once.
+type ruling struct {
+	rejection *Rejection
+	hold      error
+	// pace is set with hold. While it is tripped, it spaces the tries.
+	pace *breaker
+}
+
+// beginTry looks at how other records have fared. Only a failure that follows their success counts against this one.
+func (j *judge) beginTry() {
+	j.denied.refresh()
+	j.failing.refresh()
+}
+
+func (j *judge) weigh(ctx context.Context, err error, last attempt) ruling {
+	if rejection, ok := errors.AsType[*Rejection](err); ok {
+		return ruling{rejection: rejection}
+	}
+	if refusal, ok := errors.AsType[*denial](err); ok {
+		return j.weighDenial(refusal, last)
+	}
+	_, unserviced := errors.AsType[*unservicedError](err)
+	switch {
+	case unserviced:
+		return ruling{}
+	case errors.Is(err, errNotSent):
+		return j.hold(err)
+	case isServerFailure(err):
+		return j.weighServerFailure(ctx, asFailure(err), last)
+	default:
+		return j.holdAsOutage(err)
+	}
+}
+
+func (j *judge) hold(reason error) ruling { return ruling{hold: reason, pace: j.health.breaker} }
+
+// holdAsOutage blames the instance, and takes the table's breaker a step towards tripping.
+func (j *judge) holdAsOutage(reason error) ruling {
+	j.strikes = 0
+	j.health.breaker.fail()
+	return j.hold(reason)
+}
+
+func (j *judge) weighDenial(refusal *denial, last attempt) ruling {
+	j.health.resume() // The instance is up, and only fresh records can show whether the denial is general.
+	detector := j.health.denials[last.verb]
+	// A refusal without words may have been of another kind, so it does not count towards a verdict on one by an ACL.
+	firstByACL := refusal.class == ClassACL && !j.deniedByACL
+	j.deniedByACL = j.deniedByACL || firstByACL
+	if j.denied == nil || j.denied.detector != detector || firstByACL {
+		j.denied = detector.add(j.record, last.sentAt, j.health.tick())
+	}
+	switch {
+	case detector.isOutage():
+		detector.breaker.fail()
+		reason := fmt.Errorf("%w; so many records in a row were refused that the user seems to have lost a role: "+
+			"restore it, or set outage_threshold: 0 if these records are meant to be refused", refusal.error)
+		return ruling{hold: reason, pace: detector.breaker}
+	case j.denied.singledOut || j.policy.OutageThreshold == 0 || time.Since(j.denied.since) >= j.policy.OutageGracePeriod:
+		return ruling{rejection: &Rejection{refusal.class, refusal.error}}
+	default:
+		return j.hold(refusal.error)
+	}
+}
+
+// weighServerFailure rejects a message only once it alone keeps failing on an instance that is otherwise well.
+func (j *judge) weighServerFailure(ctx context.Context, failure *servicenow.Error, last attempt) ruling {
+	detector := j.health.serverFailures[last.verb]
+	if j.failing == nil || j.failing.detector != detector {
+		j.failing = detector.add(j.record, last.sentAt, j.health.tick())
+	}
+	j.serverFailures++
+	saysDowntime := failure.Status == http.StatusServiceUnavailable && !j.failing.singledOut
+	switch {
+	case j.serverFailures == 1:
+		return j.holdAsOutage(failure)
+	case saysDowntime || j.health.probe(ctx) != nil:
+		j.failing.since = time.Now()
+		return j.holdAsOutage(failure)
+	case detector.isOutage():
+		return j.holdAsOutage(fmt.Errorf("%w; reads work, but so many writes in a row failed that it counts as an outage: "+
+			"see the instance's log, or set outage_threshold: 0 to report these records and go on", failure))
+	}
+	j.health.resume()
+	j.strikes++
+	// The period is waited out even when other writes succeed: on a flaky instance a few failures are only bad luck.
+	if time.Since(j.failing.since) < j.policy.OutageGracePeriod || j.strikes < max(2, j.maxAttempts-1) {
+		return j.hold(failure)
+	}
+	return ruling{rejection: &Rejection{ClassUnknown, fmt.Errorf("the write may or may not have taken effect; it keeps failing "+
+		"while the instance answers other requests, so look for its cause in the instance's log: %w", failure)}}
+}
+
+// conclude passes on what the message's result shows about its table.
+func (j *judge) conclude(result Result, verb Verb) {
+	if j.failing != nil && result.Outcome != Unknown {
+		j.failing.detector.remove(j.record)
+	}
+	if j.denied != nil && result.Class != ClassACL && result.Class != ClassRefused {
+		j.denied.detector.remove(j.record)
+	}
+	unsent := result.Class == ClassInvalid || result.Class == ClassUnknownField
+	if !unsent && (result.Outcome != Unknown || !j.health.serverFailures[verb].isOutage()) {
+		j.health.resume()
+	}
+}

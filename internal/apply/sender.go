@@ -1,0 +1,149 @@
+package apply
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/snconnect/snconnect/internal/servicenow"
+)
+
+// Sender makes the write requests of one message, and remembers those whose outcome is unknown.
+type Sender struct {
+	batcher    *batcher
+	health     *health
+	permit     *permit
+	settleTime time.Duration
+
+	last attempt
+	sent Sent
+	// alone is set once the message must not share a call. unserviced counts the calls that ended before its turn.
+	alone      bool
+	unserviced int
+	// An entry of unconfirmed, once set, stays until the message has its result. found says that one did take effect.
+	unconfirmed [verbs]*Unconfirmed
+	found       bool
+}
+
+// attempt is what a failure is charged to: the latest request's verb, and the tick at which it or its try began.
+type attempt struct {
+	verb   Verb
+	sentAt int64
+}
+
+// Request is one write request.
+type Request struct {
+	servicenow.Request
+	Verb Verb
+	// NewID is the id that it gives a new record, if any.
+	NewID string
+}
+
+// Unconfirmed stands for a message's requests of one verb that were neither proven nor refused.
+type Unconfirmed struct {
+	FirstSent, LastEnded time.Time
+	// MayHaveRun is unset when every answer said that the request did not run. Check that where there is a way to, and
+	// believe it where there is not.
+	MayHaveRun bool
+	// NewID is the Request's. It survives a replay, which may have planned another.
+	NewID string
+	Cause error
+
+	mayBeRunning bool
+}
+
+// Send makes one request. check gets the answer, good or bad, and returns nil only if that proves the write. A failure
+// inside a 2xx is final if check returns a *Rejection or a Refusal; with any other error the request is Unconfirmed.
+func (s *Sender) Send(ctx context.Context, req Request, check func(Answer) error) error {
+	began := time.Now()
+	s.last = attempt{req.Verb, s.health.tick()}
+	answer := s.batcher.send(ctx, req.Request, s.alone || s.unserviced >= 2)
+	if errors.Is(answer.Err, errNotSent) {
+		return answer.Err
+	}
+	s.sent = Sent{Attempts: s.sent.Attempts + 1, Request: req.Body, Status: answer.status()}
+	err := check(answer)
+	if err == nil {
+		s.health.succeeded(s.last)
+		return nil
+	}
+
+	_, rejected := errors.AsType[*Rejection](err)
+	_, denied := errors.AsType[*denial](err)
+	left, unserviced := errors.AsType[*unservicedError](err)
+	switch {
+	case rejected, denied:
+	case unserviced:
+		s.unserviced++
+		s.noteUnconfirmed(req, began, err, left.mayHaveRun)
+	case answer.Response != nil, isServerFailure(err):
+		s.noteUnconfirmed(req, began, err, true)
+	case servicenow.KindOf(err) == servicenow.KindNotRun:
+		s.noteUnconfirmed(req, began, err, false)
+	}
+	return err
+}
+
+func (s *Sender) noteUnconfirmed(req Request, began time.Time, cause error, mayHaveRun bool) {
+	if s.unconfirmed[req.Verb] == nil {
+		s.unconfirmed[req.Verb] = &Unconfirmed{FirstSent: began, NewID: req.NewID}
+	}
+	u := s.unconfirmed[req.Verb]
+	u.LastEnded, u.Cause, u.MayHaveRun = time.Now(), cause, u.MayHaveRun || mayHaveRun
+	u.mayBeRunning = errors.Is(cause, servicenow.ErrTimeout) || s.sent.Status == http.StatusGatewayTimeout
+}
+
+// Sent sums up the requests so far.
+func (s *Sender) Sent() Sent { return s.sent }
+
+// Unconfirmed returns nil if no request of that verb is, from this pass of the message or from one that was nacked.
+func (s *Sender) Unconfirmed(verb Verb) *Unconfirmed { return s.unconfirmed[verb] }
+
+// Found notes that an Unconfirmed request has turned out to have taken effect.
+func (s *Sender) Found() { s.found = true }
+
+// AwaitVisible waits until a write that ended at the given time has had SettleTime to show.
+func (s *Sender) AwaitVisible(ctx context.Context, ended time.Time) error {
+	return s.permit.sleep(ctx, time.Until(ended.Add(s.settleTime)))
+}
+
+// AwaitEnd lets a request that timed out finish, so that it cannot land on top of the key's next write. u may be nil.
+func (s *Sender) AwaitEnd(ctx context.Context, u *Unconfirmed) error {
+	if u == nil || !u.mayBeRunning {
+		return nil
+	}
+	return s.AwaitVisible(ctx, u.LastEnded)
+}
+
+// Search looks for what a write that ended at the given time has left. Reads can lag, so a look that comes too early and
+// is not conclusive is repeated once the write has had time to show.
+func (s *Sender) Search(ctx context.Context, ended time.Time, look func() (conclusive bool, err error)) error {
+	early := time.Since(ended) < s.settleTime
+	if conclusive, err := look(); err != nil || conclusive || !early {
+		return err
+	}
+	if err := s.AwaitVisible(ctx, ended); err != nil {
+		return err
+	}
+	_, err := look()
+	return err
+}
+
+func (s *Sender) beginTry() { s.last.sentAt = s.health.tick() }
+
+func (s *Sender) leaveBatches() { s.alone = true }
+
+// settlement says how the message's unknown outcome ended, if it had one.
+func (s *Sender) settlement(outcome Outcome) (how Settlement, wasUnknown bool) {
+	wasUnknown = slices.ContainsFunc(s.unconfirmed[:], func(u *Unconfirmed) bool { return u != nil && u.MayHaveRun })
+	switch {
+	case outcome == Unknown:
+		return SettledUnresolved, wasUnknown
+	case s.found:
+		return SettledFound, wasUnknown
+	default:
+		return SettledResent, wasUnknown
+	}
+}

@@ -1,0 +1,131 @@
+package tableapi
+
+import (
+	"fmt"
+	"math/big"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/snconnect/snconnect/internal/servicenow"
+)
+
+const (
+	maxExponent = 400
+	// maxDuration is the end of the year 9999, since a duration is stored as a date-time counted from 1970.
+	maxDuration = 253402300799
+)
+
+var dateTimeName = regexp.MustCompile(`(^|_)(at|on|date|time|start|end|due|discovered)$`)
+
+// guessType stands in for a dictionary that cannot be read. Text that only looks like a time must stay as it is, so a
+// guess also needs the field's name, or a row in the table input's typed layout, to agree.
+func guessType(name string, value jsontext.Value, b body) string {
+	_, typedRow := parseInstant(b.text("sys_updated_on"))
+	switch kind := value.Kind(); {
+	case kind == '[' && (b.isRow() || strings.HasSuffix(name, "_list")):
+		return "glide_list"
+	case kind == '0' && typedRow && (strings.HasSuffix(name, "duration") || name == "time_worked"):
+		return "glide_duration"
+	case kind == '"' && typedRow && strings.HasSuffix(name, "time") && isTimeOfDay(servicenow.StoredValue(value)):
+		return "glide_time"
+	case kind == '"' && (typedRow || dateTimeName.MatchString(name)):
+		return "glide_date_time"
+	default:
+		return ""
+	}
+}
+
+// storedForm converts a JSON scalar to what the instance stores in a column of that type. Other spellings pass unchanged.
+func storedForm(name, columnType string, value jsontext.Value) (string, error) {
+	text := servicenow.StoredValue(value)
+	if value.Kind() == '0' {
+		var ok bool
+		if text, ok = withoutExponent(text); !ok {
+			return "", fmt.Errorf("the number in %.80q has an exponent beyond %d; send it as text", name, maxExponent)
+		}
+	}
+	switch columnType {
+	case "glide_date_time", "due_date":
+		if instant, ok := parseInstant(text); ok {
+			return instant.UTC().Format(time.DateTime), nil
+		}
+	case "glide_date":
+		if instant, ok := parseInstant(text); ok {
+			return instant.Format(time.DateOnly), nil
+		}
+	case "glide_time":
+		if isTimeOfDay(text) {
+			return "1970-01-01 " + text, nil
+		}
+	case "glide_duration", "timer":
+		if value.Kind() == '0' {
+			whole, _, _ := strings.Cut(text, ".")
+			seconds, err := strconv.ParseInt(whole, 10, 64)
+			if err != nil || seconds < -maxDuration/5 || seconds > maxDuration {
+				return "", fmt.Errorf("%.40s seconds is too long for the duration %q", text, name)
+			}
+			return servicenow.Stamp(seconds).String(), nil
+		}
+	}
+	return text, nil
+}
+
+// parseInstant reads ISO 8601 times; one without an offset is taken as it stands. The instance's own form is not one.
+func parseInstant(text string) (time.Time, bool) {
+	if len(text) < len(time.DateTime) || text[4] != '-' || (len(text) == len(time.DateTime) && text[10] == ' ') {
+		return time.Time{}, false
+	}
+	text = strings.ToUpper(text[:10] + strings.Replace(text[10:11], " ", "T", 1) + strings.ReplaceAll(text[11:], " ", ""))
+	for _, offset := range []string{"Z07:00", "Z0700", "Z07", ""} {
+		if instant, err := time.Parse("2006-01-02T15:04:05"+offset, text); err == nil {
+			return instant, true
+		}
+	}
+	return time.Time{}, false
+}
+
+func isTimeOfDay(text string) bool {
+	_, err := time.Parse(time.TimeOnly, text)
+	return err == nil && len(text) == len(time.TimeOnly)
+}
+
+// withoutExponent writes a JSON number out in full, exactly, because the instance does not read exponents.
+func withoutExponent(number string) (string, bool) {
+	mantissa, exponentText, found := strings.Cut(strings.ToLower(number), "e")
+	if !found {
+		return number, true
+	}
+	exponent, err := strconv.Atoi(exponentText)
+	if err != nil || exponent > maxExponent || exponent < -maxExponent || len(mantissa) > maxExponent {
+		return "", false
+	}
+	exact, _ := new(big.Rat).SetString(number)
+	_, fraction, _ := strings.Cut(mantissa, ".")
+	return exact.FloatString(max(0, len(fraction)-exponent)), true
+}
+
+func joinList(name string, list jsontext.Value) (string, error) {
+	dec := servicenow.NewDecoder(list)
+	if _, err := dec.ReadToken(); err != nil {
+		return "", err
+	}
+	var items []string
+	for dec.PeekKind() != ']' {
+		value, err := dec.ReadValue()
+		if err != nil {
+			return "", err
+		}
+		item := servicenow.StoredValue(value)
+		if isNested(value) || strings.Contains(item, ",") {
+			return "", fmt.Errorf("the list %.80q has an item that is nested or contains a comma, which the instance would split", name)
+		}
+		if item != "" {
+			items = append(items, item)
+		}
+	}
+	return strings.Join(items, ","), nil
+}

@@ -1,0 +1,199 @@
+package tableapi
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/snconnect/snconnect/internal/apply"
+	"github.com/snconnect/snconnect/internal/servicenow"
+	"github.com/snconnect/snconnect/internal/servicenow/catalog"
+)
+
+const maxFlattenDepth = 16
+
+// systemFields are the platform's to set.
+var systemFields = map[string]bool{
+	"sys_id": true, "sys_created_on": true, "sys_created_by": true, "sys_updated_on": true, "sys_updated_by": true,
+	"sys_mod_count": true, "sys_domain_path": true, "sys_tags": true,
+}
+
+// journalHistory matches how a journal's display value starts: "2026-01-31 08:00:00 - Name (Work notes)".
+var journalHistory = regexp.MustCompile(`^\d[\w./-]{5,10} \d[\d:.]+( ?[AaPp][Mm])? - [^\n]*\([^\n]+\)\r?\n`)
+
+// field is a value in the form that the instance takes, which is always text.
+type field struct {
+	name, value string
+	// journal fields append, so a repeat of the write would repeat the entry.
+	journal bool
+	// unechoed fields do not come back as they were sent even when they are stored.
+	unechoed bool
+	// defined is set when the dictionary has the field.
+	defined bool
+}
+
+// payload turns a body into fields.
+type payload struct {
+	conf *Config
+	dict catalog.Definition // without Columns when it cannot be read
+	body body
+
+	fields []field
+	seen   map[string]bool
+	// unknown are fields that the table lacks, and unwritable ones that belong to another record or are a history.
+	unknown, unwritable []string
+	omittedNull         bool
+}
+
+// convert turns a body into the table's fields, which are not nil. It leaves in unknown only the names that are to be reported.
+func convert(ctx context.Context, conf *Config, t *table, b body) (p *payload, err error) {
+	// The second round allows for a column that was added a moment ago.
+	for _, maxAge := range []time.Duration{dictionaryLife, dictionaryRecheck} {
+		p = &payload{conf: conf, body: b, fields: []field{}, seen: map[string]bool{}}
+		if p.dict, err = t.dictionary(ctx, maxAge); err != nil {
+			return nil, err
+		}
+		for _, name := range b.names {
+			if err := p.add(name, b.values[name], 0); err != nil {
+				return nil, invalid(err)
+			}
+		}
+		if p.unknown == nil {
+			break
+		}
+	}
+	if p.unknown != nil && conf.OnUnknownField == UnknownFail {
+		return nil, apply.Reject(apply.ClassUnknownField,
+			"the table has no field %.300s; use column names, which are lower case, or set on_unknown_field", strings.Join(p.unknown, ", "))
+	}
+	if conf.OnUnknownField != UnknownReport {
+		p.unknown = nil
+	}
+	if p.omittedNull && b.isRow() {
+		t.warnings.once("null", "Rows for %s have null fields, which are left as they are; set on_null: clear if a field "+
+			"that is emptied at the source should be emptied here", t.name)
+	}
+	return p, nil
+}
+
+func (p *payload) add(name string, raw jsontext.Value, depth int) error {
+	column, defined := p.dict.Columns[name]
+	certain := p.dict.Columns != nil && !p.dict.Partial
+	sibling := !defined && p.isSibling(name)
+	root, _, dotted := strings.Cut(name, ".")
+	switch _, rootDefined := p.dict.Columns[root]; {
+	case systemFields[name], sibling && (certain || p.body.isRow()), isJournalList(name, column):
+		return nil
+	case dotted && (rootDefined || !certain):
+		p.unwritable = append(p.unwritable, name)
+		return nil
+	}
+
+	f := field{name: name, defined: defined, journal: isJournal(name, column)}
+	f.unechoed = f.journal || sibling || strings.HasPrefix(column.Type, "password")
+	displayed := p.conf.InputDisplayValue && !f.journal
+	value := unwrap(raw, displayed)
+	if label := name + "_display_value"; displayed && p.dict.Columns[label].Type == "" && p.body.text(label) != "" {
+		value = p.body.values[label]
+	}
+	if value.Kind() == '{' && p.conf.OnNested == NestedFlatten {
+		return p.flatten(name, value, depth)
+	}
+	if value.Kind() == 'n' && p.conf.OnNull == NullOmit {
+		p.omittedNull = true
+		return nil
+	}
+	if !defined && certain && p.conf.OnUnknownField != UnknownSend {
+		p.unknown = append(p.unknown, name)
+		return nil
+	}
+
+	var err error
+	if f.value, err = p.text(name, column.Type, value); err != nil {
+		return err
+	}
+	switch {
+	case f.journal && strings.TrimSpace(f.value) == "":
+	case f.journal && p.body.isRow() && journalHistory.MatchString(f.value):
+		p.unwritable = append(p.unwritable, name)
+	case p.seen[name]:
+		return fmt.Errorf("flattening gives the field %.80q twice; rename one in a mapping", name)
+	default:
+		p.fields, p.seen[name] = append(p.fields, f), true
+	}
+	return nil
+}
+
+// isSibling reports whether the name is one that the table input's flat layouts put beside a field.
+func (p *payload) isSibling(name string) bool {
+	name = strings.TrimRight(name, "_") // which the input adds when a real column has the name
+	for _, suffix := range []string{"_display_value", "_link"} {
+		if base, ok := strings.CutSuffix(name, suffix); ok && p.body.has(base) {
+			return true
+		}
+	}
+	return false
+}
+
+func isJournal(name string, column catalog.Column) bool {
+	return strings.HasPrefix(column.Type, "journal") || (column.Type == "" && (name == "comments" || name == "work_notes"))
+}
+
+// isJournalList reports whether the field only shows other journals.
+func isJournalList(name string, column catalog.Column) bool {
+	return column.Type == "journal_list" || (column.Type == "" && name == "comments_and_work_notes")
+}
+
+func (p *payload) flatten(name string, object jsontext.Value, depth int) error {
+	if depth == maxFlattenDepth {
+		return fmt.Errorf("the field %.80q is nested more than %d deep; flatten it in a mapping", name, maxFlattenDepth)
+	}
+	for child, value := range servicenow.Members(object) {
+		if err := p.add(name+"_"+child, value, depth+1); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *payload) text(name, columnType string, value jsontext.Value) (string, error) {
+	if columnType == "" {
+		columnType = guessType(name, value, p.body)
+	}
+	switch kind := value.Kind(); {
+	case kind == 'n' && p.conf.OnNull == NullReject:
+		return "", fmt.Errorf("the field %.80q is null; give it a value, or set on_null to omit or clear", name)
+	case !isNested(value):
+		return storedForm(name, columnType, value)
+	case kind == '[' && columnType == "glide_list":
+		return joinList(name, value)
+	case p.conf.OnNested == NestedStringify:
+		compact := value.Clone()
+		err := compact.Compact()
+		return string(compact), err
+	default:
+		return "", fmt.Errorf("the field %.80q holds an object or a list, and a column holds one value; reshape it in a mapping, "+
+			"or set on_nested (flatten is for objects only)", name)
+	}
+}
+
+// encode gives a request's body. id is left out when empty.
+func encode(id string, fields []field) []byte {
+	if id != "" {
+		fields = slices.Concat([]field{{name: "sys_id", value: id}}, fields)
+	}
+	out := []byte{'{'}
+	for _, f := range fields {
+		// AppendQuote replaces invalid UTF-8, and only then reports it.
+		out, _ = jsontext.AppendQuote(out, f.name)
+		out, _ = jsontext.AppendQuote(append(out, ':'), f.value)
+		out = append(out, ',')
+	}
+	return append(bytes.TrimSuffix(out, []byte(",")), '}')
+}

@@ -1,0 +1,249 @@
+package tableapi
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/snconnect/snconnect/internal/apply"
+	"github.com/snconnect/snconnect/internal/servicenow"
+	"github.com/snconnect/snconnect/internal/servicenow/catalog"
+)
+
+const (
+	dictionaryLife = 10 * time.Minute
+	// dictionaryRecheck is the least time between readings when one was denied, or a message has a field that it lacks.
+	dictionaryRecheck = time.Minute
+	maxWarnings       = 200
+)
+
+// table reads one table, and keeps what the answers have shown of it. All its writes share it.
+type table struct {
+	name            string
+	client          *servicenow.Client
+	catalog         *catalog.Catalog
+	outageThreshold int
+	warnings        warnings
+
+	// readable is set once a read has worked, after which a denied one is an outage.
+	readable atomic.Bool
+	// firstRowSeen is set once the user could see whichever row comes first, as one who sees only a few would not.
+	firstRowSeen atomic.Bool
+	// blanks counts successes without a record, while reads are denied, since the last write that was denied too.
+	blanks atomic.Int64
+	// keepsIDs and ignoresIDs are both unset until a create has shown what becomes of a sys_id that we choose.
+	keepsIDs, ignoresIDs atomic.Bool
+	// choices holds the names of fields that "" has failed to clear.
+	choices sync.Map
+}
+
+// match is the result of looking for a record.
+type match struct {
+	id, number string
+	// hidden means that the record exists and ACLs hide it; unreadable that the user may not read the table at all.
+	hidden, unreadable bool
+}
+
+func (m match) exists() bool { return m.id != "" || m.hidden }
+
+// list makes one request for the given fields, which are then each row's Keys.
+func (t *table) list(ctx context.Context, req servicenow.ListRequest, fields ...string) (servicenow.Page, error) {
+	req.Table, req.Fields, req.Keys = t.name, fields, fields
+	return t.client.ListOnce(ctx, req)
+}
+
+func (t *table) start(ctx context.Context) error {
+	err := t.probe(ctx)
+	switch kind := servicenow.KindOf(err); {
+	case err == nil:
+		return nil
+	case kind == servicenow.KindUnknownTable,
+		(kind == servicenow.KindCredentials || kind == servicenow.KindTLS) && !t.client.LoggedIn():
+		return fmt.Errorf("%w: table %s: %w", apply.ErrPermanent, t.name, err)
+	default:
+		return fmt.Errorf("table %s: %w", t.name, err)
+	}
+}
+
+// probe reports whether the instance is serving the table. A user who never could read it is served by a denial.
+func (t *table) probe(ctx context.Context) error {
+	page, err := t.list(ctx, servicenow.ListRequest{Limit: 1}, "sys_id")
+	if err == nil {
+		t.readable.Store(true)
+	}
+	if len(page.Rows) > 0 {
+		t.firstRowSeen.Store(true)
+	}
+	if t.unreadable(err) {
+		return nil
+	}
+	return err
+}
+
+// unreadable reports whether err denies a read that the user is not known to have been allowed.
+func (t *table) unreadable(err error) bool {
+	kind := servicenow.KindOf(err)
+	denied := kind == servicenow.KindTableDenied || kind == servicenow.KindQueryDenied || kind == servicenow.KindRefused
+	return denied && !t.readable.Load()
+}
+
+// dictionary returns a definition no older than maxAge, or one without Columns if the user may not read it.
+func (t *table) dictionary(ctx context.Context, maxAge time.Duration) (catalog.Definition, error) {
+	withheld := func(err error) bool {
+		return errors.Is(err, servicenow.ErrMissingCount) || (apply.NotOffered(err) && t.probe(ctx) == nil)
+	}
+	dict, err := t.catalog.DescribeOrGiveUp(ctx, t.name, maxAge, withheld)
+	switch {
+	case err != nil && !errors.Is(err, catalog.ErrNoDictionary):
+		return dict, apply.Outage(fmt.Errorf("reading the dictionary: %w", err))
+	case dict.Columns == nil && maxAge > dictionaryRecheck:
+		return t.dictionary(ctx, dictionaryRecheck)
+	case dict.Columns == nil:
+		t.warnings.once("dictionary", "Fields of %s are sent unchecked and their types are guessed; grant the user read access to "+
+			"sys_db_object and sys_dictionary to change that: %v", t.name, err)
+	case dict.Partial:
+		t.warnings.once("partial", "ACLs hide part of the dictionary of %s, so fields that it does not list are sent unchecked", t.name)
+	}
+	return dict, nil
+}
+
+// find reads a record by id. With orHidden it tells a hidden record from a missing one, by the count before ACLs.
+func (t *table) find(ctx context.Context, id string, orHidden bool) (match, error) {
+	path, err := servicenow.RecordPath(t.name, id)
+	if err != nil {
+		return match{}, invalid(err)
+	}
+	query := url.Values{"sysparm_fields": {"sys_id,number"}}
+	resp, err := t.client.Send(ctx, servicenow.Request{Method: http.MethodGet, Path: path, Query: query})
+	switch kind := servicenow.KindOf(err); {
+	case err == nil:
+		record, err := parseRecord(resp, http.StatusOK)
+		if err != nil || !strings.EqualFold(record.text("sys_id"), id) {
+			return match{}, cmp.Or[error](err, servicenow.Malformed("it does not hold the record that was asked for"))
+		}
+		t.readable.Store(true)
+		return match{id: id, number: record.text("number")}, nil
+	case t.unreadable(err):
+		return match{unreadable: true}, nil
+	case kind != servicenow.KindNotFound && kind != servicenow.KindRefused:
+		return match{}, err
+	case !orHidden:
+		return match{}, nil
+	}
+	page, err := t.list(ctx, servicenow.ListRequest{Query: "sys_id=" + id, Limit: 2, Count: true}, "sys_id")
+	switch {
+	case t.unreadable(err), servicenow.KindOf(err) == servicenow.KindQueryDenied:
+		return match{unreadable: true}, nil
+	case err != nil:
+		return match{}, err
+	case len(page.Rows) == 0 && page.Count == 1:
+		return match{id: id, hidden: true}, nil
+	case len(page.Rows) == 1 && strings.EqualFold(page.Rows[0].Keys[0], id):
+		return match{id: id}, nil
+	default:
+		return match{}, nil
+	}
+}
+
+// hasLookalike reports whether a record that was created since the given time has the longest value among fields.
+func (t *table) hasLookalike(ctx context.Context, fields []field, since time.Time) (bool, error) {
+	const newest = 200
+	longest := field{name: "sys_id"}
+	for _, f := range fields {
+		if !f.unechoed && len(f.value) > len(longest.value) && servicenow.CheckFieldName(f.name) == nil {
+			longest = f
+		}
+	}
+	page, err := t.list(ctx, servicenow.ListRequest{Query: "ORDERBYDESCsys_created_on", Limit: newest}, "sys_created_on", longest.name)
+	if err != nil && servicenow.KindOf(err) != servicenow.KindQueryDenied {
+		return false, err
+	}
+	earliest := stampAt(t.client, since)
+	return slices.ContainsFunc(page.Rows, func(row servicenow.Row) bool {
+		value := row.Keys[1]
+		cutShort := value != "" && strings.HasPrefix(longest.value, value)
+		return row.Keys[0] >= earliest && (longest.value == "" || sameValue(longest.value, value) || cutShort)
+	}), nil
+}
+
+// checkRowsVisible tells a missing record from a lost role, under which every record answers 404.
+func (t *table) checkRowsVisible(ctx context.Context) error {
+	if t.outageThreshold == 0 || !t.firstRowSeen.Load() {
+		return nil
+	}
+	const sample = 100
+	for _, req := range []servicenow.ListRequest{{Limit: 1}, {Limit: sample, Count: true}} {
+		page, err := t.list(ctx, req, "sys_id")
+		if err != nil || len(page.Rows) > 0 || (req.Count && page.Count < t.outageThreshold) {
+			return err
+		}
+	}
+	return errors.New("the table's records have all become hidden, so the user seems to have lost a role: restore it, " +
+		"or restart the pipeline if that is meant")
+}
+
+// explainBlank accepts a success without its record only if that is because the user may not read the record. A denied
+// table does not show that by itself, since a revoked role denies it too.
+func (t *table) explainBlank(ctx context.Context, id string) error {
+	const blanksToBelieve = 3
+	if id != "" {
+		found, err := t.find(ctx, id, true)
+		if err != nil || found.hidden || (found.unreadable && t.blanks.Add(1) >= blanksToBelieve) {
+			return err
+		}
+	}
+	return servicenow.Malformed("it holds no record")
+}
+
+func (t *table) noteWriteDenied() { t.blanks.Store(0) }
+
+// learnID takes in the id that a new record was given, and reports whether it is the one that we chose.
+func (t *table) learnID(chosen, given string) (kept bool) {
+	kept = strings.EqualFold(chosen, given)
+	if kept {
+		t.keepsIDs.Store(true)
+	} else if len(chosen) <= idLength { // A longer one says nothing of the instance.
+		t.ignoresIDs.Store(true)
+		t.warnings.once("ids", "The instance ignores the sys_id of new %s records, so a replay after a crash can create a record twice, "+
+			"and a create whose answer is lost is reported as unknown; let the user write sys_id, or set "+
+			"on_ambiguous_create: correlation_lookup", t.name)
+	}
+	return kept
+}
+
+func (t *table) noteChoice(name string) { t.choices.Store(name, true) }
+
+// spellEmptyChoices returns a copy of fields that empties the choice fields among them, which ignore "".
+func (t *table) spellEmptyChoices(fields []field) []field {
+	fields = slices.Clone(fields)
+	for i, f := range fields {
+		if _, isChoice := t.choices.Load(f.name); isChoice && f.value == "" {
+			fields[i].value = clearChoice
+		}
+	}
+	return fields
+}
+
+// warnings logs each topic once.
+type warnings struct {
+	log   apply.Logger
+	mu    sync.Mutex
+	given map[string]bool
+}
+
+func (w *warnings) once(topic, format string, args ...any) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if !w.given[topic] && len(w.given) < maxWarnings {
+		w.given[topic] = true
+		w.log.Warnf(format, args...)
+	}
+}
