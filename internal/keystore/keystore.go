@@ -155,9 +155,6 @@ func chainFor(key crypto.Signer, certs []*x509.Certificate) []*x509.Certificate 
 
 func selfIssued(cert *x509.Certificate) bool { return bytes.Equal(cert.RawSubject, cert.RawIssuer) }
 
-// IsSet reports whether either store was configured.
-func (s Stores) IsSet() bool { return s.identity != nil || s.roots != nil }
-
 // HasKey reports whether there is a client certificate.
 func (s Stores) HasKey() bool { return s.identity != nil }
 

@@ -25,7 +25,7 @@ func load(t *testing.T, format string, args ...any) (keystore.Stores, error) {
 func TestBothStoresAreOptional(t *testing.T) {
 	stores, err := load(t, "{}")
 	require.NoError(t, err)
-	assert.False(t, stores.IsSet())
+	assert.False(t, stores.HasKey())
 	assert.Zero(t, stores.Expiry())
 	assert.Nil(t, stores.TLSConfig().RootCAs)
 }

@@ -33,6 +33,7 @@ func parseProtobuf(name, text string) (*descriptorpb.FileDescriptorProto, error)
 		return nil, err
 	}
 	parsed, err := parser.ResultFromAST(tree, true, reporter.NewHandler(reporter.NewReporter(func(problem reporter.ErrorWithPos) error {
+		// The compiler has no sentinel or type for this problem.
 		if strings.Contains(problem.Error(), mapEntryOption+" option should not be set") {
 			return nil
 		}
