@@ -28,11 +28,11 @@ func (j *job) run(ctx context.Context) *Rejection {
 		if err == nil || ctx.Err() != nil {
 			return nil
 		}
-		ruling := j.judge.weigh(ctx, err, j.sender.last)
+		ruling := j.judge.weigh(ctx, err, j.sender.lastAttempt())
 		if ruling.rejection != nil || ctx.Err() != nil {
 			return ruling.rejection
 		}
-		if j.judge.serverFailures > 0 {
+		if isServerFailure(err) {
 			j.sender.leaveBatches() // It may be what made its batch fail.
 		}
 		if ruling.hold == nil {

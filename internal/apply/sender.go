@@ -133,7 +133,17 @@ func (s *Sender) Search(ctx context.Context, ended time.Time, look func() (concl
 
 func (s *Sender) beginTry() { s.last.sentAt = s.health.tick() }
 
+func (s *Sender) lastAttempt() attempt { return s.last }
+
 func (s *Sender) leaveBatches() { s.alone = true }
+
+// stillUnknown returns what a replay of the message must find out about.
+func (s *Sender) stillUnknown(outcome Outcome) (left [verbs]*Unconfirmed) {
+	if outcome == Unknown {
+		left = s.unconfirmed
+	}
+	return left
+}
 
 // settlement says how the message's unknown outcome ended, if it had one.
 func (s *Sender) settlement(outcome Outcome) (how Settlement, wasUnknown bool) {

@@ -160,14 +160,11 @@ func (w *Writer[M]) decide(ctx context.Context, plan Plan, permit *permit, past 
 		return Result{}
 	}
 	result := plan.Write.Finish(sender.Sent(), rejection)
-	judge.conclude(result, sender.last.verb)
+	judge.conclude(result, sender.lastAttempt().verb)
 	if how, wasUnknown := sender.settlement(result.Outcome); wasUnknown {
 		w.observer.Settled(plan.Table, how)
 	}
-	past.unconfirmed = sender.unconfirmed
-	if result.Outcome != Unknown {
-		clear(past.unconfirmed[:])
-	}
+	past.unconfirmed = sender.stillUnknown(result.Outcome)
 	return result
 }
 

@@ -41,7 +41,7 @@ func (c *correlator) columns() (names []string) {
 }
 
 // checkColumns guards against a misspelt field: the instance would drop its term, or find nothing, without a word.
-func (c *correlator) checkColumns(t *table, exists func(name string) bool) error {
+func (c *correlator) checkColumns(t *destination, exists func(name string) bool) error {
 	for _, name := range c.columns() {
 		if !exists(name) {
 			return fmt.Errorf("%s has no field %s that the user may read; correct correlation_field or correlation_query", t.name, name)
@@ -58,7 +58,7 @@ func definedIn(dict catalog.Definition) func(string) bool {
 }
 
 // start checks the columns against the dictionary or, without one, against a row.
-func (c *correlator) start(ctx context.Context, t *table) error {
+func (c *correlator) start(ctx context.Context, t *destination) error {
 	dict, err := t.dictionary(ctx, dictionaryLife)
 	if err != nil {
 		return err
@@ -156,7 +156,7 @@ func (c *correlator) findOnce(ctx context.Context, p *plan) (match, error) {
 }
 
 // list returns rows whose Keys are the id, the business key and the number.
-func (c *correlator) list(ctx context.Context, t *table, value string) (servicenow.Page, error) {
+func (c *correlator) list(ctx context.Context, t *destination, value string) (servicenow.Page, error) {
 	req := servicenow.ListRequest{Query: c.filter.Query([]string{c.field + "=" + value}), Limit: lookupLimit, Count: true}
 	page, err := t.list(ctx, req, "sys_id", c.field, "number")
 	if failure, ok := errors.AsType[*servicenow.Error](err); ok && failure.Status == http.StatusRequestURITooLong {
@@ -171,7 +171,7 @@ func hasKey(row servicenow.Row, value string) bool {
 
 // checkTermApplies asks for a value that no record has. Any hit shows that the instance drops the term, which is no
 // fault of the message.
-func (c *correlator) checkTermApplies(ctx context.Context, t *table) error {
+func (c *correlator) checkTermApplies(ctx context.Context, t *destination) error {
 	const least = 1_000_000_000 // ten digits suit a number column as well as text
 	page, err := c.list(ctx, t, strconv.Itoa(least+rand.IntN(least)))
 	if err == nil && max(page.Count, len(page.Rows)) > 0 {

@@ -52,7 +52,7 @@ type payload struct {
 }
 
 // convert turns a body into the table's fields, which are not nil. It leaves in unknown only the names that are to be reported.
-func convert(ctx context.Context, conf *Config, t *table, b body) (p *payload, err error) {
+func convert(ctx context.Context, conf *Config, t *destination, b body) (p *payload, err error) {
 	// The second round allows for a column that was added a moment ago.
 	for _, maxAge := range []time.Duration{dictionaryLife, dictionaryRecheck} {
 		p = &payload{conf: conf, body: b, fields: []field{}, seen: map[string]bool{}}

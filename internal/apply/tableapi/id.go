@@ -22,7 +22,8 @@ func deriveID(table string, m Message) string {
 
 // fingerprint is the same for a message and its replays.
 func fingerprint(m Message) string {
-	return digest(m.Table, m.Operation, m.SysID, m.TombstoneID, m.IdempotencyKey, m.Source.Topic, m.Source.Partition, m.Source.Offset, string(m.Body))
+	return digest(m.Table, m.Operation, m.SysID, m.TombstoneID, m.IdempotencyKey,
+		m.Source.Topic, m.Source.Partition, m.Source.Offset, string(m.Body))
 }
 
 // digest puts each part's length before it, so that no two lists of parts give the same bytes.

@@ -63,7 +63,7 @@ func (j *journal) remember(n notes) {
 }
 
 // shows reports whether the record's journal has one of the notes more often than is remembered.
-func (j *journal) shows(ctx context.Context, t *table, id string, n notes) (shown, readable bool, err error) {
+func (j *journal) shows(ctx context.Context, t *destination, id string, n notes) (shown, readable bool, err error) {
 	page, err := j.read(ctx, id)
 	if apply.NotOffered(err) {
 		// A revoked role denies the journal too, and is only an outage.

@@ -29,7 +29,7 @@ type Message struct {
 
 // plan is what can be told of a message without asking the instance.
 type plan struct {
-	table *table
+	table *destination
 	op    Operation
 	body  body
 	// id is the record that the message names, and newID the one to give a record that it creates.
@@ -42,7 +42,7 @@ type plan struct {
 
 // newPlan returns as much as it learnt even with an error, so that a bad message keeps its place among those of its key.
 // t is nil for a table that may not be written.
-func newPlan(m Message, t *table, conf *Config) (plan, error) {
+func newPlan(m Message, t *destination, conf *Config) (plan, error) {
 	p := plan{table: t, id: strings.TrimSpace(m.SysID)}
 	var opErr, bodyErr, tableErr error
 	p.op, opErr = ParseOperation(m.Operation)

@@ -1,8 +1,9 @@
 // Package tableapi is the apply.Target for the Table API. One message is one create, update or delete.
 //
 // A plan is what the message says: the operation, and the record by id or by business key. A write takes it through the
-// states in write.go. What writes learn is kept in three places: a table knows what the user may read there and what
-// becomes of ids, the correlator finds records by business key, and the journal tells whether a note has been written.
+// states in write.go. What writes learn is kept in three places: a destination knows what the user may read in its
+// table and what becomes of ids, the correlator finds records by business key, and the journal tells whether a note has
+// been written.
 package tableapi
 
 import (
@@ -22,7 +23,7 @@ import (
 type Target struct {
 	conf       Config
 	carrier    apply.Carrier
-	tables     map[string]*table
+	tables     map[string]*destination
 	correlator *correlator
 	journal    *journal
 }
@@ -30,7 +31,7 @@ type Target struct {
 // New makes no request. conf must have passed Validate.
 func New(client *servicenow.Client, conf Config, policy apply.Policy, log apply.Logger) *Target {
 	t := &Target{
-		conf: conf, carrier: apply.Direct(client), tables: map[string]*table{}, journal: &journal{client, newCache[noteRun]()},
+		conf: conf, carrier: apply.Direct(client), tables: map[string]*destination{}, journal: &journal{client, newCache[noteRun]()},
 		correlator: &correlator{conf.CorrelationField, conf.CorrelationQuery, newCache[time.Time](), newCache[string]()},
 	}
 	if conf.BatchAPI {
@@ -38,7 +39,7 @@ func New(client *servicenow.Client, conf Config, policy apply.Policy, log apply.
 	}
 	definitions := catalog.New(client)
 	for _, name := range conf.Tables {
-		t.tables[name] = &table{
+		t.tables[name] = &destination{
 			name: name, client: client, catalog: definitions, outageThreshold: policy.OutageThreshold,
 			warnings: warnings{log: log, given: map[string]bool{}},
 		}

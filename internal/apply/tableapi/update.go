@@ -124,7 +124,8 @@ func (w *write) missing(ctx context.Context, cause error) error {
 	}
 	switch {
 	case w.state == merging:
-		return apply.Reject(apply.ClassNotFound, "the record exists, but the user may not update it; grant it read and write access: %w", cause)
+		return apply.Reject(apply.ClassNotFound,
+			"the record exists, but the user may not update it; grant it read and write access: %w", cause)
 	case w.plan.op == Delete, w.state == clearing, w.conf.OnNotFound == NotFoundIgnore:
 		w.becomeDone(apply.NotFound)
 		return nil

@@ -11,13 +11,12 @@ import (
 	"github.com/snconnect/snconnect/internal/servicenow"
 )
 
-// state is what a write does next.
+// state is what a write does next. Any state can lead to done; the other ways are:
 //
-//	lookingUp ─┬─> deleting ───────────────────────┬─> done
-//	           ├─> updating ──────────┬─> clearing ┤
-//	           │      v               ├────────────┘
-//	           └─> creating ──────────┤
-//	                  └─> merging ────┘
+//	lookingUp -> updating, deleting  the record was found
+//	lookingUp, updating -> creating  there is none, and the message may create it
+//	creating -> merging              there is one after all
+//	any that writes fields -> clearing
 type state int
 
 const (

@@ -25,8 +25,9 @@ const (
 	maxWarnings       = 200
 )
 
-// table reads one table, and keeps what the answers have shown of it. All its writes share it.
-type table struct {
+// destination is a table that may be written. It makes the reads there, and keeps what the answers have shown.
+// All its writes share it.
+type destination struct {
 	name            string
 	client          *servicenow.Client
 	catalog         *catalog.Catalog
@@ -55,12 +56,12 @@ type match struct {
 func (m match) exists() bool { return m.id != "" || m.hidden }
 
 // list makes one request for the given fields, which are then each row's Keys.
-func (t *table) list(ctx context.Context, req servicenow.ListRequest, fields ...string) (servicenow.Page, error) {
+func (t *destination) list(ctx context.Context, req servicenow.ListRequest, fields ...string) (servicenow.Page, error) {
 	req.Table, req.Fields, req.Keys = t.name, fields, fields
 	return t.client.ListOnce(ctx, req)
 }
 
-func (t *table) start(ctx context.Context) error {
+func (t *destination) start(ctx context.Context) error {
 	err := t.probe(ctx)
 	switch kind := servicenow.KindOf(err); {
 	case err == nil:
@@ -74,7 +75,7 @@ func (t *table) start(ctx context.Context) error {
 }
 
 // probe reports whether the instance is serving the table. A user who never could read it is served by a denial.
-func (t *table) probe(ctx context.Context) error {
+func (t *destination) probe(ctx context.Context) error {
 	page, err := t.list(ctx, servicenow.ListRequest{Limit: 1}, "sys_id")
 	if err == nil {
 		t.readable.Store(true)
@@ -89,14 +90,14 @@ func (t *table) probe(ctx context.Context) error {
 }
 
 // unreadable reports whether err denies a read that the user is not known to have been allowed.
-func (t *table) unreadable(err error) bool {
+func (t *destination) unreadable(err error) bool {
 	kind := servicenow.KindOf(err)
 	denied := kind == servicenow.KindTableDenied || kind == servicenow.KindQueryDenied || kind == servicenow.KindRefused
 	return denied && !t.readable.Load()
 }
 
 // dictionary returns a definition no older than maxAge, or one without Columns if the user may not read it.
-func (t *table) dictionary(ctx context.Context, maxAge time.Duration) (catalog.Definition, error) {
+func (t *destination) dictionary(ctx context.Context, maxAge time.Duration) (catalog.Definition, error) {
 	withheld := func(err error) bool {
 		return errors.Is(err, servicenow.ErrMissingCount) || (apply.NotOffered(err) && t.probe(ctx) == nil)
 	}
@@ -116,7 +117,7 @@ func (t *table) dictionary(ctx context.Context, maxAge time.Duration) (catalog.D
 }
 
 // find reads a record by id. With orHidden it tells a hidden record from a missing one, by the count before ACLs.
-func (t *table) find(ctx context.Context, id string, orHidden bool) (match, error) {
+func (t *destination) find(ctx context.Context, id string, orHidden bool) (match, error) {
 	path, err := servicenow.RecordPath(t.name, id)
 	if err != nil {
 		return match{}, invalid(err)
@@ -154,7 +155,7 @@ func (t *table) find(ctx context.Context, id string, orHidden bool) (match, erro
 }
 
 // hasLookalike reports whether a record that was created since the given time has the longest value among fields.
-func (t *table) hasLookalike(ctx context.Context, fields []field, since time.Time) (bool, error) {
+func (t *destination) hasLookalike(ctx context.Context, fields []field, since time.Time) (bool, error) {
 	const newest = 200
 	longest := field{name: "sys_id"}
 	for _, f := range fields {
@@ -175,7 +176,7 @@ func (t *table) hasLookalike(ctx context.Context, fields []field, since time.Tim
 }
 
 // checkRowsVisible tells a missing record from a lost role, under which every record answers 404.
-func (t *table) checkRowsVisible(ctx context.Context) error {
+func (t *destination) checkRowsVisible(ctx context.Context) error {
 	if t.outageThreshold == 0 || !t.firstRowSeen.Load() {
 		return nil
 	}
@@ -192,7 +193,7 @@ func (t *table) checkRowsVisible(ctx context.Context) error {
 
 // explainBlank accepts a success without its record only if that is because the user may not read the record. A denied
 // table does not show that by itself, since a revoked role denies it too.
-func (t *table) explainBlank(ctx context.Context, id string) error {
+func (t *destination) explainBlank(ctx context.Context, id string) error {
 	const blanksToBelieve = 3
 	if id != "" {
 		found, err := t.find(ctx, id, true)
@@ -203,10 +204,10 @@ func (t *table) explainBlank(ctx context.Context, id string) error {
 	return servicenow.Malformed("it holds no record")
 }
 
-func (t *table) noteWriteDenied() { t.blanks.Store(0) }
+func (t *destination) noteWriteDenied() { t.blanks.Store(0) }
 
 // learnID takes in the id that a new record was given, and reports whether it is the one that we chose.
-func (t *table) learnID(chosen, given string) (kept bool) {
+func (t *destination) learnID(chosen, given string) (kept bool) {
 	kept = strings.EqualFold(chosen, given)
 	if kept {
 		t.keepsIDs.Store(true)
@@ -219,10 +220,10 @@ func (t *table) learnID(chosen, given string) (kept bool) {
 	return kept
 }
 
-func (t *table) noteChoice(name string) { t.choices.Store(name, true) }
+func (t *destination) noteChoice(name string) { t.choices.Store(name, true) }
 
 // spellEmptyChoices returns a copy of fields that empties the choice fields among them, which ignore "".
-func (t *table) spellEmptyChoices(fields []field) []field {
+func (t *destination) spellEmptyChoices(fields []field) []field {
 	fields = slices.Clone(fields)
 	for i, f := range fields {
 		if _, isChoice := t.choices.Load(f.name); isChoice && f.value == "" {
