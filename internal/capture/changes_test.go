@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/snconnect/snconnect/internal/capture"
+	"github.com/snconnect/snconnect/internal/capture/emit"
 	"github.com/snconnect/snconnect/internal/fake"
 )
 
@@ -105,7 +106,7 @@ func TestANewVersionWaitsUntilTheOldOneIsAcknowledged(t *testing.T) {
 		}
 		assert.GreaterOrEqual(t, run.Status()[0].OldestUnacked, time.Hour)
 		first.Ack()
-		assert.Equal(t, capture.OpUpdate, (<-run.Batches()).Events[0].Operation)
+		assert.Equal(t, emit.OpUpdate, (<-run.Batches()).Events[0].Operation)
 	})
 }
 

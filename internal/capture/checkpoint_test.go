@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/snconnect/snconnect/internal/capture"
+	"github.com/snconnect/snconnect/internal/capture/checkpoint"
 	"github.com/snconnect/snconnect/internal/fake"
 )
 
@@ -62,7 +63,7 @@ func TestADamagedCheckpointIsAnErrorNotAFirstRun(t *testing.T) {
 		"cut short":        good[:len(good)/2],
 		"checksum":         bytes.Replace(good, []byte("2000-01-01"), []byte("2001-01-01"), 1),
 		"format version 2": bytes.Replace(good, []byte(`"version":1`), []byte(`"version":2`), 1),
-		"larger than":      make([]byte, capture.MaxCheckpointBytes+1),
+		"larger than":      make([]byte, checkpoint.MaxBytes+1),
 	} {
 		withRig(t, fake.Options{}, func(r *rig) {
 			r.seed(1)
@@ -122,7 +123,7 @@ func TestTheNewestReaderTakesTheCheckpoint(t *testing.T) {
 		newer := r.start()
 		r.wait(time.Hour)
 		require.True(t, older.ended())
-		require.ErrorIs(t, older.err, capture.ErrReplaced)
+		require.ErrorIs(t, older.err, checkpoint.ErrReplaced)
 		require.ErrorContains(t, older.err, "checkpoint_key")
 		assert.False(t, newer.ended())
 
@@ -164,14 +165,14 @@ func FuzzDecodeCheckpoint(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		sealed := fmt.Appendf(nil, `{"version":1,"checksum":"%08x","state":%s}`, crc32.ChecksumIEEE(data), data)
 		for _, stored := range [][]byte{data, sealed} {
-			checkpoint, err := capture.DecodeCheckpoint(stored)
+			decoded, err := checkpoint.Decode(stored)
 			if err != nil {
 				continue
 			}
-			require.NotContains(t, checkpoint.Rows.Position.ID, "^")
-			once, err := checkpoint.Encode()
+			require.NotContains(t, decoded.Rows.Position.ID, "^")
+			once, err := decoded.Encode()
 			require.NoError(t, err)
-			again, err := capture.DecodeCheckpoint(once)
+			again, err := checkpoint.Decode(once)
 			require.NoError(t, err)
 			twice, err := again.Encode()
 			require.NoError(t, err)

@@ -2,7 +2,6 @@ package capture
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"regexp"
@@ -10,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/snconnect/snconnect/internal/capture/checkpoint"
+	"github.com/snconnect/snconnect/internal/capture/scan"
 	"github.com/snconnect/snconnect/internal/capture/shape"
 	"github.com/snconnect/snconnect/internal/servicenow"
 )
@@ -25,8 +26,6 @@ const (
 	DefaultCursorField         = "sys_updated_on"
 	DefaultIDField             = "sys_id"
 
-	// MaxPageSize is the instance's own default limit.
-	MaxPageSize = 10_000
 	// maxFieldListLength keeps URLs under the instance's limit of about 8 KB.
 	maxFieldListLength = 5000
 )
@@ -51,13 +50,6 @@ const (
 	StartAgain   QueryChange = "start_again"
 )
 
-// Cache stores checkpoints.
-type Cache interface {
-	// Get returns found = false only when the cache answered that it has no such key.
-	Get(ctx context.Context, key string) (value []byte, found bool, err error)
-	Set(ctx context.Context, key string, value []byte) error
-}
-
 // Logger is the part of Benthos' logger that the reader uses.
 type Logger interface {
 	Infof(format string, args ...any)
@@ -68,7 +60,7 @@ type Logger interface {
 // Config describes a Reader.
 type Config struct {
 	Client *servicenow.Client
-	Cache  Cache
+	Cache  checkpoint.Cache
 	Log    Logger
 	// Assigner, if set, decides which of the tables this process reads.
 	Assigner Assigner
@@ -163,8 +155,8 @@ func (t *TableConfig) check() error {
 	switch {
 	case !keyPart.MatchString(t.Alias):
 		return errors.New("alias may hold up to 100 letters, digits, underscores, dots and hyphens, and nothing else")
-	case t.PageSize > MaxPageSize:
-		return fmt.Errorf("page_size %d is above the limit of %d; an instance cancels pages that large", t.PageSize, MaxPageSize)
+	case t.PageSize > scan.MaxPageSize:
+		return fmt.Errorf("page_size %d is above the limit of %d; an instance cancels pages that large", t.PageSize, scan.MaxPageSize)
 	case len(strings.Join(t.Fields, ",")) > maxFieldListLength:
 		return fmt.Errorf("fields is longer than %d bytes, which does not fit in a URL; leave it empty to read every field", maxFieldListLength)
 	case t.FullRefresh > 0 && followsRemovals:
@@ -177,40 +169,5 @@ func (t *TableConfig) check() error {
 	return t.shapeConfig().Validate()
 }
 
-// ModField is the field that counts a row's updates. In a view it has the cursor's prefix.
-func (t *TableConfig) ModField() string { return prefixOf(t.CursorField) + "sys_mod_count" }
-
-func prefixOf(field string) string {
-	return field[:max(0, strings.LastIndex(field, "sys_"))]
-}
-
-// keyFields are the id, the stamp and the mod count, in that order.
-func (t *TableConfig) keyFields() []string { return []string{t.IDField, t.CursorField, t.ModField()} }
-
-// requestedFields is empty when all fields are wanted.
-func (t *TableConfig) requestedFields() []string {
-	if len(t.Fields) == 0 {
-		return nil
-	}
-	return unique(slices.Concat(t.Fields, t.keyFields()))
-}
-
-func (t *TableConfig) shapeConfig() shape.Config {
-	return shape.Config{
-		Table: t.Name, Mode: t.SchemaMode, Display: t.Display, ReferenceLinks: t.ReferenceLinks,
-		Fields: t.requestedFields(), Types: t.FieldTypes,
-	}
-}
-
-// unique drops repeats and keeps the order.
-func unique(items []string) []string {
-	seen := make(map[string]bool, len(items))
-	return slices.DeleteFunc(slices.Clone(items), func(item string) bool {
-		repeated := seen[item]
-		seen[item] = true
-		return repeated
-	})
-}
-
-// seconds rounds up, since stamps have no finer unit.
-func seconds(d time.Duration) Stamp { return Stamp((d + time.Second - 1) / time.Second) }
+// ModField is the field that counts a row's updates.
+func (t *TableConfig) ModField() string { return t.scanTable().ModField() }

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/snconnect/snconnect/internal/capture"
+	"github.com/snconnect/snconnect/internal/capture/emit"
 	"github.com/snconnect/snconnect/internal/fake"
 )
 
@@ -59,10 +60,10 @@ func TestARestoredRowIsSentAgainEvenWithItsOldStamp(t *testing.T) {
 	for name, c := range map[string]struct {
 		gap     time.Duration
 		options []fake.ChangeOption
-		want    []capture.Operation
+		want    []emit.Operation
 	}{
-		"at once":                   {0, []fake.ChangeOption{fake.Unstamped()}, []capture.Operation{capture.OpInsert}},
-		"after the delete went out": {time.Minute, []fake.ChangeOption{fake.Unstamped()}, []capture.Operation{capture.OpDelete, capture.OpInsert}},
+		"at once":                   {0, []fake.ChangeOption{fake.Unstamped()}, []emit.Operation{emit.OpInsert}},
+		"after the delete went out": {time.Minute, []fake.ChangeOption{fake.Unstamped()}, []emit.Operation{emit.OpDelete, emit.OpInsert}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			withRig(t, fake.Options{}, func(r *rig) {
@@ -73,7 +74,7 @@ func TestARestoredRowIsSentAgainEvenWithItsOldStamp(t *testing.T) {
 				r.wait(c.gap)
 				r.in.Restore(items, id, c.options...)
 				r.wait(time.Hour)
-				var got []capture.Operation
+				var got []emit.Operation
 				for _, event := range r.take() {
 					got = append(got, event.Operation)
 				}
@@ -95,7 +96,7 @@ func TestALaggingReplicaThatStillShowsARowOnlyDelaysItsDelete(t *testing.T) {
 		r.wait(90 * time.Second)
 		events := r.take()
 		require.NotEmpty(t, events)
-		assert.Equal(t, capture.OpDelete, events[len(events)-1].Operation)
+		assert.Equal(t, emit.OpDelete, events[len(events)-1].Operation)
 	})
 }
 

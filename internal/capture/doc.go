@@ -1,14 +1,10 @@
 // Package capture reads ServiceNow tables as a stream of changes that loses nothing.
 //
-// A Reader runs one table per goroutine. Each session of a table probes it (probe.go), copies the rows that are older
-// than a cut (backfill.go) and then follows it (follower.go): a sweep reads what is new, and re-listings at growing ages
-// find rows that committed behind their stamp. Deletes come from one shared tail of the audit (audit.go, deletes.go).
+// A Reader keeps one table per goroutine going. A table starts a run from its stored checkpoint, and another after a
+// failure or a handover. A run puts the parts together and says when each works: scan reads, snapshot copies the rows
+// that are older than a cut, tail follows the rest, emit sends, and checkpoint stores how far that has been acknowledged.
+// An Inspector reads with the same parts for the commands, and stores nothing.
 //
-// All reading goes through a cursor (cursor.go), which knows that a short or empty page proves nothing. All sending goes
-// through the ledger (ledger.go), which keeps each key in order and lets the checkpoint follow acknowledgements.
+// Delivery is at least once. A change is found only if it shows within Config.LateCommitWindow of its stamp, and a
+// delete only if the instance audits it. docs/architecture.md has the whole picture.
 package capture
-
-import "github.com/snconnect/snconnect/internal/servicenow"
-
-// Stamp is a date-time on the instance, in whole seconds.
-type Stamp = servicenow.Stamp

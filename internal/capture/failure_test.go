@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/snconnect/snconnect/internal/capture"
+	"github.com/snconnect/snconnect/internal/capture/health"
 	"github.com/snconnect/snconnect/internal/fake"
 )
 
@@ -82,13 +83,13 @@ func TestOneBadTableIsParkedWhileTheOthersGoOnAndRejoinsWhenMended(t *testing.T)
 		id := r.in.Insert("u_other", nil)
 		r.wait(time.Minute)
 		assert.Equal(t, []string{id}, idsOf(r.take()))
-		assert.Equal(t, capture.Parked, run.Status()[1].Phase)
+		assert.Equal(t, health.Parked, run.Status()[1].Phase)
 		assert.Contains(t, r.log.text(), "ERROR Table u_denied: parked")
 
 		r.in.SetAccess("u_denied", func(a *fake.Access) { a.Denied = false })
 		r.wait(10 * time.Minute)
 		assert.Len(t, r.take(), 3)
-		assert.Equal(t, capture.Following, run.Status()[1].Phase)
+		assert.Equal(t, health.Following, run.Status()[1].Phase)
 	})
 }
 

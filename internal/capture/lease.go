@@ -3,16 +3,19 @@ package capture
 import (
 	"cmp"
 	"context"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/snconnect/snconnect/internal/capture/checkpoint"
+	"github.com/snconnect/snconnect/internal/capture/emit"
+	"github.com/snconnect/snconnect/internal/capture/health"
+	"github.com/snconnect/snconnect/internal/servicenow"
 	"github.com/snconnect/snconnect/internal/wait"
 )
 
-// handoverTimeout bounds the wait for acknowledgements before a table moves to another process.
-const handoverTimeout = 5 * time.Second
+// rewindCheckInterval is how soon an owner hears of a former owner's request.
+const rewindCheckInterval = 2 * time.Second
 
 // Assigner shares tables among processes.
 type Assigner interface {
@@ -34,107 +37,107 @@ type Lease interface {
 	Release()
 }
 
-// tenure is one table's time under one lease.
-type tenure struct {
-	Lease
+// leaseTerm is one table's time under one lease.
+type leaseTerm struct {
+	lease Lease
 	// offered counts the batches that were let through, and landed those known to have been acknowledged while the
 	// lease was exclusive. The others may have overwritten newer rows from the next owner.
 	offered atomic.Int64
 	landed  int64
-	// acked is the latest of any session in the tenure.
-	acked *Checkpoint
+	// acked is the latest of any run in the term.
+	acked *checkpoint.Checkpoint
 }
 
-func (n *tenure) Confirm(ctx context.Context) error {
-	err := n.Lease.Confirm(ctx)
-	if err == nil {
-		n.offered.Add(1)
+// confirm lets a batch through, as it always does without a term. When it finds the lease gone it waits for the
+// cancellation that follows, so that the run ends as a handover and not as a failure.
+func (term *leaseTerm) confirm(ctx context.Context) error {
+	if term == nil {
+		return nil
 	}
-	return err
+	if term.lease.Confirm(ctx) != nil {
+		<-ctx.Done()
+		return ctx.Err()
+	}
+	term.offered.Add(1)
+	return nil
 }
 
-// review depends on its order: a batch is in the ledger before it counts as offered.
-func (n *tenure) review(l *ledger) {
-	offered := n.offered.Load()
-	n.acked = cmp.Or(l.acknowledged(), n.acked)
-	if l.idle() && n.Exclusive() {
-		n.landed = offered
+// review depends on its order: a batch is in the outbox before it counts as offered.
+func (term *leaseTerm) review(outbox *emit.Outbox) {
+	offered := term.offered.Load()
+	term.acked = cmp.Or(outbox.Acknowledged(), term.acked)
+	if outbox.IsEmpty() && term.lease.Exclusive() {
+		term.landed = offered
 	}
 }
 
-func (l *ledger) idle() bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return !slices.ContainsFunc(l.entries, (*entry).outstanding)
+// rewindNeeded returns the stamp from which the next owner must send again, if a batch may have landed too late.
+func (term *leaseTerm) rewindNeeded() (since servicenow.Stamp, needed bool) {
+	if term.landed == term.offered.Load() || term.acked == nil {
+		return 0, false
+	}
+	since = term.acked.Rows.Settled
+	if term.acked.Deletes != nil {
+		since = min(since, term.acked.Deletes.Settled)
+	}
+	return since, true
 }
 
-// runLeased reads the table whenever it is assigned to this process.
-func (t *table) runLeased(ctx context.Context, assigner Assigner) {
-	rewinds := &rewinder{keeper: t.keeper}
+// readWhenAssigned reads a table whenever it is assigned to this process.
+func readWhenAssigned(ctx context.Context, t *table, assigner Assigner) {
 	for ctx.Err() == nil {
 		lease, err := assigner.Acquire(ctx, t.conf.Alias)
 		if err != nil {
 			return
 		}
-		t.status.infof("assigned to this replica")
-		t.status.set(Starting, nil)
-		held := &tenure{Lease: lease}
-		t.lease = held
-		t.hold(ctx, held, rewinds)
-		held.review(t.ledger.Load())
+		t.monitor.Reportf(health.Info, "assigned to this replica")
+		t.monitor.Enter(health.Starting, nil)
+		term := &leaseTerm{lease: lease}
+		readDuring(ctx, t, term)
+		term.review(t.latestOutbox())
 		lease.Release()
 		if ctx.Err() == nil {
-			t.status.infof("no longer assigned to this replica")
-			t.status.setCacheFailing(false)
-			t.status.set(Standby, nil)
+			t.monitor.Reportf(health.Info, "no longer assigned to this replica")
+			t.saver.failing.Store(false)
+			t.monitor.Enter(health.Standby, nil)
 			// What is in the pipeline cannot be called back. Nothing new may overtake it, and its repair must follow it.
-			_ = t.ledger.Load().drain(ctx)
+			_ = t.latestOutbox().Drain(ctx)
 		}
 		// A full refresh mends itself.
-		if held.landed < held.offered.Load() && held.acked != nil && t.conf.FullRefresh == 0 {
-			rewinds.request(ctx, held.acked)
+		if since, needed := term.rewindNeeded(); needed && t.conf.FullRefresh == 0 {
+			t.saver.requestRewind(ctx, since)
 		}
 	}
 }
 
-// hold reads the table until the lease or ctx ends, starting again whenever a former owner asks for a rewind.
-func (t *table) hold(ctx context.Context, held *tenure, rewinds *rewinder) {
+// readDuring reads a table until the term or ctx ends, starting again whenever a former owner asks for a rewind.
+func readDuring(ctx context.Context, t *table, term *leaseTerm) {
 	leased, cancel := context.WithCancel(ctx)
 	defer cancel()
 	go func() {
 		select {
-		case <-held.Ended():
+		case <-term.lease.Ended():
 			cancel()
 		case <-leased.Done():
 		}
 	}()
-	for leased.Err() == nil && held.Lease.Confirm(leased) == nil {
-		rewinds.apply(leased)
-		t.keeper.owner = Owner{}
+	for leased.Err() == nil && term.lease.Confirm(leased) == nil {
+		t.saver.applyRewind(leased)
+		t.saver.store.Disown()
 		reading, interrupt := context.WithCancel(leased)
 		var watching sync.WaitGroup
 		watching.Go(func() {
 			defer interrupt()
 			for wait.Sleep(reading, rewindCheckInterval) == nil {
-				held.review(t.ledger.Load())
-				if rewinds.wanted(reading) {
+				term.review(t.latestOutbox())
+				if t.saver.pendingRewind(reading) != nil {
 					return
 				}
 			}
 		})
-		t.run(reading, ctx)
+		t.read(reading, ctx, term)
 		watching.Wait()
-		_ = t.ledger.Load().drain(leased)
-		held.review(t.ledger.Load())
+		_ = t.latestOutbox().Drain(leased)
+		term.review(t.latestOutbox())
 	}
-}
-
-// confirm, when it finds the lease gone, waits for the cancellation that follows, so that the session ends as a handover
-// and not as a failure.
-func (t *table) confirm(ctx context.Context) error {
-	if t.lease == nil || t.lease.Confirm(ctx) == nil {
-		return nil
-	}
-	<-ctx.Done()
-	return ctx.Err()
 }

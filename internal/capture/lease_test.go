@@ -12,6 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/snconnect/snconnect/internal/capture"
+	"github.com/snconnect/snconnect/internal/capture/emit"
+	"github.com/snconnect/snconnect/internal/capture/health"
 	"github.com/snconnect/snconnect/internal/fake"
 )
 
@@ -134,7 +136,7 @@ func TestABatchThatLandsAfterItsTableMovedIsOverwrittenAgain(t *testing.T) {
 					last[event.ID] = event
 				}
 				assert.Equal(t, "new", last[updated].field("n"))
-				assert.Equal(t, capture.OpDelete, last[deleted].Operation)
+				assert.Equal(t, emit.OpDelete, last[deleted].Operation)
 				r.wait(time.Hour)
 				assert.Empty(t, r.take(), "the repair went on")
 			})
@@ -175,7 +177,7 @@ func TestATableThatMovesAwayNoLongerReportsAFailingCache(t *testing.T) {
 
 		lease.lose()
 		r.wait(time.Minute)
-		assert.Equal(t, capture.Standby, reader.Status()[0].Phase)
+		assert.Equal(t, health.Standby, reader.Status()[0].Phase)
 		assert.False(t, reader.Status()[0].CacheFailing, "nothing here would ever clear it")
 	})
 }

@@ -4,45 +4,36 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"sync"
 
-	"golang.org/x/sync/semaphore"
+	"github.com/snconnect/snconnect/internal/capture/emit"
+	"github.com/snconnect/snconnect/internal/capture/health"
+	"github.com/snconnect/snconnect/internal/wait"
 )
 
 // Reader streams the tables of one instance.
 type Reader struct {
-	conf   Config
-	tables []*table
-	out    *outlet
-	// pages bounds the pages that parallel reads hold and have not sent yet, over all tables.
-	pages *semaphore.Weighted
-	audit *auditLog
-
-	mu      sync.Mutex
-	changed signal
+	common  common
+	tables  []*table
+	changed wait.Broadcast
 }
 
 // NewReader checks the configuration and makes no request.
 func NewReader(conf Config) (*Reader, error) {
-	if err := conf.Normalize(); err != nil {
+	c, err := newCommon(conf)
+	if err != nil {
 		return nil, err
 	}
-	r := &Reader{
-		conf:  conf,
-		out:   &outlet{batches: make(chan *Batch), unacked: semaphore.NewWeighted(maxUnackedBytes)},
-		pages: semaphore.NewWeighted(int64(max(conf.Client.MaxConcurrent(), conf.BackfillParallelism))),
-	}
-	r.audit = newAuditLog(&r.conf)
-	for i := range r.conf.Tables {
-		r.tables = append(r.tables, newTable(r, &r.conf.Tables[i]))
+	r := &Reader{common: c}
+	for i := range c.conf.Tables {
+		r.tables = append(r.tables, newTable(c, &c.conf.Tables[i], r.changed.Notify, r.isOver))
 	}
 	return r, nil
 }
 
 // Batches delivers the tables' events while Run runs. It is never closed.
-func (r *Reader) Batches() <-chan *Batch { return r.out.batches }
+func (r *Reader) Batches() <-chan *emit.Batch { return r.common.queue.Batches() }
 
 // Run reads until ctx ends or no table can go on, then saves what has been acknowledged. It returns the failures of the
 // parked tables in the second case, and so nil when every table has caught up. Call it once.
@@ -52,77 +43,68 @@ func (r *Reader) Run(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	for _, t := range r.tables {
-		if r.conf.Assigner != nil {
-			running.Go(func() { t.runLeased(ctx, r.conf.Assigner) })
+		if assigner := r.common.conf.Assigner; assigner != nil {
+			running.Go(func() { readWhenAssigned(ctx, t, assigner) })
 		} else {
-			running.Go(func() { t.run(ctx, ctx) })
+			running.Go(func() { t.read(ctx, ctx, nil) })
 		}
 	}
-	for {
-		changed := r.Changed()
-		if over, err := r.outcome(); over {
-			return err
-		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
-			return nil
-		}
+	if r.changed.Until(ctx, r.isOver) != nil {
+		return nil
 	}
+	return r.failures()
 }
 
-func (r *Reader) outcome() (over bool, err error) {
-	var problems []error
-	standby := false
-	aliases := map[string][]string{} // tables that failed alike, as with a wrong password, get one line
+// isOver reports whether no table can go on.
+func (r *Reader) isOver() bool {
+	standby, parked := false, false
 	for _, t := range r.tables {
-		switch phase, problem := t.status.get(); phase {
-		case Finished:
-		case Standby:
+		switch phase, _ := t.monitor.State(); phase {
+		case health.Finished:
+		case health.Standby:
 			standby = true
-		case Parked:
+		case health.Parked:
+			parked = true
+		default:
+			return false
+		}
+	}
+	// A replica with one bad table can still take over others; one that cannot log in must let go of them all.
+	return !standby || (parked && !r.common.conf.Client.LoggedIn())
+}
+
+// failures gives tables whose failures read alike, as with a wrong password, one line.
+func (r *Reader) failures() error {
+	var problems []error
+	aliases := map[string][]string{}
+	for _, t := range r.tables {
+		if phase, problem := t.monitor.State(); phase == health.Parked {
 			if aliases[problem.Error()] == nil {
 				problems = append(problems, problem)
 			}
 			aliases[problem.Error()] = append(aliases[problem.Error()], t.conf.Alias)
-		default:
-			return false, nil
 		}
-	}
-	// A replica with one bad table can still take over others; one that cannot log in must let go of them all.
-	if standby && (len(problems) == 0 || r.conf.Client.LoggedIn()) {
-		return false, nil
 	}
 	for i, problem := range problems {
 		problems[i] = fmt.Errorf("table %s: %w", strings.Join(aliases[problem.Error()], ", "), problem)
 	}
-	return true, errors.Join(problems...)
+	return errors.Join(problems...)
 }
 
 // Changed is closed at the next change of any table's phase or problem. Take it before calling Ready.
-func (r *Reader) Changed() <-chan struct{} {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.changed.next()
-}
-
-func (r *Reader) notify() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.changed.fire()
-}
+func (r *Reader) Changed() <-chan struct{} { return r.changed.Next() }
 
 // Ready reports whether any table can be read. If none can, outage is what one of them is waiting out; it is nil while
 // they are only starting or stopping.
 func (r *Reader) Ready() (ready bool, outage error) {
 	ready = true // with no table assigned
 	for _, t := range r.tables {
-		phase, problem := t.status.get()
-		ready = ready && phase == Standby
-		if problem == nil && slices.Contains([]Phase{Backfilling, Following}, phase) {
+		phase, problem := t.monitor.State()
+		ready = ready && phase == health.Standby
+		if problem == nil && phase.IsReading() {
 			return true, nil
 		}
-		if phase != Parked && problem != nil {
+		if phase != health.Parked && problem != nil {
 			outage = problem
 		}
 	}
@@ -133,7 +115,7 @@ func (r *Reader) Ready() (ready bool, outage error) {
 func (r *Reader) Status() []Status {
 	statuses := make([]Status, len(r.tables))
 	for i, t := range r.tables {
-		statuses[i] = t.describe()
+		statuses[i] = t.status()
 	}
 	return statuses
 }

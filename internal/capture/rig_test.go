@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/snconnect/snconnect/internal/capture"
+	"github.com/snconnect/snconnect/internal/capture/emit"
 	"github.com/snconnect/snconnect/internal/fake"
 	"github.com/snconnect/snconnect/internal/servicenow"
 )
@@ -38,7 +39,7 @@ type rig struct {
 }
 
 type delivered struct {
-	capture.Event
+	emit.Event
 	alias string
 	at    time.Time
 }
@@ -152,7 +153,7 @@ func (r *rig) start() *running {
 	return run
 }
 
-func (r *rig) deliver(batch *capture.Batch) {
+func (r *rig) deliver(batch *emit.Batch) {
 	r.mu.Lock()
 	for _, event := range batch.Events {
 		r.events = append(r.events, delivered{Event: event, alias: batch.Table.Alias, at: time.Now()})

@@ -9,7 +9,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/snconnect/snconnect/internal/capture"
+	"github.com/snconnect/snconnect/internal/capture/checkpoint"
+	"github.com/snconnect/snconnect/internal/capture/emit"
 	"github.com/snconnect/snconnect/internal/fake"
 	"github.com/snconnect/snconnect/internal/servicenow"
 )
@@ -31,7 +32,7 @@ type model struct {
 	last      map[[2]string]int
 	handedOut map[[3]string]bool
 	// cuts is where each table's first checkpoint put the tail.
-	cuts       map[string]capture.Stamp
+	cuts       map[string]servicenow.Stamp
 	violations []string
 }
 
@@ -46,7 +47,7 @@ type modelRow struct {
 }
 
 func newModel(s *sim) *model {
-	return &model{sim: s, byID: map[string]*modelRow{}, last: map[[2]string]int{}, handedOut: map[[3]string]bool{}, cuts: map[string]capture.Stamp{}}
+	return &model{sim: s, byID: map[string]*modelRow{}, last: map[[2]string]int{}, handedOut: map[[3]string]bool{}, cuts: map[string]servicenow.Stamp{}}
 }
 
 func (m *model) violate(format string, args ...any) {
@@ -239,15 +240,15 @@ type modelRun struct {
 	*model
 	highest map[[2]string]int
 	deleted map[[2]string]bool
-	unacked []*capture.Batch
+	unacked []*emit.Batch
 }
 
 func (m *model) newRun() *modelRun {
 	return &modelRun{model: m, highest: map[[2]string]int{}, deleted: map[[2]string]bool{}}
 }
 
-func numberOf(event capture.Event) int {
-	if event.Operation == capture.OpDelete {
+func numberOf(event emit.Event) int {
+	if event.Operation == emit.OpDelete {
 		return gone
 	}
 	n, _ := strconv.Atoi(delivered{Event: event}.field("n"))
@@ -255,7 +256,7 @@ func numberOf(event capture.Event) int {
 }
 
 // handedOut is "no duplicates in an undisturbed run, nor across a clean restart".
-func (r *modelRun) handedOut(batch *capture.Batch) {
+func (r *modelRun) handedOut(batch *emit.Batch) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.unacked = append(r.unacked, batch)
@@ -264,7 +265,7 @@ func (r *modelRun) handedOut(batch *capture.Batch) {
 	for _, event := range batch.Events {
 		r.messages++
 		version := strconv.Itoa(numberOf(event))
-		if event.Operation == capture.OpDelete {
+		if event.Operation == emit.OpDelete {
 			version = fmt.Sprint("delete at ", event.Stamp, event.ModCount)
 		}
 		message := [3]string{batch.Table.Alias, event.ID, version}
@@ -276,7 +277,7 @@ func (r *modelRun) handedOut(batch *capture.Batch) {
 }
 
 // written is "order by key".
-func (r *modelRun) written(alias string, event capture.Event) {
+func (r *modelRun) written(alias string, event emit.Event) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	key, n, plan := [2]string{alias, event.ID}, numberOf(event), r.sim.plan
@@ -295,10 +296,10 @@ func (r *modelRun) written(alias string, event capture.Event) {
 	}
 }
 
-func (r *modelRun) acknowledged(batch *capture.Batch) {
+func (r *modelRun) acknowledged(batch *emit.Batch) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.unacked = slices.DeleteFunc(r.unacked, func(other *capture.Batch) bool { return other == batch })
+	r.unacked = slices.DeleteFunc(r.unacked, func(other *emit.Batch) bool { return other == batch })
 }
 
 // checkpointed is "the checkpoint follows acknowledgements". Crashes test the same from the other side.
@@ -308,15 +309,15 @@ func (r *modelRun) checkpointed(key string, value []byte) {
 	if len(r.unacked) == 0 && len(r.cuts) == r.sim.plan.Tables && !r.sim.tracing {
 		return
 	}
-	c, err := capture.DecodeCheckpoint(value)
+	c, err := checkpoint.Decode(value)
 	if err != nil {
 		r.violate("unreadable checkpoint: %v", err)
 		return
 	}
-	if _, known := r.cuts[c.Selection.Table]; !known {
-		r.cuts[c.Selection.Table] = c.Rows.Settled
+	if _, known := r.cuts[c.Scope.Table]; !known {
+		r.cuts[c.Scope.Table] = c.Rows.Settled
 	}
-	r.sim.trace("checkpoint %s backfill %v rows %v deletes %v", c.Selection.Table, c.Backfill, c.Rows, c.Deletes)
+	r.sim.trace("checkpoint %s backfill %v rows %v deletes %v", c.Scope.Table, c.Backfill, c.Rows, c.Deletes)
 	for _, batch := range r.unacked {
 		if !strings.Contains(key, "."+batch.Table.Alias+".") {
 			continue
@@ -324,11 +325,11 @@ func (r *modelRun) checkpointed(key string, value []byte) {
 		for _, event := range batch.Events {
 			var passed bool
 			switch {
-			case event.Operation == capture.OpRead:
+			case event.Operation == emit.OpRead:
 				passed = c.Backfill == nil || (c.Backfill.Planned && len(c.Backfill.Ranges) == 0)
-			case event.Operation == capture.OpDelete && event.ModCount < 0:
+			case event.Operation == emit.OpDelete && event.ModCount < 0:
 				passed = c.Deletes.Settled > event.Stamp
-			case event.Operation != capture.OpInsert:
+			case event.Operation != emit.OpInsert:
 				passed = c.Rows.Settled > event.Stamp
 			}
 			if passed {

@@ -17,6 +17,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/snconnect/snconnect/internal/capture"
+	"github.com/snconnect/snconnect/internal/capture/checkpoint"
+	"github.com/snconnect/snconnect/internal/capture/emit"
 	"github.com/snconnect/snconnect/internal/fake"
 	"github.com/snconnect/snconnect/internal/servicenow"
 	"github.com/snconnect/snconnect/internal/wait"
@@ -266,7 +268,7 @@ func (s *sim) settled() bool {
 	last := servicenow.StampOf(s.model.lastChange)
 	if !s.process.ended() && len(s.cache.values) == len(s.conf.Tables) {
 		for _, value := range s.cache.values {
-			c, err := capture.DecodeCheckpoint(value)
+			c, err := checkpoint.Decode(value)
 			if err != nil || c.Backfill != nil || c.Rows.Settled <= last || (s.plan.Deletes && s.model.deletes > 0 && c.Deletes.Settled <= last) {
 				return false
 			}
@@ -317,7 +319,7 @@ func (p *process) pause(ctx context.Context, purpose string, longest time.Durati
 }
 
 // write is an output that takes its time, writes a batch in any order, and fails parts of it, which are then repeated.
-func (p *process) write(batch *capture.Batch) {
+func (p *process) write(batch *emit.Batch) {
 	purpose, longest := batch.Table.Alias+batch.Events[0].ID, time.Millisecond
 	if p.sim.plan.SlowOutput && !p.sim.calm.Load() {
 		longest = 3 * time.Second
@@ -327,7 +329,7 @@ func (p *process) write(batch *capture.Batch) {
 			return
 		}
 		dice := p.sim.dice(purpose)
-		var nacked []capture.Event
+		var nacked []emit.Event
 		for _, i := range dice.Perm(len(pending)) {
 			if p.sim.plan.SlowOutput && dice.IntN(10) == 0 {
 				nacked = append(nacked, pending[i])

@@ -17,12 +17,12 @@ type Start struct {
 	At time.Time
 }
 
-func (s Start) stamp(now Stamp) Stamp {
+func (s Start) stamp(now servicenow.Stamp) servicenow.Stamp {
 	switch {
 	case s.Now:
 		return now
 	case s.At.IsZero():
-		return Beginning
+		return servicenow.Beginning
 	default:
 		return servicenow.StampOf(s.At)
 	}

@@ -1,110 +1,172 @@
 package capture
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"sync/atomic"
+	"sync"
 	"time"
 
+	"github.com/snconnect/snconnect/internal/capture/checkpoint"
+	"github.com/snconnect/snconnect/internal/capture/emit"
+	"github.com/snconnect/snconnect/internal/capture/health"
 	"github.com/snconnect/snconnect/internal/servicenow"
 	"github.com/snconnect/snconnect/internal/wait"
 )
 
-// A parked table is tried again after a wait that doubles between these.
-const firstParkedWait, longestParkedWait = 10 * time.Second, 10 * time.Minute
+// parkedWaits are those before a parked table is tried again.
+var parkedWaits = wait.Backoff{First: 10 * time.Second, Longest: 10 * time.Minute}
 
-// table runs one session after another, each from the stored checkpoint.
+// handoverTimeout bounds the wait for acknowledgements before a table moves to another process.
+const handoverTimeout = 5 * time.Second
+
+// Status is a table's state, for metrics.
+type Status struct {
+	Table *TableConfig
+	Phase health.Phase
+	// Problem is why the table is parked, or the outage that it is waiting out.
+	Problem      error
+	CacheFailing bool
+	// Late, Duplicates and Skipped count rows since the reader started.
+	Late, Duplicates, Skipped int64
+	// BackfillShare goes from 0 to 1.
+	BackfillShare float64
+	// Lag is how long ago the moment is up to which everything has been acknowledged.
+	Lag           time.Duration
+	OldestUnacked time.Duration
+}
+
+// table makes one run after another, each from the stored checkpoint.
 type table struct {
-	reader *Reader
-	conf   *TableConfig
-	status *tableStatus
-	keeper *keeper
-	lease  Lease // nil without an Assigner
-	// ledger is the latest session's.
-	ledger atomic.Pointer[ledger]
+	common  common
+	conf    *TableConfig
+	events  *emit.Table
+	monitor *health.Monitor
+	saver   *saver
+	// readerIsOver reports that no table can go on.
+	readerIsOver func() bool
+
+	// mu guards what status reads from other goroutines.
+	mu sync.Mutex
+	// outbox is the latest run's.
+	outbox *emit.Outbox
+	// acked outlives a run, so that a parked table still shows its lag.
+	acked *checkpoint.Checkpoint
+	// emptyAt is when the table was last seen to have nothing to read.
+	emptyAt time.Time
 }
 
-func newTable(reader *Reader, conf *TableConfig) *table {
-	status := &tableStatus{alias: conf.Alias, client: reader.conf.Client, log: reader.conf.Log, onChange: reader.notify, phase: Starting}
-	t := &table{
-		reader: reader, conf: conf, status: status,
-		keeper: &keeper{cache: reader.conf.Cache, key: reader.conf.CheckpointKeyOf(conf), status: status},
+func newTable(c common, conf *TableConfig, onChange func(), readerIsOver func() bool) *table {
+	phase := health.Starting
+	if c.conf.Assigner != nil {
+		phase = health.Standby
 	}
-	t.ledger.Store(newLedger(reader.out, t.confirm))
-	if reader.conf.Assigner != nil {
-		status.phase = Standby
+	monitor := health.NewMonitor(health.Config{Client: c.conf.Client, Report: logTo(c.conf.Log, conf.Alias), OnChange: onChange}, phase)
+	store := checkpoint.NewStore(c.conf.Cache, c.conf.CheckpointKeyOf(conf))
+	return &table{
+		common: c, conf: conf, events: conf.emitTable(), monitor: monitor, readerIsOver: readerIsOver,
+		saver: &saver{store: store, monitor: monitor, waits: c.conf.Client.Backoff()}, outbox: emit.NewOutbox(c.queue, nil),
 	}
-	return t
 }
 
-// run goes on until ctx ends. While the reader as a whole is still alive, it then waits a little for acknowledgements.
-func (t *table) run(ctx, alive context.Context) {
-	for pause := firstParkedWait; ; pause = min(2*pause, longestParkedWait) {
-		s := newSession(t)
-		t.ledger.Store(s.ledger)
-		began := time.Now()
-		err := s.run(ctx)
+func logTo(log Logger, alias string) func(health.Finding) {
+	return func(finding health.Finding) {
+		logf := log.Warnf
+		switch finding.Level {
+		case health.Info:
+			logf = log.Infof
+		case health.Error:
+			logf = log.Errorf
+		}
+		logf("Table %s: %s", alias, finding.Text)
+	}
+}
+
+// read goes on until ctx ends. While the reader as a whole is still alive, it then waits a little for acknowledgements.
+// The term is nil unless processes share the tables.
+func (t *table) read(ctx, alive context.Context, term *leaseTerm) {
+	for failures := 1; ; failures++ {
+		r, began := t.newRun(term), time.Now()
+		err := r.read(ctx)
 		if err == nil || ctx.Err() != nil {
 			handover, cancel := context.WithTimeout(alive, handoverTimeout)
-			_ = s.ledger.drain(handover)
+			_ = r.outbox.Drain(handover)
 			cancel()
-			s.close(ctx)
+			r.close(ctx)
 			if err == nil {
-				t.status.infof("caught up")
-				t.status.set(Finished, nil)
+				t.monitor.Reportf(health.Info, "caught up")
+				t.monitor.Enter(health.Finished, nil)
 			}
 			return
 		}
-		if time.Since(began) > longestParkedWait {
-			pause = firstParkedWait
+		if time.Since(began) > parkedWaits.Longest {
+			failures = 1
 		}
-		again := !t.reader.conf.StopWhenCaughtUp && (t.lease != nil || !errors.Is(err, ErrReplaced))
-		t.park(err, again, pause)
-		// The next session must not overtake a batch of this one.
-		_ = s.ledger.drain(ctx)
-		s.close(ctx)
-		if !again || wait.Sleep(ctx, pause) != nil {
+		again := !t.common.conf.StopWhenCaughtUp && (term != nil || !errors.Is(err, checkpoint.ErrReplaced))
+		t.park(err, again, parkedWaits.After(failures))
+		// The next run must not overtake a batch of this one.
+		_ = r.outbox.Drain(ctx)
+		r.close(ctx)
+		if !again || wait.Sleep(ctx, parkedWaits.After(failures)) != nil {
 			return
 		}
-		if t.lease != nil {
-			t.keeper.owner = Owner{} // The lease says whose turn it is, so take the checkpoint back from a straggler.
+		if term != nil {
+			t.saver.store.Disown() // The lease says whose turn it is, so take the checkpoint back from a straggler.
 		}
+	}
+}
+
+func (t *table) newRun(term *leaseTerm) *run {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.outbox = emit.NewOutbox(t.common.queue, term.confirm)
+	return &run{
+		common: t.common, table: t.conf, events: t.events, access: t.common.newAccess(t.conf, t.monitor),
+		saver: t.saver, outbox: t.outbox, mayRead: term.confirm, sawEmpty: t.sawEmpty,
 	}
 }
 
 // park logs only if other tables go on. Otherwise the failure is Run's result, and is reported once, by its caller.
 func (t *table) park(err error, again bool, pause time.Duration) {
-	t.status.set(Parked, err)
-	if over, _ := t.reader.outcome(); over || servicenow.KindOf(err) == servicenow.KindCredentials {
-		return
-	}
-	if again {
-		t.status.errorf("parked, and will be tried again in %v: %v", pause, err)
-	} else {
-		t.status.errorf("parked: %v", err)
+	t.monitor.Enter(health.Parked, err)
+	switch {
+	case t.readerIsOver(), servicenow.KindOf(err) == servicenow.KindCredentials:
+	case again:
+		t.monitor.Reportf(health.Error, "parked, and will be tried again in %v: %v", pause, err)
+	default:
+		t.monitor.Reportf(health.Error, "parked: %v", err)
 	}
 }
 
-func (t *table) describe() Status {
-	s, ledger := t.status, t.ledger.Load()
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if acked := ledger.acknowledged(); acked != nil {
-		s.acked = acked
-	}
+func (t *table) latestOutbox() *emit.Outbox {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.outbox
+}
+
+func (t *table) sawEmpty() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.emptyAt = t.common.conf.Client.Now()
+}
+
+func (t *table) status() Status {
 	status := Status{
-		Table: t.conf, Phase: s.phase, Problem: s.problem, CacheFailing: s.cacheFailing.Load(),
-		Late: s.late.Load(), Duplicates: s.duplicates.Load(), Skipped: s.skipped.Load(),
-		OldestUnacked: ledger.oldestUnacked(),
+		Table: t.conf, CacheFailing: t.saver.failing.Load(),
+		Late: t.monitor.Late.Load(), Duplicates: t.monitor.Duplicates.Load(), Skipped: t.monitor.Skipped.Load(),
 	}
-	if s.phase == Standby {
-		s.acked = nil
+	status.Phase, status.Problem = t.monitor.State()
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	status.OldestUnacked, _ = t.outbox.Oldest()
+	t.acked = cmp.Or(t.outbox.Acknowledged(), t.acked)
+	if status.Phase == health.Standby {
+		t.acked = nil
 	}
-	if s.acked == nil {
-		return status
+	if t.acked != nil {
+		now := t.common.conf.Client.Now()
+		status.BackfillShare = t.acked.Backfill.Share()
+		status.Lag = max(0, min(now.Sub(t.acked.Rows.Position.Stamp.Time()), now.Sub(t.emptyAt)))
 	}
-	now := s.client.Now()
-	status.BackfillShare = s.acked.Backfill.Share()
-	status.Lag = max(0, min(now.Sub(s.acked.Rows.Position.Stamp.Time()), now.Sub(s.emptyAt)))
 	return status
 }

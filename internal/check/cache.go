@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 
 	"github.com/snconnect/snconnect/internal/capture"
+	"github.com/snconnect/snconnect/internal/capture/checkpoint"
 	"github.com/snconnect/snconnect/internal/pipeline"
 	"github.com/snconnect/snconnect/internal/plugin/cachetraits"
 )
@@ -85,7 +86,7 @@ func (c *checker) checkpoint(ctx context.Context, checkpoints *pipeline.Checkpoi
 		c.verdict("checkpoint", table.Alias, err, "there is none, so this will be a first run")
 		return
 	}
-	switch stored, err := capture.DecodeCheckpoint(data); {
+	switch stored, err := checkpoint.Decode(data); {
 	case err != nil:
 		c.add(Failed, "checkpoint", table.Alias, "%s", pipeline.Damaged(table, err))
 	case pipeline.Refusal(table, stored) != "":

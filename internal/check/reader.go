@@ -2,11 +2,12 @@ package check
 
 import (
 	"context"
-	"strings"
 
 	"github.com/dustin/go-humanize"
 
 	"github.com/snconnect/snconnect/internal/capture"
+	"github.com/snconnect/snconnect/internal/capture/health"
+	"github.com/snconnect/snconnect/internal/capture/scan"
 	"github.com/snconnect/snconnect/internal/pipeline"
 )
 
@@ -16,18 +17,17 @@ func (c *checker) reader(ctx context.Context, source *pipeline.Source) {
 	if !c.login(ctx, source.Component, conf.Client, conf.Tables[0].Name) {
 		return
 	}
-	var warnings []string
-	conf.Log = pipeline.Log(func(text string) {
-		if !strings.Contains(text, "; trying again in ") {
-			_, text, _ = strings.Cut(text, ": ")
-			warnings = append(warnings, text)
-		}
-	})
 	inspectors, err := capture.NewInspectors(conf)
 	if err != nil {
 		c.add(Failed, "settings", source.String(), "%v", err)
 	}
 	for _, inspector := range inspectors {
+		var warnings []string
+		inspector.OnFinding = func(finding health.Finding) {
+			if finding.Level >= health.Warning {
+				warnings = append(warnings, finding.Text)
+			}
+		}
 		// step runs one of the reader's own probes, and reports the warnings that the reader would log.
 		step := func(check string, probe func(context.Context) error) (passed, clean bool) {
 			warnings = nil
@@ -93,11 +93,12 @@ func (c *checker) table(ctx context.Context, i *capture.Inspector, step stepFunc
 }
 
 func (c *checker) hiddenShare(ctx context.Context, i *capture.Inspector, step stepFunc) {
-	var hidden, of, total int
+	var share scan.HiddenShare
 	passed, _ := step("query", func(ctx context.Context) (err error) {
-		hidden, of, total, err = i.HiddenShare(ctx)
+		share, err = i.HiddenShare(ctx)
 		return err
 	})
+	hidden, of, total := share.Hidden, share.Of, share.Total
 	switch alias := i.Table.Alias; {
 	case !passed:
 	case total == 0:

@@ -6,12 +6,13 @@ import (
 	"io"
 
 	"github.com/snconnect/snconnect/internal/capture"
+	"github.com/snconnect/snconnect/internal/capture/checkpoint"
 	"github.com/snconnect/snconnect/internal/pipeline"
 	"github.com/snconnect/snconnect/internal/servicenow"
 )
 
 // clockSlack allows for a time read from a clock that is a little ahead of the instance's.
-const clockSlack capture.Stamp = 5
+const clockSlack servicenow.Stamp = 5
 
 // Reset moves checkpoints, or keeps them under a changed query.
 type Reset struct {
@@ -26,7 +27,7 @@ type change struct {
 	checkpoints *pipeline.Checkpoints
 	table       *capture.TableConfig
 	// next is nil when there is nothing to do.
-	next    *capture.Checkpoint
+	next    *checkpoint.Checkpoint
 	summary string
 }
 
@@ -48,7 +49,7 @@ func (r Reset) Run(ctx context.Context, selections []Selection, done func(alias,
 	}
 	for _, c := range changes {
 		if c.next != nil {
-			if err := capture.StoreCheckpoint(ctx, c.checkpoints, c.checkpoints.Key(c.table), *c.next); err != nil {
+			if err := c.checkpoints.Store(c.table).Replace(ctx, c.next); err != nil {
 				return err
 			}
 		}
@@ -62,7 +63,7 @@ func (r Reset) plan(ctx context.Context, s Selection, checkpoints *pipeline.Chec
 	if err != nil {
 		return nil, err
 	}
-	var now capture.Stamp
+	var now servicenow.Stamp
 	if r.To != nil {
 		if now, err = instanceTime(ctx, s, r.Log); err != nil {
 			return nil, err
@@ -80,7 +81,7 @@ func (r Reset) plan(ctx context.Context, s Selection, checkpoints *pipeline.Chec
 			return nil, err
 		}
 		c := change{checkpoints: checkpoints, table: table}
-		stored, damage := capture.DecodeCheckpoint(data)
+		stored, damage := checkpoint.Decode(data)
 		before := s.stateOf(table, data, found)
 		switch {
 		case r.To != nil:
@@ -90,10 +91,10 @@ func (r Reset) plan(ctx context.Context, s Selection, checkpoints *pipeline.Chec
 			c.summary = "has no checkpoint, so there is nothing to accept"
 		case damage != nil:
 			return nil, fmt.Errorf("%s: %s", table.Alias, before.Problem)
-		case stored.Selection == table.Selection():
+		case stored.Scope == table.Scope():
 			c.summary = "its query has not changed"
 		default:
-			stored.Selection, stored.Owner = table.Selection(), stored.Owner.Succeed()
+			stored.Scope = table.Scope()
 			c.next = &stored
 			c.summary = fmt.Sprintf("keeps its position, %v, under the new query. Older rows that now match are not sent; `snconnect verify --repair` sends them", before.Position)
 		}
@@ -103,7 +104,7 @@ func (r Reset) plan(ctx context.Context, s Selection, checkpoints *pipeline.Chec
 }
 
 // instanceTime asks the instance, since a position set by a clock that is ahead of it would skip changes.
-func instanceTime(ctx context.Context, s Selection, log io.Writer) (capture.Stamp, error) {
+func instanceTime(ctx context.Context, s Selection, log io.Writer) (servicenow.Stamp, error) {
 	conf := s.source.Reader
 	conf.Log, conf.Tables = pipeline.LogTo(log), []capture.TableConfig{*s.tables[0]}
 	inspectors, err := capture.NewInspectors(conf)
@@ -117,9 +118,9 @@ func instanceTime(ctx context.Context, s Selection, log io.Writer) (capture.Stam
 }
 
 // moved takes the zero value for a stored checkpoint that is absent or damaged.
-func (r Reset) moved(s Selection, table *capture.TableConfig, stored capture.Checkpoint, now capture.Stamp) capture.Checkpoint {
+func (r Reset) moved(s Selection, table *capture.TableConfig, stored checkpoint.Checkpoint, now servicenow.Stamp) checkpoint.Checkpoint {
 	next := s.source.Reader.NewCheckpoint(table, *r.To, now)
-	next.Owner, next.AuditSeen = stored.Owner.Succeed(), stored.AuditSeen
+	next.Owner, next.AuditSeen = stored.Owner, stored.AuditSeen
 	// Unlike on a first run, the topic already has rows, and a backfill does not show which of them have gone.
 	if next.Deletes != nil {
 		from := next.Deletes.Settled
@@ -128,12 +129,12 @@ func (r Reset) moved(s Selection, table *capture.TableConfig, stored capture.Che
 		} else if !r.To.Now && stored.Deletes != nil {
 			from = min(from, stored.Deletes.Settled)
 		}
-		next.Deletes = &capture.Track{Position: capture.Position{Stamp: from}, Settled: from}
+		next.Deletes = &checkpoint.Track{Position: checkpoint.Position{Stamp: from}, Settled: from}
 	}
 	return next
 }
 
-func (r Reset) describeMove(table *capture.TableConfig, before State, now capture.Stamp) string {
+func (r Reset) describeMove(table *capture.TableConfig, before State, now servicenow.Stamp) string {
 	was := before.PhaseText()
 	if before.Position != nil {
 		was += " at " + before.Position.String()

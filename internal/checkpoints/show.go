@@ -6,28 +6,31 @@ import (
 	"time"
 
 	"github.com/snconnect/snconnect/internal/capture"
+	"github.com/snconnect/snconnect/internal/capture/checkpoint"
+	"github.com/snconnect/snconnect/internal/capture/health"
 	"github.com/snconnect/snconnect/internal/pipeline"
+	"github.com/snconnect/snconnect/internal/servicenow"
 )
 
 // The phases that only a stored checkpoint has.
 const (
-	NotStarted capture.Phase = "not_started"
-	Damaged    capture.Phase = "damaged"
+	NotStarted health.Phase = "not_started"
+	Damaged    health.Phase = "damaged"
 )
 
 // State is what a table's checkpoint says.
 type State struct {
-	Alias string        `json:"alias"`
-	Table string        `json:"table"`
-	Key   string        `json:"key"`
-	Phase capture.Phase `json:"phase"`
+	Alias string       `json:"alias"`
+	Table string       `json:"table"`
+	Key   string       `json:"key"`
+	Phase health.Phase `json:"phase"`
 
-	Position        *capture.Stamp `json:"position,omitempty"`
-	Settled         *capture.Stamp `json:"settled,omitempty"`
-	LagSeconds      *int64         `json:"lag_seconds,omitempty"`
-	DeletesPosition *capture.Stamp `json:"deletes_position,omitempty"`
-	Backfill        *Backfill      `json:"backfill,omitempty"`
-	Problem         string         `json:"problem,omitempty"`
+	Position        *servicenow.Stamp `json:"position,omitempty"`
+	Settled         *servicenow.Stamp `json:"settled,omitempty"`
+	LagSeconds      *int64            `json:"lag_seconds,omitempty"`
+	DeletesPosition *servicenow.Stamp `json:"deletes_position,omitempty"`
+	Backfill        *Backfill         `json:"backfill,omitempty"`
+	Problem         string            `json:"problem,omitempty"`
 }
 
 // Backfill is the progress of a first copy.
@@ -35,7 +38,7 @@ type Backfill struct {
 	Rows  int `json:"rows"`
 	Total int `json:"total"`
 	// From is the earliest stamp that is read; nil is the beginning.
-	From *capture.Stamp `json:"from,omitempty"`
+	From *servicenow.Stamp `json:"from,omitempty"`
 }
 
 // Show reads the tables' checkpoints. It returns pipeline.ErrReaderRunning if a reader holds the cache.
@@ -76,16 +79,16 @@ func (s Selection) stateOf(table *capture.TableConfig, data []byte, found bool) 
 	if !found {
 		return result
 	}
-	stored, err := capture.DecodeCheckpoint(data)
+	stored, err := checkpoint.Decode(data)
 	if err != nil {
 		result.Phase, result.Problem = Damaged, pipeline.Damaged(table, err)
 		return result
 	}
-	result.Phase, result.Position, result.Settled = capture.Following, &stored.Rows.Position.Stamp, &stored.Rows.Settled
+	result.Phase, result.Position, result.Settled = health.Following, &stored.Rows.Position.Stamp, &stored.Rows.Settled
 	result.LagSeconds = new(max(0, int64(time.Since(result.Position.Time())/time.Second)))
 	if stored.Backfill != nil {
-		result.Phase, result.Backfill = capture.Backfilling, &Backfill{Rows: stored.Backfill.Rows, Total: stored.Backfill.Total}
-		if stored.Backfill.From != capture.Beginning {
+		result.Phase, result.Backfill = health.Backfilling, &Backfill{Rows: stored.Backfill.Rows, Total: stored.Backfill.Total}
+		if stored.Backfill.From != servicenow.Beginning {
 			result.Backfill.From = &stored.Backfill.From
 		}
 	}

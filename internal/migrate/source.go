@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/snconnect/snconnect/internal/capture"
+	"github.com/snconnect/snconnect/internal/capture/scan"
 	"github.com/snconnect/snconnect/internal/capture/shape"
 	"github.com/snconnect/snconnect/internal/servicenow"
 )
@@ -98,7 +99,7 @@ func (m *migration) query(key string) string {
 }
 
 func (m *migration) pageSize(key string, fallback int) int {
-	return min(m.number(key, fmt.Sprintf("page_size, which is at most %d", capture.MaxPageSize), fallback, 1), capture.MaxPageSize)
+	return min(m.number(key, fmt.Sprintf("page_size, which is at most %d", scan.MaxPageSize), fallback, 1), scan.MaxPageSize)
 }
 
 // startAt returns --start-from, or else the key's time, or else fallback.

@@ -11,6 +11,7 @@ import (
 	"github.com/redpanda-data/benthos/v4/public/service"
 
 	"github.com/snconnect/snconnect/internal/capture"
+	"github.com/snconnect/snconnect/internal/capture/checkpoint"
 	"github.com/snconnect/snconnect/internal/components/boltcache"
 	"github.com/snconnect/snconnect/internal/plugin/cachetraits"
 	"github.com/snconnect/snconnect/internal/plugin/tableinput"
@@ -23,7 +24,7 @@ var ErrReaderRunning = errors.New("a reader is running")
 
 // Checkpoints is a source's open checkpoint cache.
 type Checkpoints struct {
-	capture.Cache
+	checkpoint.Cache
 	cachetraits.Traits
 
 	source *Source
@@ -86,6 +87,11 @@ func (c *Checkpoints) Key(table *capture.TableConfig) string {
 	return c.source.Reader.CheckpointKeyOf(table)
 }
 
+// Store returns the store of a table's checkpoint.
+func (c *Checkpoints) Store(table *capture.TableConfig) *checkpoint.Store {
+	return checkpoint.NewStore(c, c.Key(table))
+}
+
 // Stored returns a table's checkpoint as it is stored, however damaged.
 func (c *Checkpoints) Stored(ctx context.Context, table *capture.TableConfig) (data []byte, found bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, cacheTimeout)
@@ -116,10 +122,10 @@ func Damaged(table *capture.TableConfig, cause error) string {
 }
 
 // Refusal says why the reader would not start from a checkpoint, or is "".
-func Refusal(table *capture.TableConfig, stored capture.Checkpoint) string {
-	if stored.Selection == table.Selection() || table.OnQueryChange != capture.RefuseChange {
+func Refusal(table *capture.TableConfig, stored checkpoint.Checkpoint) string {
+	if stored.Scope == table.Scope() || table.OnQueryChange != capture.RefuseChange {
 		return ""
 	}
 	return fmt.Sprintf("the checkpoint was made for %v, and the pipeline now has %v; run `snconnect checkpoint reset --table %s` with "+
-		"--accept-filter to keep the position, or with --to beginning to start again", stored.Selection, table.Selection(), table.Alias)
+		"--accept-filter to keep the position, or with --to beginning to start again", stored.Scope, table.Scope(), table.Alias)
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/snconnect/snconnect/internal/capture"
+	"github.com/snconnect/snconnect/internal/capture/checkpoint"
 	"github.com/snconnect/snconnect/internal/plugin/cachetraits"
 	"github.com/snconnect/snconnect/internal/wait"
 )
@@ -36,7 +37,7 @@ func (c *Checkpoints) Watch(ctx context.Context, tables []*capture.TableConfig) 
 		}
 		w.seen[table] = data
 		// Only an orderly stop writes Sent.
-		if stored, err := capture.DecodeCheckpoint(data); err == nil && len(stored.Rows.Sent) == 0 && c.Reach != cachetraits.OneProcess {
+		if stored, err := checkpoint.Decode(data); err == nil && len(stored.Rows.Sent) == 0 && c.Reach != cachetraits.OneProcess {
 			length = max(length, min(table.PollInterval+watchMargin, longestWatch))
 		}
 	}
@@ -73,12 +74,11 @@ func (w *Watch) TakeOver(ctx context.Context) error {
 		return nil
 	}
 	for table, data := range w.seen {
-		stored, err := capture.DecodeCheckpoint(data)
+		stored, err := checkpoint.Decode(data)
 		if err != nil {
 			continue // No reader runs on one that is absent or damaged.
 		}
-		stored.Owner = stored.Owner.Succeed()
-		if err := capture.StoreCheckpoint(ctx, w.checkpoints, w.checkpoints.Key(table), stored); err != nil {
+		if err := w.checkpoints.Store(table).Replace(ctx, &stored); err != nil {
 			return err
 		}
 		if w.seen[table], err = stored.Encode(); err != nil {

@@ -8,6 +8,13 @@ import (
 // Stamp is a date-time as the instance stores it: whole seconds since 1970, UTC.
 type Stamp int64
 
+const (
+	// Beginning is before every stamp: the first second of the year 1.
+	Beginning Stamp = -62135596800
+	// Day is a difference of stamps.
+	Day Stamp = 24 * 60 * 60
+)
+
 // StampOf rounds t down to its second.
 func StampOf(t time.Time) Stamp { return Stamp(t.Unix()) }
 
@@ -34,3 +41,6 @@ func (s *Stamp) UnmarshalText(text []byte) (err error) {
 	*s, err = ParseStamp(string(text))
 	return err
 }
+
+// Seconds is d as a difference of stamps. It rounds up, since they have no finer unit.
+func Seconds(d time.Duration) Stamp { return Stamp((d + time.Second - 1) / time.Second) }

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/snconnect/snconnect/internal/capture"
+	"github.com/snconnect/snconnect/internal/servicenow"
 )
 
 const (
@@ -130,7 +131,7 @@ func dumpEntry(stamp, mod string, hasStampColumn bool) (e entry, err error) {
 		if err != nil {
 			return e, fmt.Errorf("the stamp %w", err)
 		}
-		e.stamp = capture.Stamp(at.Unix())
+		e.stamp = servicenow.Stamp(at.Unix())
 	}
 	return e, nil
 }

@@ -3,17 +3,18 @@ package verify
 import (
 	"strings"
 
-	"github.com/snconnect/snconnect/internal/capture"
+	"github.com/snconnect/snconnect/internal/capture/emit"
+	"github.com/snconnect/snconnect/internal/servicenow"
 )
 
 // row is one that the pipeline should have written.
 type row struct {
 	id    rowID
-	stamp capture.Stamp
+	stamp servicenow.Stamp
 	mod   int32
 }
 
-func rowOf(id rowID, event *capture.Event) row {
+func rowOf(id rowID, event *emit.Event) row {
 	state := versionOf(event)
 	return row{id: id, stamp: state.stamp, mod: state.mod}
 }

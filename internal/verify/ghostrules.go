@@ -9,7 +9,7 @@ import (
 type ghostRules struct {
 	policy GhostPolicy
 	// since and before are the times that were asked for; nil when not given.
-	since, before *capture.Stamp
+	since, before *servicenow.Stamp
 }
 
 func (g ghostRules) removesDeleted(t *comparedTable) bool {
@@ -27,12 +27,12 @@ func (g ghostRules) distrustsQuery(t *comparedTable) bool {
 }
 
 // answersFor reports whether the pipeline was to delete a row that went at the given time.
-func (g ghostRules) answersFor(t *comparedTable, at capture.Stamp) bool {
+func (g ghostRules) answersFor(t *comparedTable, at servicenow.Stamp) bool {
 	since := g.since
 	if since == nil && g.policy == AutoGhosts {
 		if since = t.window.Since; !t.Table.Start.At.IsZero() {
 			since = new(servicenow.StampOf(t.Table.Start.At))
 		}
 	}
-	return (since == nil || *since == capture.Beginning || at >= *since) && (g.before == nil || at < *g.before)
+	return (since == nil || *since == servicenow.Beginning || at >= *since) && (g.before == nil || at < *g.before)
 }

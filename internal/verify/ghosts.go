@@ -8,7 +8,9 @@ import (
 	"sync"
 
 	"github.com/snconnect/snconnect/internal/capture"
+	"github.com/snconnect/snconnect/internal/capture/emit"
 	"github.com/snconnect/snconnect/internal/pipeline"
+	"github.com/snconnect/snconnect/internal/servicenow"
 )
 
 // ghostFinder looks for records of rows that have gone, and adds them to their tables' differences.
@@ -98,7 +100,7 @@ func (g *ghostFinder) mayHaveGoneInWindow(ctx context.Context, t *comparedTable,
 func (g *ghostFinder) listDeparted(ctx context.Context, t *comparedTable) (map[rowID]bool, error) {
 	departed := map[rowID]bool{}
 	if t.Table.Deletes != capture.DeletesOff {
-		deleted, err := t.DeletedSince(ctx, *t.window.Since)
+		deleted, err := t.Audit().DeletedSince(ctx, *t.window.Since)
 		if err != nil {
 			return nil, err
 		}
@@ -111,7 +113,7 @@ func (g *ghostFinder) listDeparted(ctx context.Context, t *comparedTable) (map[r
 	}
 	var mu sync.Mutex
 	changed := capture.Rows{Since: t.window.Since, Before: t.window.Before, IgnoreQuery: true}
-	return departed, t.Scan(ctx, changed, func(batch *capture.Batch) error {
+	return departed, t.Scan(ctx, changed, func(batch *emit.Batch) error {
 		mu.Lock()
 		defer mu.Unlock()
 		for _, event := range batch.Events {
@@ -128,13 +130,13 @@ func (g *ghostFinder) goneFrom(ctx context.Context, t *comparedTable, suspects [
 	if err != nil {
 		return nil, 0, err
 	}
-	var audited map[string]capture.Stamp
+	var audited map[string]servicenow.Stamp
 	if t.Table.Deletes != capture.DeletesOff {
-		if audited, err = t.DeletedAt(ctx, where.gone); err != nil {
+		if audited, err = t.Audit().DeletedAt(ctx, where.gone); err != nil {
 			return nil, 0, err
 		}
 	}
-	removals := &capture.Batch{Table: t.Table}
+	removals := t.BatchOf()
 	for _, d := range suspects {
 		text := strings.ToLower(g.names.text(d.id))
 		_, matches := where.matching[d.id]

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/snconnect/snconnect/internal/capture"
+	"github.com/snconnect/snconnect/internal/capture/emit"
 	"github.com/snconnect/snconnect/internal/capture/shape"
 	"github.com/snconnect/snconnect/internal/plugin/meta"
 )
@@ -31,7 +32,7 @@ type mark struct {
 
 // example is what the pipeline would write for a known event.
 type example struct {
-	event  *capture.Event
+	event  *emit.Event
 	record *record
 }
 
@@ -72,7 +73,7 @@ func holdsMod(e example, text string) bool {
 func (l *layout) learn(table *capture.TableConfig, examples []example) {
 	var rows, deletes []example
 	for _, e := range examples {
-		if e.event.Operation == capture.OpDelete {
+		if e.event.Operation == emit.OpDelete {
 			deletes = append(deletes, e)
 		} else {
 			rows = append(rows, e)
@@ -199,10 +200,10 @@ func (l *layout) version(r *record) (v version, learnt bool) {
 }
 
 func (l *layout) isDelete(r *record) bool {
-	switch operation := capture.Operation(r.header(meta.Operation)); {
-	case r.Value == nil, operation == capture.OpDelete:
+	switch operation := emit.Operation(r.header(meta.Operation)); {
+	case r.Value == nil, operation == emit.OpDelete:
 		return true
-	case operation == capture.OpRead, operation == capture.OpInsert, operation == capture.OpUpdate:
+	case operation == emit.OpRead, operation == emit.OpInsert, operation == emit.OpUpdate:
 		return false
 	}
 	return slices.ContainsFunc(l.marks, func(m mark) bool { return r.at(m.place) == m.text }) ||

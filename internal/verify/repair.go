@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/snconnect/snconnect/internal/capture"
+	"github.com/snconnect/snconnect/internal/capture/emit"
 	"github.com/snconnect/snconnect/internal/plugin/tableinput"
 )
 
@@ -103,7 +104,7 @@ func (r *repairer) repairTable(ctx context.Context, t *comparedTable) error {
 }
 
 // freshRows fetches the rows to send, and makes the differences expect them as they are now.
-func (r *repairer) freshRows(ctx context.Context, t *comparedTable, part []difference) (*capture.Batch, error) {
+func (r *repairer) freshRows(ctx context.Context, t *comparedTable, part []difference) (*emit.Batch, error) {
 	var ids []string
 	for _, d := range part {
 		if isMendable(d) && d.finding != ghost {
@@ -115,7 +116,7 @@ func (r *repairer) freshRows(ctx context.Context, t *comparedTable, part []diffe
 		return nil, err
 	}
 	// Of a view's rows that share an id, the newest has to come last.
-	slices.SortStableFunc(batch.Events, func(a, b capture.Event) int { return int(a.Stamp - b.Stamp) })
+	slices.SortStableFunc(batch.Events, func(a, b emit.Event) int { return int(a.Stamp - b.Stamp) })
 	now := map[rowID][]expectation{}
 	err = r.scanner.expect(ctx, t, batch, true, func(read row, expected []expectation) { now[read.id] = expected })
 	for i := range part {
@@ -134,12 +135,12 @@ func (r *repairer) freshRows(ctx context.Context, t *comparedTable, part []diffe
 }
 
 // freshRemovals looks each ghost up once more, in case it has been restored.
-func (r *repairer) freshRemovals(ctx context.Context, t *comparedTable, part []difference) (*capture.Batch, error) {
+func (r *repairer) freshRemovals(ctx context.Context, t *comparedTable, part []difference) (*emit.Batch, error) {
 	where, err := locate(ctx, t, r.names, slices.DeleteFunc(slices.Clone(part), func(d difference) bool { return d.finding != ghost }))
 	if err != nil {
 		return nil, err
 	}
-	batch, sent := &capture.Batch{Table: t.Table}, map[rowID]bool{}
+	batch, sent := t.BatchOf(), map[rowID]bool{}
 	for i := range part {
 		d := &part[i]
 		_, isBack := where.matching[d.id]

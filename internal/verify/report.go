@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/snconnect/snconnect/internal/capture"
+	"github.com/snconnect/snconnect/internal/servicenow"
 )
 
 const (
@@ -42,21 +42,21 @@ type Report struct {
 
 // TableReport is one table's comparison. Its lists hold ids.
 type TableReport struct {
-	Instance       string         `json:"instance"`
-	Table          string         `json:"table"`
-	Alias          string         `json:"alias"`
-	Query          string         `json:"query"`
-	Since          *capture.Stamp `json:"since"`
-	Until          *capture.Stamp `json:"until"`
-	Topics         []string       `json:"topics"`
-	Counts         Counts         `json:"counts"`
-	InstanceSHA256 string         `json:"instance_sha256"`
-	TopicSHA256    string         `json:"topic_sha256"`
-	Missing        []string       `json:"missing"`
-	Stale          []string       `json:"stale"`
-	Ghost          []string       `json:"ghost"`
-	Unknown        []string       `json:"unknown"`
-	Changing       []string       `json:"changing"`
+	Instance       string            `json:"instance"`
+	Table          string            `json:"table"`
+	Alias          string            `json:"alias"`
+	Query          string            `json:"query"`
+	Since          *servicenow.Stamp `json:"since"`
+	Until          *servicenow.Stamp `json:"until"`
+	Topics         []string          `json:"topics"`
+	Counts         Counts            `json:"counts"`
+	InstanceSHA256 string            `json:"instance_sha256"`
+	TopicSHA256    string            `json:"topic_sha256"`
+	Missing        []string          `json:"missing"`
+	Stale          []string          `json:"stale"`
+	Ghost          []string          `json:"ghost"`
+	Unknown        []string          `json:"unknown"`
+	Changing       []string          `json:"changing"`
 }
 
 // Counts are of rows, except that Ghost and LeftBehind are of records.

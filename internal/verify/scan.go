@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/snconnect/snconnect/internal/capture"
+	"github.com/snconnect/snconnect/internal/capture/emit"
 	"github.com/snconnect/snconnect/internal/capture/shape"
 	"github.com/snconnect/snconnect/internal/pipeline"
 	"github.com/snconnect/snconnect/internal/servicenow"
@@ -33,7 +34,7 @@ func (s *scanner) scan(ctx context.Context, t *comparedTable) (err error) {
 	}
 	bar := s.options.Progress.Start("Comparing "+t.Table.Alias, func() int { return t.Count(ctx, t.window) })
 	defer bar.Finish()
-	return t.Scan(ctx, t.window, func(batch *capture.Batch) error {
+	return t.Scan(ctx, t.window, func(batch *emit.Batch) error {
 		defer bar.Add(len(batch.Events))
 		return s.expect(ctx, t, batch, t.window.Whole, func(r row, expected []expectation) {
 			if len(expected) == 0 {
@@ -96,7 +97,7 @@ func (s *scanner) windowOf(t *comparedTable) (capture.Rows, error) {
 		s.remarks.note("%s has a start_from, so it was compared from %v: that or the oldest record, whichever is earlier. --since overrides this.",
 			conf.Alias, *window.Since)
 	}
-	if window.Since != nil && *window.Since == capture.Beginning {
+	if window.Since != nil && *window.Since == servicenow.Beginning {
 		window.Since = nil
 	}
 	return window, nil
@@ -104,7 +105,7 @@ func (s *scanner) windowOf(t *comparedTable) (capture.Rows, error) {
 
 // expect calls each, under the lock, with every row of a batch and what the topics should hold for it. That is nothing
 // for a row that the pipeline drops.
-func (s *scanner) expect(ctx context.Context, t *comparedTable, batch *capture.Batch, whole bool, each func(row, []expectation)) error {
+func (s *scanner) expect(ctx context.Context, t *comparedTable, batch *emit.Batch, whole bool, each func(row, []expectation)) error {
 	deliveries, err := t.rehearse(ctx, batch)
 	if err != nil {
 		return err

@@ -7,8 +7,10 @@ import (
 	"time"
 
 	"github.com/snconnect/snconnect/internal/capture"
+	"github.com/snconnect/snconnect/internal/capture/emit"
 	"github.com/snconnect/snconnect/internal/pipeline"
 	"github.com/snconnect/snconnect/internal/plugin/tableinput"
+	"github.com/snconnect/snconnect/internal/servicenow"
 )
 
 // comparedTable is a table, and what has been found out about it.
@@ -21,9 +23,9 @@ type comparedTable struct {
 	seen     capture.Visibility
 
 	// A change counts as made during the run if it is stamped from began on, and is not among those already there.
-	began         capture.Stamp
+	began         servicenow.Stamp
 	recent        map[rowID]version
-	recentDeletes map[string]capture.Stamp
+	recentDeletes map[string]servicenow.Stamp
 	// window is what was scanned.
 	window capture.Rows
 
@@ -48,17 +50,17 @@ func (t *comparedTable) changedDuringRun(r row) bool {
 }
 
 // rehearse returns what the pipeline would write for each event.
-func (t *comparedTable) rehearse(ctx context.Context, batch *capture.Batch) ([][]pipeline.Delivery, error) {
+func (t *comparedTable) rehearse(ctx context.Context, batch *emit.Batch) ([][]pipeline.Delivery, error) {
 	return t.rehearsal.Run(ctx, tableinput.NewMessages(t.host()).Of(batch))
 }
 
-func (t *comparedTable) inWindow(stamp capture.Stamp) bool {
+func (t *comparedTable) inWindow(stamp servicenow.Stamp) bool {
 	return (t.window.Since == nil || stamp >= *t.window.Since) && (t.window.Before == nil || stamp < *t.window.Before)
 }
 
 // isRecent reports whether a reader that is keeping up may still come to the change.
 func (t *comparedTable) isRecent(d difference) bool {
-	return d.stamp >= t.began-capture.Stamp((t.source.Reader.LateCommitWindow+2*t.Table.PollInterval+waitMargin)/time.Second)
+	return d.stamp >= t.began-servicenow.Stamp((t.source.Reader.LateCommitWindow+2*t.Table.PollInterval+waitMargin)/time.Second)
 }
 
 // noteRecentChanges lists the present second, since a stamp alone cannot tell a change just before the run, which must
@@ -70,7 +72,7 @@ func (t *comparedTable) noteRecentChanges(ctx context.Context, ignoreQuery bool)
 		return nil
 	}
 	var mu sync.Mutex
-	err = t.Scan(ctx, capture.Rows{Since: &t.began, IgnoreQuery: ignoreQuery}, func(batch *capture.Batch) error {
+	err = t.Scan(ctx, capture.Rows{Since: &t.began, IgnoreQuery: ignoreQuery}, func(batch *emit.Batch) error {
 		mu.Lock()
 		defer mu.Unlock()
 		for i := range batch.Events {
@@ -79,7 +81,7 @@ func (t *comparedTable) noteRecentChanges(ctx context.Context, ignoreQuery bool)
 		return nil
 	})
 	if err == nil && t.Table.Deletes != capture.DeletesOff {
-		t.recentDeletes, err = t.DeletedSince(ctx, t.began)
+		t.recentDeletes, err = t.Audit().DeletedSince(ctx, t.began)
 	}
 	return err
 }

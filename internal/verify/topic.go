@@ -8,7 +8,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/snconnect/snconnect/internal/capture"
 	"github.com/snconnect/snconnect/internal/kafka"
 	"github.com/snconnect/snconnect/internal/pipeline"
 	"github.com/snconnect/snconnect/internal/plugin/meta"
@@ -31,12 +30,12 @@ type topic struct {
 	keyed map[uint64]rowID
 
 	records, unreadable int
-	oldest              capture.Stamp
+	oldest              servicenow.Stamp
 }
 
 // entry is small, since there is one for every row.
 type entry struct {
-	stamp capture.Stamp
+	stamp servicenow.Stamp
 	// content is 0 unless it is needed.
 	content   uint64
 	mod       int32

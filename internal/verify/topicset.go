@@ -9,7 +9,7 @@ import (
 	"os"
 	"slices"
 
-	"github.com/snconnect/snconnect/internal/capture"
+	"github.com/snconnect/snconnect/internal/capture/emit"
 	"github.com/snconnect/snconnect/internal/pipeline"
 )
 
@@ -101,7 +101,7 @@ func (s *topicSet) discover(ctx context.Context, t *comparedTable) error {
 	}
 	if len(batch.Events) == 0 {
 		body := fmt.Appendf(nil, `{%q:%q,%q:%q}`, t.Table.IDField, inventedID, t.Table.CursorField, t.began)
-		batch.Events = []capture.Event{{Operation: capture.OpRead, ID: inventedID, Stamp: t.began, Stamped: true, ModCount: -1, Body: body}}
+		batch.Events = []emit.Event{{Operation: emit.OpRead, ID: inventedID, Stamp: t.began, Stamped: true, ModCount: -1, Body: body}}
 	}
 	deliveries, err := t.rehearse(ctx, batch)
 	if err != nil {
@@ -111,7 +111,7 @@ func (s *topicSet) discover(ctx context.Context, t *comparedTable) error {
 }
 
 // learn takes in the topics that are new for the table.
-func (s *topicSet) learn(ctx context.Context, t *comparedTable, batch *capture.Batch, deliveries [][]pipeline.Delivery) error {
+func (s *topicSet) learn(ctx context.Context, t *comparedTable, batch *emit.Batch, deliveries [][]pipeline.Delivery) error {
 	examples := map[*topic][]example{}
 	for i := range deliveries {
 		for _, d := range deliveries[i] {
@@ -126,7 +126,7 @@ func (s *topicSet) learn(ctx context.Context, t *comparedTable, batch *capture.B
 	if len(examples) == 0 {
 		return nil
 	}
-	removal := &capture.Batch{Table: t.Table, Events: []capture.Event{t.Removal(inventedID, t.began)}}
+	removal := t.BatchOf(t.Removal(inventedID, t.began))
 	removals, err := t.rehearse(ctx, removal)
 	if err != nil {
 		return err

@@ -11,9 +11,9 @@ import (
 	"io"
 	"time"
 
-	"github.com/snconnect/snconnect/internal/capture"
 	"github.com/snconnect/snconnect/internal/fatal"
 	"github.com/snconnect/snconnect/internal/pipeline"
+	"github.com/snconnect/snconnect/internal/servicenow"
 )
 
 // GhostPolicy says which records of rows that have gone are a loss.
@@ -31,7 +31,7 @@ type Options struct {
 	// Aliases choose tables; none means all.
 	Aliases []string
 	// Since is inclusive and Before exclusive; nil when not given.
-	Since, Before *capture.Stamp
+	Since, Before *servicenow.Stamp
 	// Content compares values as well as versions.
 	Content bool
 	Ghosts  GhostPolicy

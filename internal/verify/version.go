@@ -7,24 +7,24 @@ import (
 	"strings"
 	"time"
 
-	"github.com/snconnect/snconnect/internal/capture"
+	"github.com/snconnect/snconnect/internal/capture/emit"
 	"github.com/snconnect/snconnect/internal/servicenow"
 )
 
 const (
-	noStamp capture.Stamp = math.MinInt64
-	noMod   int32         = -1
+	noStamp servicenow.Stamp = math.MinInt64
+	noMod   int32            = -1
 )
 
 // version tells one state of a row from another.
 type version struct {
-	stamp capture.Stamp
+	stamp servicenow.Stamp
 	mod   int32
 }
 
 var noVersion = version{stamp: noStamp, mod: noMod}
 
-func versionOf(event *capture.Event) version {
+func versionOf(event *emit.Event) version {
 	v := version{stamp: noStamp, mod: int32(event.ModCount)}
 	if event.Stamped {
 		v.stamp = event.Stamp
@@ -58,7 +58,7 @@ func (v version) modText() string {
 }
 
 // parseStamp reads the spellings that programs write: the instance's, ISO 8601, and a count since 1970.
-func parseStamp(text string) (capture.Stamp, bool) {
+func parseStamp(text string) (servicenow.Stamp, bool) {
 	if len(text) < 10 {
 		return noStamp, false
 	}
@@ -70,7 +70,7 @@ func parseStamp(text string) (capture.Stamp, bool) {
 		for range (len(text) - 10) / 3 { // milliseconds, microseconds or nanoseconds
 			count /= 1000
 		}
-		return capture.Stamp(count), true
+		return servicenow.Stamp(count), true
 	}
 	for _, layout := range []string{time.DateTime, time.RFC3339, "2006-01-02T15:04:05"} {
 		if at, err := time.Parse(layout, text); err == nil {

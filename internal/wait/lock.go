@@ -14,6 +14,9 @@ type Lock struct {
 
 // Lock waits for the lock. After an error it is not held.
 func (l *Lock) Lock(ctx context.Context) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
 	l.once.Do(func() { l.held = make(chan struct{}, 1) })
 	return Send(ctx, l.held, struct{}{})
 }

@@ -12,10 +12,10 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/snconnect/snconnect/internal/capture"
 	"github.com/snconnect/snconnect/internal/checkpoints"
 	"github.com/snconnect/snconnect/internal/command/pipelinecli"
 	"github.com/snconnect/snconnect/internal/pipeline"
+	"github.com/snconnect/snconnect/internal/servicenow"
 )
 
 func showCommand() *cli.Command {
@@ -58,7 +58,7 @@ func showCommand() *cli.Command {
 }
 
 func printStates(out io.Writer, states []checkpoints.State) error {
-	text := func(stamp *capture.Stamp) string {
+	text := func(stamp *servicenow.Stamp) string {
 		if stamp == nil {
 			return "-"
 		}

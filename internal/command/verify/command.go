@@ -68,7 +68,7 @@ func (o *options) parse() error {
 		return errors.New("--content needs the topics, since a dump holds no values")
 	}
 	if strings.EqualFold(o.sinceText, "beginning") {
-		o.Since = new(capture.Beginning)
+		o.Since = new(servicenow.Beginning)
 	} else if o.sinceText != "" {
 		at, err := capture.ParseTime(o.sinceText)
 		if err != nil {

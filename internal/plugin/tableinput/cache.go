@@ -8,12 +8,12 @@ import (
 
 	"github.com/redpanda-data/benthos/v4/public/service"
 
-	"github.com/snconnect/snconnect/internal/capture"
+	"github.com/snconnect/snconnect/internal/capture/checkpoint"
 	"github.com/snconnect/snconnect/internal/plugin/cachetraits"
 )
 
 // Cache returns the cache resource with the given label as a store for checkpoints.
-func Cache(res *service.Resources, label string) (capture.Cache, error) {
+func Cache(res *service.Resources, label string) (checkpoint.Cache, error) {
 	if !res.HasCache(label) {
 		return nil, fmt.Errorf("checkpoint_cache: there is no cache resource labelled %q; add one under cache_resources, "+
 			"such as `- {label: %s, bolt: {path: ./cursors.db}}`", label, label)

@@ -3,7 +3,7 @@ package tableinput
 import (
 	"github.com/redpanda-data/benthos/v4/public/service"
 
-	"github.com/snconnect/snconnect/internal/capture"
+	"github.com/snconnect/snconnect/internal/capture/emit"
 	"github.com/snconnect/snconnect/internal/capture/shape"
 	"github.com/snconnect/snconnect/internal/plugin/commonschema"
 	"github.com/snconnect/snconnect/internal/plugin/meta"
@@ -13,7 +13,7 @@ import (
 type Messages struct {
 	host string
 	// schemas keeps one metadata value per table for as long as its schema lasts, which lets encoders cache by identity.
-	schemas map[*capture.TableConfig]schemaMetadata
+	schemas map[*emit.Table]schemaMetadata
 }
 
 type schemaMetadata struct {
@@ -23,11 +23,11 @@ type schemaMetadata struct {
 
 // NewMessages takes the instance's host.
 func NewMessages(host string) *Messages {
-	return &Messages{host: host, schemas: map[*capture.TableConfig]schemaMetadata{}}
+	return &Messages{host: host, schemas: map[*emit.Table]schemaMetadata{}}
 }
 
 // Of converts a batch.
-func (m *Messages) Of(batch *capture.Batch) service.MessageBatch {
+func (m *Messages) Of(batch *emit.Batch) service.MessageBatch {
 	schema := m.schemas[batch.Table]
 	if batch.Schema != nil && batch.Schema != schema.schema {
 		schema = schemaMetadata{schema: batch.Schema, value: commonschema.Metadata(batch.Schema)}
@@ -35,7 +35,7 @@ func (m *Messages) Of(batch *capture.Batch) service.MessageBatch {
 	}
 	// Boxed once, since converting a string for every message would allocate.
 	var table, alias, host any = batch.Table.Name, batch.Table.Alias, m.host
-	operations := map[capture.Operation]any{}
+	operations := map[emit.Operation]any{}
 
 	messages := make(service.MessageBatch, len(batch.Events))
 	for i, event := range batch.Events {

@@ -6,6 +6,8 @@ import (
 	"github.com/redpanda-data/benthos/v4/public/service"
 
 	"github.com/snconnect/snconnect/internal/capture"
+	"github.com/snconnect/snconnect/internal/capture/emit"
+	"github.com/snconnect/snconnect/internal/capture/health"
 )
 
 const tableMetricsInterval = 500 * time.Millisecond
@@ -44,8 +46,8 @@ func newTableMetrics(registry *service.Metrics, host string, aliases []string) *
 	return m
 }
 
-func (m *tableMetrics) sent(batch *capture.Batch) {
-	counts := map[capture.Operation]int64{}
+func (m *tableMetrics) sent(batch *emit.Batch) {
+	counts := map[emit.Operation]int64{}
 	for i := range batch.Events {
 		counts[batch.Events[i].Operation]++
 	}
@@ -83,9 +85,9 @@ func (m *tableMetrics) update(statuses []capture.Status) {
 		m.duplicates.Incr(status.Duplicates-before.Duplicates, m.host, alias)
 		m.skipped.Incr(status.Skipped-before.Skipped, m.host, alias)
 		m.share.SetFloat64(status.BackfillShare, m.host, alias)
-		m.assigned.Set(oneIf(status.Phase != capture.Standby), m.host, alias)
-		m.parked.Set(oneIf(status.Phase == capture.Parked), m.host, alias)
-		m.failing.Set(oneIf(status.Phase != capture.Parked && status.Problem != nil), m.host, alias)
+		m.assigned.Set(oneIf(status.Phase != health.Standby), m.host, alias)
+		m.parked.Set(oneIf(status.Phase == health.Parked), m.host, alias)
+		m.failing.Set(oneIf(status.Phase != health.Parked && status.Problem != nil), m.host, alias)
 		m.cacheFailing.Set(oneIf(status.CacheFailing), m.host, alias)
 		m.lag.SetFloat64(status.Lag.Seconds(), m.host, alias)
 		m.oldestSent.SetFloat64(status.OldestUnacked.Seconds(), m.host, alias)

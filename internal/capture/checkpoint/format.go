@@ -1,0 +1,85 @@
+package checkpoint
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/crc32"
+
+	"github.com/snconnect/snconnect/internal/servicenow"
+)
+
+const (
+	formatVersion = 1
+	// MaxBytes is several times the largest checkpoint that a reader writes.
+	MaxBytes = 4 << 20
+)
+
+type envelope struct {
+	Version int `json:"version"`
+	// Checksum is the CRC-32 of State without white space.
+	Checksum string          `json:"checksum"`
+	State    json.RawMessage `json:"state"`
+}
+
+func checksum(state []byte) string { return fmt.Sprintf("%08x", crc32.ChecksumIEEE(state)) }
+
+// Encode returns the stored form.
+func (c *Checkpoint) Encode() ([]byte, error) {
+	state, err := json.Marshal(c)
+	if err != nil {
+		return nil, err
+	}
+	return fmt.Appendf(nil, `{"version":%d,"checksum":"%s","state":%s}`, formatVersion, checksum(state), state), nil
+}
+
+// Decode reads the stored form. Anything torn, altered or from a later release is an error.
+func Decode(data []byte) (Checkpoint, error) {
+	var stored envelope
+	switch {
+	case len(data) == 0:
+		return Checkpoint{}, errors.New("it is empty, as after a crash in the middle of a write")
+	case len(data) > MaxBytes:
+		return Checkpoint{}, fmt.Errorf("it is larger than the limit of %d bytes", MaxBytes)
+	case json.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), &stored) != nil || stored.Version < 1:
+		return Checkpoint{}, errors.New("it is cut short, or is not an snconnect checkpoint")
+	case stored.Version > formatVersion:
+		return Checkpoint{}, fmt.Errorf("it has format version %d and this snconnect reads up to %d, so upgrade it", stored.Version, formatVersion)
+	}
+	var state bytes.Buffer
+	if json.Compact(&state, stored.State) != nil || checksum(state.Bytes()) != stored.Checksum {
+		return Checkpoint{}, errors.New("its checksum does not match, so it was damaged or edited")
+	}
+	var checkpoint Checkpoint
+	if err := json.Unmarshal(state.Bytes(), &checkpoint); err != nil {
+		return Checkpoint{}, fmt.Errorf("its content is not valid: %w", err)
+	}
+	if err := checkpoint.check(); err != nil {
+		return Checkpoint{}, fmt.Errorf("its content is not valid: %w", err)
+	}
+	return checkpoint, nil
+}
+
+func (c *Checkpoint) check() error {
+	errs := []error{c.Rows.check()}
+	if c.Deletes != nil {
+		errs = append(errs, c.Deletes.check())
+	}
+	if c.Backfill != nil {
+		for _, r := range c.Backfill.Ranges {
+			errs = append(errs, servicenow.CheckValue(r.After.ID), servicenow.CheckValue(r.Until.ID))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (t *Track) check() error {
+	switch {
+	case t.Settled > t.Position.Stamp:
+		return errors.New("settled is ahead of the position")
+	case len(t.Digests) > 0 && t.Slice < 1, len(t.Sent)%8 != 0:
+		return errors.New("the digests are incomplete")
+	}
+	return servicenow.CheckValue(t.Position.ID)
+}

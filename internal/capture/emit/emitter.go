@@ -1,0 +1,212 @@
+// Package emit is the only way by which a table's rows leave the reader.
+//
+// An Emitter drops repeats, keeps each key in order, and notes the progress that its rows stand for in the same step as
+// it sends them, so no checkpoint can cover an unsent row. Its Outbox follows acknowledgements, and all tables share
+// one Queue.
+package emit
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/snconnect/snconnect/internal/capture/checkpoint"
+	"github.com/snconnect/snconnect/internal/capture/health"
+	"github.com/snconnect/snconnect/internal/capture/shape"
+	"github.com/snconnect/snconnect/internal/servicenow"
+	"github.com/snconnect/snconnect/internal/wait"
+)
+
+// Config describes an Emitter.
+type Config struct {
+	Table   *Table
+	Shaper  *shape.Shaper
+	Outbox  *Outbox
+	Monitor *health.Monitor
+	// Window is how long after its stamp a change may become visible.
+	Window servicenow.Stamp
+	// MaxRemembered bounds the versions kept to tell late rows from ones already sent.
+	MaxRemembered int
+	// Deletes says that the table's deletes are followed. The checkpoint must then have a track for them.
+	Deletes bool
+}
+
+// Emitter sends one run of one table. It is safe for concurrent use.
+type Emitter struct {
+	conf Config
+
+	// stepping is held through a step, and so while a batch waits for the output.
+	stepping wait.Lock
+	// failure ended a step halfway. The logs then name rows that were not sent, so no later step may record them.
+	failure error
+
+	mu       sync.Mutex
+	progress checkpoint.Checkpoint // without the tracks that the logs stand for
+	rows     rowLog
+	deletes  *deleteLog // nil without Config.Deletes
+}
+
+// New returns an emitter that carries on from a checkpoint.
+func New(conf Config, from checkpoint.Checkpoint) *Emitter {
+	versionsFrom := func(track checkpoint.Track) *sentVersions {
+		return newSentVersions(conf.MaxRemembered, sliceWidth(conf.Window), track.Settled)
+	}
+	e := &Emitter{conf: conf, progress: from}
+	e.rows = rowLog{table: conf.Table, monitor: conf.Monitor, sent: versionsFrom(from.Rows), position: from.Rows.Position}
+	if conf.Deletes {
+		e.deletes = &deleteLog{table: conf.Table, handled: versionsFrom(*from.Deletes), position: from.Deletes.Position}
+	}
+	return e
+}
+
+// Snapshot sends rows that a snapshot has copied. Once they are out, left returns what remains of it, or nil.
+func (e *Emitter) Snapshot(ctx context.Context, rows []servicenow.Record, left func() *checkpoint.Backfill) error {
+	return e.step(ctx, func() []Event { return Reads(rows) }, func() { e.progress.Backfill = left() })
+}
+
+// Refreshed ends a snapshot that stands in for following the table, and that began at the given time.
+func (e *Emitter) Refreshed(ctx context.Context, began servicenow.Stamp) error {
+	return e.step(ctx, func() []Event { return nil }, func() {
+		e.progress.Backfill = nil
+		e.rows.moveTo(Mark{Position: checkpoint.Position{Stamp: began}, Settled: began})
+	})
+}
+
+// Changes sends those of the rows that are news, and a delete for those of the exits that are, then moves to a mark.
+func (e *Emitter) Changes(ctx context.Context, rows, exits []servicenow.Record, reached Mark) error {
+	return e.step(ctx, func() []Event { return append(e.rows.changes(rows), e.rows.exits(exits)...) }, func() { e.rows.moveTo(reached) })
+}
+
+// Deletions sends what the look-ups call for, then moves the audit's track to a mark.
+func (e *Emitter) Deletions(ctx context.Context, deletions []LookedUp, reached Mark) error {
+	return e.step(ctx, func() []Event { return e.deletes.events(deletions, e.rows.sent) }, func() {
+		e.progress.AuditSeen, e.deletes.position = true, reached.Position
+		e.deletes.handled.forgetBefore(reached.Settled)
+	})
+}
+
+// step sends the events that choose returns, then records the progress as advance leaves it. Both run under mu.
+func (e *Emitter) step(ctx context.Context, choose func() []Event, advance func()) error {
+	if err := e.stepping.Lock(ctx); err != nil {
+		return err
+	}
+	defer e.stepping.Unlock()
+	if e.failure != nil {
+		return e.failure
+	}
+	e.mu.Lock()
+	events := choose()
+	e.mu.Unlock()
+	if e.failure = e.send(ctx, events); e.failure != nil {
+		return e.failure
+	}
+
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	advance()
+	e.record()
+	return nil
+}
+
+// send keeps the order by key, except within a snapshot, where no id repeats.
+func (e *Emitter) send(ctx context.Context, events []Event) error {
+	if err := ShapeBodies(ctx, e.conf.Shaper, e.conf.Monitor, events); err != nil {
+		return err
+	}
+	schema := e.conf.Shaper.Schema()
+	for len(events) > 0 {
+		n, ordered := len(events), events[0].Operation != OpRead
+		if ordered {
+			n = e.conf.Table.distinctKeys(events)
+		}
+		if err := e.conf.Outbox.send(ctx, &Batch{Table: e.conf.Table, Events: events[:n:n], Schema: schema}, ordered); err != nil {
+			return err
+		}
+		events = events[n:]
+	}
+	return nil
+}
+
+func (e *Emitter) record() {
+	progress := e.progress
+	progress.Rows = e.rows.sent.track(e.rows.position)
+	if e.deletes != nil {
+		progress.Deletes = new(e.deletes.handled.track(e.deletes.position))
+	}
+	e.conf.Outbox.record(progress)
+
+	acked := e.conf.Outbox.Acknowledged()
+	e.rows.sent.confirm(acked.Rows)
+	if e.deletes != nil {
+		e.deletes.handled.confirm(*acked.Deletes)
+	}
+}
+
+// Begin ends the recognising. It returns the checkpoint without what was not recognised, and must precede every step.
+func (e *Emitter) Begin() checkpoint.Checkpoint {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.record()
+	return *e.conf.Outbox.Acknowledged()
+}
+
+// Final returns what has been acknowledged, with the versions named one by one so that a restart repeats none of them.
+// It is nil before Begin.
+func (e *Emitter) Final() *checkpoint.Checkpoint {
+	acked := e.conf.Outbox.Acknowledged()
+	if acked == nil {
+		return nil
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	final := *acked
+	final.Rows.Sent = e.rows.sent.acknowledged(final.Rows)
+	if e.deletes != nil {
+		final.Deletes = new(*final.Deletes)
+		final.Deletes.Sent = e.deletes.handled.acknowledged(*final.Deletes)
+	}
+	return &final
+}
+
+// RecogniseRows takes as sent those of the rows that list adds which the checkpoint vouches for.
+func (e *Emitter) RecogniseRows(list func(*RowListing) error) error {
+	stored := e.progress.Rows
+	listed := newSentVersions(e.conf.MaxRemembered, servicenow.Stamp(stored.Slice), stored.Settled)
+	if err := list(&RowListing{rowLog{table: e.conf.Table, sent: listed}}); err != nil {
+		return err
+	}
+	e.rows.sent.adopt(listed, stored, func(version) bool { return true })
+	return nil
+}
+
+// RecogniseDeletions does the same for the audit, after RecogniseRows. It returns those to look up again. With exits,
+// the tail sends a delete for a row outside the filter.
+func (e *Emitter) RecogniseDeletions(deletions []LookedUp, exits bool) []Deletion {
+	return e.deletes.recognise(deletions, *e.progress.Deletes, e.rows.sent, exits)
+}
+
+// Unsent keeps the rows that Changes would send as rows, or else as exits. It reuses the slice.
+func (e *Emitter) Unsent(rows []servicenow.Record, asExits bool) []servicenow.Record {
+	as := present
+	if asExits {
+		as = absent
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return slices.DeleteFunc(rows, func(row servicenow.Record) bool { return !e.rows.isNews(&row, as) })
+}
+
+// Newest returns the latest stamp of a row that was sent, and of one that there was no room to remember.
+func (e *Emitter) Newest() (sent, forgotten servicenow.Stamp) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.rows.sent.newest, e.rows.sent.forgotten
+}
+
+// Handled reports whether a deletion has been acted on, and whether for good, because its row has changed since.
+func (e *Emitter) Handled(d Deletion) (handled, forGood bool) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	outcome, handled := e.deletes.outcomeOf(d)
+	return handled, outcome.state == superseded
+}

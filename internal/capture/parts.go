@@ -1,0 +1,101 @@
+package capture
+
+import (
+	"cmp"
+	"context"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/snconnect/snconnect/internal/capture/emit"
+	"github.com/snconnect/snconnect/internal/capture/health"
+	"github.com/snconnect/snconnect/internal/capture/scan"
+	"github.com/snconnect/snconnect/internal/capture/shape"
+	"github.com/snconnect/snconnect/internal/capture/tail"
+	"github.com/snconnect/snconnect/internal/servicenow"
+	"github.com/snconnect/snconnect/internal/servicenow/catalog"
+)
+
+// common is what the tables of one reader have in common.
+type common struct {
+	conf     *Config
+	instance scan.Instance
+	audit    *tail.Audit
+	queue    *emit.Queue
+}
+
+func newCommon(conf Config) (common, error) {
+	if err := conf.Normalize(); err != nil {
+		return common{}, err
+	}
+	instance := scan.Instance{
+		Client: conf.Client, Catalog: catalog.New(conf.Client), Window: servicenow.Seconds(conf.LateCommitWindow),
+		Parallelism: conf.BackfillParallelism,
+		Pages:       semaphore.NewWeighted(int64(max(conf.Client.MaxConcurrent(), conf.BackfillParallelism))),
+	}
+	audit := tail.AuditConfig{Instance: instance, MaxRemembered: conf.MaxRemembered, Export: conf.StopWhenCaughtUp}
+	for _, table := range conf.Tables {
+		if table.Deletes != DeletesOff {
+			audit.Tables = append(audit.Tables, table.Name)
+			audit.Fastest = min(cmp.Or(audit.Fastest, table.PollInterval), table.PollInterval)
+			audit.Slowest = max(audit.Slowest, table.PollInterval)
+			audit.PageSize = max(audit.PageSize, table.PageSize)
+			audit.NoDomain = audit.NoDomain || table.NoDomain
+		}
+	}
+	audit.PageSize = cmp.Or(audit.PageSize, DefaultPageSize)
+	return common{conf: &conf, instance: instance, audit: tail.NewAudit(audit), queue: emit.NewQueue()}, nil
+}
+
+// access is the parts that read one table and need no checkpoint.
+type access struct {
+	monitor *health.Monitor
+	source  *scan.Source
+	prober  *scan.Prober
+	shaper  *shape.Shaper
+	audit   *tail.AuditReader
+}
+
+func (c common) newAccess(table *TableConfig, monitor *health.Monitor) access {
+	source := scan.NewSource(c.instance, table.scanTable(), monitor)
+	shaping := table.shapeConfig()
+	shaping.Warn = func(text string) { monitor.WarnOnce("%s", text) }
+	return access{
+		monitor: monitor, source: source, prober: scan.NewProber(source, scan.ProbeOptions{}),
+		shaper: shape.New(c.instance.Catalog, shaping), audit: c.audit.NewReader(monitor),
+	}
+}
+
+func (a access) probe(ctx context.Context) (scan.Probed, error) {
+	probed, err := a.prober.Probe(ctx)
+	if probed.HiddenPages > 0 {
+		a.monitor.WarnOnce("it has rows, but ACLs hide them all from the user; grant it a role that can read them")
+	}
+	return probed, err
+}
+
+func (a access) prepareShaper(ctx context.Context) error {
+	return a.monitor.Retry(ctx, func() error { return a.shaper.Prepare(ctx) })
+}
+
+func (t *TableConfig) scanTable() scan.Table {
+	return scan.Table{
+		Name: t.Name, IDField: t.IDField, CursorField: t.CursorField, Filter: t.Filter, Fields: t.Fields,
+		NeedsNoStamp: t.FullRefresh > 0, DisplayValues: t.Display != shape.DisplayFalse, ReferenceLinks: t.ReferenceLinks,
+		NoDomain: t.NoDomain, Category: t.Category, PageSize: t.PageSize, SkipBadRows: t.SkipBadRows,
+	}
+}
+
+func (t *TableConfig) emitTable() *emit.Table {
+	read := t.scanTable()
+	return &emit.Table{
+		Name: t.Name, Alias: t.Alias, IDField: t.IDField, Tombstones: t.Deletes == DeletesTombstone,
+		RepeatsIDs: read.RepeatsIDs(), StampInKey: read.StampsAnotherTable(), InsertOnly: read.IsInsertOnly(),
+	}
+}
+
+func (t *TableConfig) shapeConfig() shape.Config {
+	return shape.Config{
+		Table: t.Name, Mode: t.SchemaMode, Display: t.Display, ReferenceLinks: t.ReferenceLinks,
+		Fields: t.scanTable().RequestedFields(), Types: t.FieldTypes,
+	}
+}

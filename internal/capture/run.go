@@ -1,0 +1,144 @@
+package capture
+
+import (
+	"context"
+	"errors"
+
+	"github.com/snconnect/snconnect/internal/capture/checkpoint"
+	"github.com/snconnect/snconnect/internal/capture/emit"
+	"github.com/snconnect/snconnect/internal/capture/health"
+	"github.com/snconnect/snconnect/internal/capture/scan"
+	"github.com/snconnect/snconnect/internal/capture/tail"
+)
+
+// run reads one table from its stored checkpoint until a failure or a stop.
+type run struct {
+	common common
+	table  *TableConfig
+	events *emit.Table
+	access access
+	saver  *saver
+	outbox *emit.Outbox
+	// mayRead waits until this process is known to be the table's reader.
+	mayRead func(context.Context) error
+	// sawEmpty reports that the table has nothing to read, so that it shows no lag.
+	sawEmpty func()
+
+	// emitter is nil until the checkpoint has been taken.
+	emitter *emit.Emitter
+}
+
+// read returns nil once the table has caught up and everything is acknowledged, which only StopWhenCaughtUp allows.
+func (r *run) read(ctx context.Context) error {
+	poller, err := r.open(ctx)
+	if err != nil {
+		return err
+	}
+	working, stop := context.WithCancelCause(ctx)
+	saving := make(chan struct{})
+	go func() {
+		defer close(saving)
+		stop(r.saver.follow(working, r.outbox))
+	}()
+	if err = poller.pollUntilCaughtUp(working); err == nil {
+		err = r.outbox.Drain(working)
+	}
+	stop(nil)
+	<-saving
+	if cause := context.Cause(working); errors.Is(cause, checkpoint.ErrReplaced) {
+		return cause
+	}
+	if err != nil {
+		return err
+	}
+	// An export that exits 0 promises that a second run will carry on from here.
+	ctx, cancel := context.WithTimeout(ctx, checkpoint.CacheTimeout)
+	defer cancel()
+	return r.saver.save(ctx, *r.outbox.Acknowledged())
+}
+
+// open does everything that can show the table to be unreadable before it takes the checkpoint from another reader.
+func (r *run) open(ctx context.Context) (*poller, error) {
+	probed, err := r.prove(ctx)
+	if err != nil {
+		return nil, err
+	}
+	from, hadDeletes, err := r.takeCheckpoint(ctx)
+	if err != nil {
+		return nil, err
+	}
+	conf, monitor := r.common.conf, r.access.monitor
+	r.emitter = emit.New(emit.Config{
+		Table: r.events, Shaper: r.access.shaper, Outbox: r.outbox, Monitor: monitor,
+		Window: r.common.instance.Window, MaxRemembered: conf.MaxRemembered, Deletes: r.table.Deletes != DeletesOff,
+	}, from)
+	p := &poller{
+		table: r.table, export: conf.StopWhenCaughtUp, access: r.access, emitter: r.emitter, outbox: r.outbox, sawEmpty: r.sawEmpty,
+		probed: probed, backfill: from.Backfill, refreshedAt: from.Rows.Position.Stamp,
+	}
+	monitor.Enter(p.phase(), nil)
+	if r.table.FullRefresh > 0 {
+		r.emitter.Begin()
+		return p, nil
+	}
+
+	following := tail.Config{
+		Source: r.access.source, Emitter: r.emitter, Table: r.events, Monitor: monitor, PollInterval: r.table.PollInterval,
+		Exits: r.table.DeleteOnFilterExit && !r.table.Filter.IsZero(), MaxRemembered: conf.MaxRemembered,
+	}
+	p.rows = tail.NewRows(following, from.Rows)
+	if len(from.Rows.Digests) > 0 && probed.Proof == scan.StampsProven {
+		err = p.rows.Recognise(ctx)
+	}
+	if r.table.Deletes != DeletesOff {
+		p.deletes = tail.NewDeletes(following, r.common.audit, r.access.audit, from)
+		if err == nil && hadDeletes {
+			err = p.deletes.Recognise(ctx, *from.Deletes)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	// What was not recognised must leave the stored digests before anything is sent. Otherwise a crash could leave them
+	// vouching for a version that an older one, read from a lagging replica, has since overwritten.
+	return p, r.saver.save(ctx, r.emitter.Begin())
+}
+
+func (r *run) prove(ctx context.Context) (scan.Probed, error) {
+	probed, err := r.access.probe(ctx)
+	if err == nil {
+		err = r.access.prepareShaper(ctx)
+	}
+	if err == nil && r.table.Deletes != DeletesOff {
+		err = r.common.audit.Check(ctx, r.access.audit, r.access.source)
+	}
+	return probed, err
+}
+
+// takeCheckpoint returns where to start. Saving that at once stops any other reader, and proves the cache writable.
+func (r *run) takeCheckpoint(ctx context.Context) (from checkpoint.Checkpoint, hadDeletes bool, err error) {
+	if err := r.mayRead(ctx); err != nil {
+		return from, false, err
+	}
+	stored, err := r.saver.load(ctx)
+	if err != nil {
+		return from, false, err
+	}
+	from = r.common.conf.NewCheckpoint(r.table, r.table.Start, r.access.source.Now())
+	if stored == nil {
+		r.access.monitor.Reportf(health.Info, "no checkpoint at %s, so this is a first run", r.saver.store.Key())
+	} else if from, err = resume(*stored, from, r.table.OnQueryChange, r.access.monitor); err != nil {
+		return from, false, err
+	}
+	return from, stored != nil && stored.Deletes != nil, r.saver.save(ctx, from)
+}
+
+// close saves what has been acknowledged by now.
+func (r *run) close(ctx context.Context) {
+	if r.emitter == nil {
+		return
+	}
+	if final := r.emitter.Final(); final != nil {
+		r.saver.saveLast(ctx, *final)
+	}
+}

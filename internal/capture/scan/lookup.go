@@ -1,0 +1,118 @@
+package scan
+
+import (
+	"context"
+	"net/url"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/snconnect/snconnect/internal/servicenow"
+)
+
+const (
+	// urlBudget stays well under the instance's limit of about 8 KB.
+	urlBudget = 7000
+	// cursorAllowance is room, in each block of a query, for the terms that page through it.
+	cursorAllowance = 300
+	// MaxIDsPerQuery keeps a list of sys_ids within urlBudget.
+	MaxIDsPerQuery = 100
+)
+
+// Lookup returns the rows of r that have one of the ids. If an id cannot stand in a query and r is bounded in time, it
+// returns all rows of r; otherwise that row is not found.
+func (s *Source) Lookup(ctx context.Context, r Read, ids []string) ([]servicenow.Record, error) {
+	ids = unique(ids)
+	quotable := slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return servicenow.CheckValue(id) != nil })
+	reads := []idRead{{Read: r}}
+	if len(quotable) == len(ids) || !r.ByTime {
+		reads = s.readsByID(r, quotable)
+	}
+
+	found := make([][]servicenow.Record, len(reads))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(s.instance.Parallelism)
+	for i, part := range reads {
+		group.Go(func() error {
+			// Once every id has been found there is no end left to prove.
+			for c := s.Open(part.Read); !c.done && (s.table.RepeatsIDs() || part.ids == 0 || len(found[i]) < part.ids); {
+				records, err := c.Next(ctx)
+				if err != nil {
+					return err
+				}
+				found[i] = append(found[i], records...)
+			}
+			return nil
+		})
+	}
+	err := group.Wait()
+	return slices.Concat(found...), err
+}
+
+// HiddenAmong returns those of the ids that the instance still counts, given that Lookup finds none of them.
+func (s *Source) HiddenAmong(ctx context.Context, ids []string) (hidden []string, err error) {
+	for part := range slices.Chunk(ids, MaxIDsPerQuery) {
+		found, err := s.countedAmong(ctx, part)
+		if err != nil {
+			return nil, err
+		}
+		hidden = append(hidden, found...)
+	}
+	return hidden, nil
+}
+
+// countedAmong halves the ids until each part is counted in full or not at all.
+func (s *Source) countedAmong(ctx context.Context, ids []string) ([]string, error) {
+	for _, r := range s.readsByID(Read{}, ids) {
+		p, err := s.fetch(ctx, r.Read, 0, 0, mustCount)
+		switch {
+		case err != nil:
+			return nil, err
+		case p.count == 0:
+			continue
+		case len(ids) == 1 || (p.count == len(ids) && !s.table.RepeatsIDs()):
+			return ids, nil
+		}
+		first, err := s.countedAmong(ctx, ids[:len(ids)/2])
+		if err != nil {
+			return nil, err
+		}
+		second, err := s.countedAmong(ctx, ids[len(ids)/2:])
+		return slices.Concat(first, second), err
+	}
+	return nil, nil
+}
+
+type idRead struct {
+	Read
+	// ids is how many the read names; 0 when it names none.
+	ids int
+}
+
+func (s *Source) readsByID(r Read, ids []string) []idRead {
+	req := s.request(r)
+	fixed := len(url.QueryEscape(req.Query)) + len(strings.Join(req.Fields, ","))
+	room := (urlBudget-fixed)/s.filter(r).Blocks() - cursorAllowance
+
+	var reads []idRead
+	for len(ids) > 0 {
+		n, term := 1, s.table.IDField+"="+ids[0]
+		if !strings.Contains(ids[0], ",") {
+			for used := len(url.QueryEscape(ids[0])); n < min(len(ids), MaxIDsPerQuery); n++ {
+				if used += 1 + len(url.QueryEscape(ids[n])); used > room || strings.Contains(ids[n], ",") {
+					break
+				}
+			}
+			term = s.table.IDField + "IN" + strings.Join(ids[:n], ",")
+		}
+		wanted := ids[:n]
+		part := idRead{Read: r, ids: n}
+		part.Terms = append(slices.Clone(r.Terms), term)
+		part.Admits = func(rec *servicenow.Record) bool {
+			return slices.ContainsFunc(wanted, func(id string) bool { return strings.EqualFold(id, rec.ID) })
+		}
+		reads, ids = append(reads, part), ids[n:]
+	}
+	return reads
+}

@@ -1,0 +1,76 @@
+package scan
+
+import "sync"
+
+const (
+	// targetPageBytes keeps memory bounded when rows are large.
+	targetPageBytes = 8 << 20
+	// A page size doubles after this many good pages. The wait doubles too each time that the larger size fails, since
+	// one cancelled page can cost the instance a minute.
+	firstPatience, mostPatience = 4, 128
+)
+
+// pageSizer keeps the page size as large as the instance will serve, up to a ceiling.
+type pageSizer struct {
+	mu             sync.Mutex
+	ceiling, size  int
+	fits           int // rows that make targetPageBytes
+	good, patience int
+	justGrew       bool
+	// worked says that this size has been served. Its next failure may then be chance, so after one smaller page the size
+	// goes backTo what it was. Otherwise a few per cent of cut answers would wear it down to one row.
+	worked bool
+	backTo int
+}
+
+func newPageSizer(ceiling int) *pageSizer {
+	return &pageSizer{ceiling: ceiling, size: ceiling, fits: ceiling, patience: firstPatience}
+}
+
+func (p *pageSizer) limit() int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return min(p.size, p.fits)
+}
+
+// shrink takes in the failure of a page of the given size, and reports whether a smaller one is left to try.
+func (p *pageSizer) shrink(failed int) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if failed > p.size {
+		return true // Another request has failed at that size too, and has been dealt with.
+	}
+	switch {
+	case p.backTo > 0:
+	case p.worked:
+		p.backTo = p.size
+	case p.justGrew:
+		p.good, p.justGrew, p.patience = 0, false, min(2*p.patience, mostPatience)
+	default:
+		p.good, p.patience = 0, firstPatience
+	}
+	p.size, p.worked = max(1, failed/2), false
+	return p.size < failed
+}
+
+// served takes in a good page that was asked for with the given limit.
+func (p *pageSizer) served(limit, rows, bytes int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.worked = p.worked || limit >= min(p.size, p.fits)
+	if rows > 0 {
+		p.fits = max(1, targetPageBytes/max(1, bytes/rows))
+	}
+	p.good++
+	if p.backTo > 0 {
+		// After many halvings in a row it was not chance, and the whole way down need not be paid for again.
+		p.size, p.backTo, p.worked = min(p.backTo, 8*p.size), 0, false
+		return
+	}
+	if p.justGrew && p.good >= firstPatience {
+		p.justGrew, p.patience = false, firstPatience
+	}
+	if p.good >= p.patience && p.size < p.ceiling {
+		p.size, p.good, p.justGrew, p.worked = min(2*p.size, p.ceiling), 0, true, false
+	}
+}
