@@ -160,6 +160,8 @@ func (o *oauthCredentials) token(ctx context.Context) (*accessToken, *Error) {
 	if err != nil {
 		failure := classifyTokenError(err)
 		if failure.Kind == KindCredentials {
+			// The queued requests may try again before the guard hears of this refusal, so read a rotated secret now.
+			o.reload()
 			o.refusals.Add(1)
 		}
 		return nil, failure
