@@ -48,8 +48,7 @@ type Apache struct {
 // StartApacheKafka starts a broker for this test alone. That takes several seconds, so prefer RealKafka.
 func StartApacheKafka(t testing.TB, conf ApacheConfig) *Apache {
 	t.Helper()
-	apache, err := launchApache(t.TempDir(), conf)
-	require.NoError(t, err, "this test needs Java 17+ and Maven, to run Apache Kafka")
+	apache := launchApache(t, t.TempDir(), conf)
 	t.Cleanup(func() {
 		apache.Kill()
 		if t.Failed() {
@@ -76,10 +75,10 @@ func (a *Apache) Kill() { a.process.kill() }
 func (a *Apache) Restart(t testing.TB) {
 	t.Helper()
 	a.Stop(t)
-	require.NoError(t, a.start())
+	a.start(t)
 }
 
-func launchApache(dir string, conf ApacheConfig) (*Apache, error) {
+func launchApache(t testing.TB, dir string, conf ApacheConfig) *Apache {
 	a := &Apache{listeners: map[string]string{}, propertiesPath: filepath.Join(dir, "server.properties")}
 	properties := map[string]string{
 		"process.roles":                            "broker,controller",
@@ -96,35 +95,27 @@ func launchApache(dir string, conf ApacheConfig) (*Apache, error) {
 		"log.cleaner.dedupe.buffer.size":           "16777216",
 		"broker.heartbeat.interval.ms":             "500",
 	}
-	if err := a.addListeners(properties, conf); err != nil {
-		return nil, err
-	}
-	if err := addTLS(properties, dir, conf.CA); err != nil {
-		return nil, err
+	a.addListeners(t, properties, conf)
+	if conf.CA != nil {
+		addTLS(t, properties, dir, conf.CA)
 	}
 	maps.Copy(properties, conf.Properties)
 	var file strings.Builder
 	for name, value := range properties {
 		fmt.Fprintf(&file, "%s=%s\n", name, value)
 	}
-	if err := os.WriteFile(a.propertiesPath, []byte(file.String()), 0o600); err != nil {
-		return nil, err
-	}
-	if err := a.format(conf.Users); err != nil {
-		return nil, err
-	}
-	return a, a.start()
+	require.NoError(t, os.WriteFile(a.propertiesPath, []byte(file.String()), 0o600))
+	a.format(t, conf.Users)
+	a.start(t)
+	return a
 }
 
-func (a *Apache) addListeners(properties map[string]string, conf ApacheConfig) error {
+func (a *Apache) addListeners(t testing.TB, properties map[string]string, conf ApacheConfig) {
 	builtIn := []Listener{{"PLAINTEXT", "PLAINTEXT", conf.Port}, {"CONTROLLER", "PLAINTEXT", 0}}
 	var urls, protocols []string
 	for _, l := range slices.Concat(builtIn, conf.Listeners) {
 		if l.Port == 0 {
-			var err error
-			if l.Port, err = freePort(); err != nil {
-				return err
-			}
+			l.Port = FreePort(t)
 		}
 		a.listeners[l.Name] = loopback(l.Port)
 		urls, protocols = append(urls, l.Name+"://"+loopback(l.Port)), append(protocols, l.Name+":"+l.Protocol)
@@ -136,7 +127,6 @@ func (a *Apache) addListeners(properties map[string]string, conf ApacheConfig) e
 	properties["listeners"] = strings.Join(urls, ",")
 	properties["listener.security.protocol.map"] = strings.Join(protocols, ",")
 	properties["controller.quorum.voters"] = "1@" + a.Addr("CONTROLLER")
-	return nil
 }
 
 func addSASL(properties map[string]string, listener string, users map[string]string) {
@@ -152,20 +142,17 @@ func addSASL(properties map[string]string, listener string, users map[string]str
 	properties[prefix+"scram-sha-512.sasl.jaas.config"] = scram
 }
 
-func addTLS(properties map[string]string, dir string, ca *pki.CA) error {
-	if ca == nil {
-		return nil
-	}
+func addTLS(t testing.TB, properties map[string]string, dir string, ca *pki.CA) {
 	const password = "broker-password"
 	keystore, truststore, err := ca.WriteStores(dir, ca.Server(), password)
+	require.NoError(t, err)
 	for store, path := range map[string]string{"ssl.keystore": keystore, "ssl.truststore": truststore} {
 		properties[store+".type"], properties[store+".location"], properties[store+".password"] = "PKCS12", path, password
 	}
 	properties["ssl.client.auth"] = "required"
-	return err
 }
 
-func (a *Apache) format(users map[string]string) error {
+func (a *Apache) format(t testing.TB, users map[string]string) {
 	clusterID := base64.RawURLEncoding.EncodeToString([]byte(rand.Text()[:16]))
 	args := []string{"format", "--config", a.propertiesPath, "--cluster-id=" + clusterID}
 	for name, password := range users {
@@ -173,33 +160,19 @@ func (a *Apache) format(users map[string]string) error {
 			args = append(args, "--add-scram", fmt.Sprintf("%s=[name=%s,password=%s]", mechanism, name, password))
 		}
 	}
-	cmd, err := java("kafka.tools.StorageTool", args...)
-	if err != nil {
-		return err
-	}
-	if out, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("formatting Apache Kafka's storage: %w\n%s", err, out)
-	}
-	return nil
+	out, err := java(t, "kafka.tools.StorageTool", args...).CombinedOutput()
+	require.NoError(t, err, "%s: formatting its storage:\n%s", needsJava, out)
 }
 
-func (a *Apache) start() error {
-	cmd, err := java("kafka.Kafka", a.propertiesPath)
-	if err != nil {
-		return err
-	}
-	process, err := startChild(cmd)
-	if err != nil {
-		return err
-	}
-	a.process = process
+func (a *Apache) start(t testing.TB) {
+	a.process = startChild(t, java(t, "kafka.Kafka", a.propertiesPath))
+	var err error
 	poll(func() bool {
 		err = a.ping()
-		return err == nil || !process.running()
+		return err == nil || !a.process.running()
 	})
 	if err != nil {
-		process.kill()
-		return fmt.Errorf("the Apache Kafka broker did not start: %w\n%s", err, process.both.tail())
+		a.Kill()
+		t.Fatalf("the Apache Kafka broker did not start: %v\n%s", err, a.process.both.tail())
 	}
-	return nil
 }

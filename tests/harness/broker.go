@@ -11,6 +11,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/snconnect/snconnect/internal/fake/topics"
 )
 
 // maxBatchBytes leaves it to the broker to refuse a large record.
@@ -42,15 +44,14 @@ func FakeKafka(t testing.TB, opts ...kfake.Opt) FakeBroker {
 // Seeds returns the addresses joined by commas, as KAFKA_BROKERS and kcat take them.
 func (b Broker) Seeds() string { return strings.Join(b.Addrs, ",") }
 
-func (b Broker) newClient(opts ...kgo.Opt) (*kgo.Client, error) {
-	defaults := []kgo.Opt{kgo.SeedBrokers(b.Addrs...), kgo.ProducerBatchMaxBytes(maxBatchBytes)}
-	return kgo.NewClient(slices.Concat(defaults, b.Opts, opts)...)
+func (b Broker) options(more ...kgo.Opt) []kgo.Opt {
+	return slices.Concat([]kgo.Opt{kgo.SeedBrokers(b.Addrs...), kgo.ProducerBatchMaxBytes(maxBatchBytes)}, b.Opts, more)
 }
 
 // Client returns a client that is closed when the test ends.
 func (b Broker) Client(t testing.TB, opts ...kgo.Opt) *kgo.Client {
 	t.Helper()
-	client, err := b.newClient(opts...)
+	client, err := kgo.NewClient(b.options(opts...)...)
 	require.NoError(t, err)
 	t.Cleanup(client.Close)
 	return client
@@ -82,7 +83,7 @@ func (b Broker) CreateTopic(t testing.TB, topic string, partitions int32, config
 	_, err := admin.CreateTopic(patientContext(t), partitions, -1, settings, topic)
 	require.NoError(t, err, "creating topic %s", topic)
 	EventuallyNoError(t, func() error {
-		_, err := b.offsets(t, topic)
+		_, err := topics.Ranges(patientContext(t), topic, b.options()...)
 		return err
 	})
 }
@@ -90,9 +91,9 @@ func (b Broker) CreateTopic(t testing.TB, topic string, partitions int32, config
 // Produce writes records and waits for the broker to take them. Each goes to its own Partition, 0 by default.
 func (b Broker) Produce(t testing.TB, topic string, records ...*kgo.Record) {
 	t.Helper()
-	client, err := b.newClient(kgo.DefaultProduceTopic(topic), kgo.AllowAutoTopicCreation(),
+	client, err := kgo.NewClient(b.options(kgo.DefaultProduceTopic(topic), kgo.AllowAutoTopicCreation(),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerBatchCompression(kgo.NoCompression()),
-		kgo.ProducerBatchMaxBytes(batchBytesFor(records)))
+		kgo.ProducerBatchMaxBytes(batchBytesFor(records)))...)
 	require.NoError(t, err)
 	defer client.Close()
 	require.NoError(t, client.ProduceSync(patientContext(t), records...).FirstErr())
@@ -112,46 +113,12 @@ func batchBytesFor(records []*kgo.Record) int32 {
 	return int32(most)
 }
 
-// offsetRange is the first offset of a partition and the one after its last.
-type offsetRange struct{ start, end int64 }
-
-// offsets uses a new client each time, because a client remembers for a while that a topic was missing.
-func (b Broker) offsets(t testing.TB, topic string) (map[int32]offsetRange, error) {
-	client, err := b.newClient()
-	if err != nil {
-		return nil, err
-	}
-	defer client.Close()
-	admin, ctx := kadm.NewClient(client), patientContext(t)
-	starts, err := admin.ListStartOffsets(ctx, topic)
-	if err != nil {
-		return nil, err
-	}
-	ends, err := admin.ListEndOffsets(ctx, topic)
-	if err != nil {
-		return nil, err
-	}
-	for _, listed := range []kadm.ListedOffsets{starts, ends} {
-		if err := listed.Error(); err != nil {
-			return nil, fmt.Errorf("topic %s: %w", topic, err)
-		}
-		if len(listed[topic]) == 0 {
-			return nil, fmt.Errorf("topic %s has no partitions", topic)
-		}
-	}
-	ranges := map[int32]offsetRange{}
-	for partition, end := range ends[topic] {
-		ranges[partition] = offsetRange{starts[topic][partition].Offset, end.Offset}
-	}
-	return ranges, nil
-}
-
 // Count returns how many offsets a topic spans, without reading it. A topic that cannot be listed yet counts 0.
 func (b Broker) Count(t testing.TB, topic string) int {
-	ranges, _ := b.offsets(t, topic)
+	ranges, _ := topics.Ranges(patientContext(t), topic, b.options()...)
 	var count int64
 	for _, r := range ranges {
-		count += r.end - r.start
+		count += r.End - r.Start
 	}
 	return int(count)
 }
@@ -171,37 +138,8 @@ func (b Broker) WaitForRecords(t testing.TB, topic string, n int) []*kgo.Record 
 // ReadAll returns every record that a topic holds now, in order within each partition. The topic must exist.
 func (b Broker) ReadAll(t testing.TB, topic string) []*kgo.Record {
 	t.Helper()
-	unread, err := b.offsets(t, topic)
-	require.NoError(t, err)
-	from := map[int32]kgo.Offset{}
-	for partition, r := range unread {
-		if r.start == r.end {
-			delete(unread, partition)
-		} else {
-			from[partition] = kgo.NewOffset().At(r.start)
-		}
-	}
-	if len(unread) == 0 {
-		return nil
-	}
-	// A transaction marker can hold a partition's last offset.
-	client, err := b.newClient(kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{topic: from}), kgo.KeepControlRecords())
-	require.NoError(t, err)
-	defer client.Close()
-	var records []*kgo.Record
-	for ctx := patientContext(t); len(unread) > 0; {
-		fetches := client.PollFetches(ctx)
-		require.NoError(t, fetches.Err(), "reading topic %s", topic)
-		for record := range fetches.RecordsAll() {
-			r, wanted := unread[record.Partition]
-			if wanted && !record.Attrs.IsControl() {
-				records = append(records, record)
-			}
-			if record.Offset+1 >= r.end {
-				delete(unread, record.Partition)
-			}
-		}
-	}
+	records, err := topics.ReadAll(patientContext(t), topic, b.options()...)
+	require.NoError(t, err, "reading topic %s", topic)
 	return records
 }
 

@@ -7,7 +7,10 @@ import (
 	"runtime"
 	"sync"
 	"syscall"
+	"testing"
 	"time"
+
+	"github.com/stretchr/testify/require"
 )
 
 // child is a running program with its output.
@@ -17,7 +20,7 @@ type child struct {
 	exited               chan struct{}
 }
 
-func startChild(cmd *exec.Cmd) (*child, error) {
+func startChild(t testing.TB, cmd *exec.Cmd) *child {
 	c := &child{cmd: cmd, exited: make(chan struct{})}
 	cmd.Stdout, cmd.Stderr = io.MultiWriter(&c.stdout, &c.both), io.MultiWriter(&c.stderr, &c.both)
 	cmd.SysProcAttr = dieWithParent()
@@ -34,7 +37,8 @@ func startChild(cmd *exec.Cmd) (*child, error) {
 			close(c.exited)
 		}
 	}()
-	return c, <-started
+	require.NoError(t, <-started, "starting %s", cmd.Path)
+	return c
 }
 
 func (c *child) running() bool {

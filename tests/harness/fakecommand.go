@@ -1,7 +1,6 @@
 package harness
 
 import (
-	"slices"
 	"strings"
 	"testing"
 )
@@ -10,18 +9,12 @@ import (
 func StartFakeCommand(t testing.TB, flags ...string) Env {
 	t.Helper()
 	fake := Start(t, Command{Args: append([]string{"fake", "--listen", "127.0.0.1:0"}, flags...)})
-	last := "SERVICENOW_PASSWORD"
-	if slices.Contains(flags, "--kafka") {
-		last = "KAFKA_BROKERS"
-	}
+	fake.WaitForLog("# Ready") // the last line that it prints
 	env := Env{}
-	fake.WaitUntil("the fake to print "+last, func() bool {
-		for line := range strings.Lines(fake.Stdout()) {
-			if name, value, _ := strings.Cut(line, "="); pipelineVariable.MatchString(name) && strings.HasSuffix(value, "\n") {
-				env[name] = strings.TrimSpace(value)
-			}
+	for line := range strings.Lines(fake.Stdout()) {
+		if name, value, _ := strings.Cut(line, "="); pipelineVariable.MatchString(name) {
+			env[name] = strings.TrimSpace(value)
 		}
-		return env[last] != ""
-	})
+	}
 	return env
 }

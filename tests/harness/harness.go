@@ -45,12 +45,23 @@ func Main(m *testing.M) {
 	os.Exit(code)
 }
 
-func sharedDir() (string, error) {
-	dir, err := os.MkdirTemp("", "snconnect-test-")
-	if err == nil {
-		onExit(func() { _ = os.RemoveAll(dir) })
+// shared makes a thing once for the whole test process. If that fails the first test to ask, it fails the later ones too.
+func shared[T any](what string, create func(testing.TB) T) func(testing.TB) T {
+	var once sync.Once
+	var made *T
+	return func(t testing.TB) T {
+		t.Helper()
+		once.Do(func() { made = new(create(t)) })
+		require.NotNil(t, made, "an earlier test failed to get %s, and says why", what)
+		return *made
 	}
-	return dir, err
+}
+
+func sharedDir(t testing.TB) string {
+	dir, err := os.MkdirTemp("", "snconnect-test-")
+	require.NoError(t, err)
+	onExit(func() { _ = os.RemoveAll(dir) })
+	return dir
 }
 
 // findRoot runs at start-up, before a test can change the working directory.
@@ -76,31 +87,20 @@ func RepoPath(t testing.TB, elem ...string) string {
 	return filepath.Join(root, filepath.Join(elem...))
 }
 
-var buildBinary = sync.OnceValues(func() (string, error) {
-	if path := os.Getenv("SNCONNECT_BIN"); path != "" {
-		return exec.LookPath(path)
-	}
-	dir, err := sharedDir()
-	if err != nil {
-		return "", err
-	}
-	path := filepath.Join(dir, "snconnect")
-	build := exec.Command("go", "build", "-ldflags=-s -w", "-o", path, "./cmd/snconnect")
-	build.Dir = root
-	if out, err := build.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("building snconnect: %w\n%s", err, out)
-	}
-	return path, nil
-})
-
 // Binary returns the path of the snconnect binary: SNCONNECT_BIN, or else one built once for this test process.
-func Binary(t testing.TB) string {
-	t.Helper()
-	require.NoError(t, errRoot)
-	path, err := buildBinary()
-	require.NoError(t, err)
+var Binary = shared("the snconnect binary", func(t testing.TB) string {
+	if path := os.Getenv("SNCONNECT_BIN"); path != "" {
+		path, err := exec.LookPath(path)
+		require.NoError(t, err)
+		return path
+	}
+	path := filepath.Join(sharedDir(t), "snconnect")
+	build := exec.Command("go", "build", "-ldflags=-s -w", "-o", path, "./cmd/snconnect")
+	build.Dir = RepoPath(t)
+	out, err := build.CombinedOutput()
+	require.NoError(t, err, "building snconnect:\n%s", out)
 	return path
-}
+})
 
 // WriteFile writes content to a file of that name in a new temporary directory, and returns its path.
 func WriteFile(t testing.TB, name, content string) string {

@@ -1,7 +1,6 @@
 package harness
 
 import (
-	"errors"
 	"math/rand/v2"
 	"net"
 	"strconv"
@@ -20,28 +19,24 @@ const (
 
 var givenPorts sync.Map
 
-func freePort() (int, error) {
+// FreePort returns a loopback port that is free, and that this process has not been given before.
+func FreePort(t testing.TB) int {
+	t.Helper()
 	for range 1000 {
 		port := firstPort + rand.IntN(portCount)
 		if _, given := givenPorts.LoadOrStore(port, true); given {
 			continue
 		}
 		if listener, err := net.Listen("tcp", loopback(port)); err == nil {
-			return port, listener.Close()
+			require.NoError(t, listener.Close())
+			return port
 		}
 	}
-	return 0, errors.New("found no free loopback port")
+	t.Fatal("found no free loopback port")
+	return 0
 }
 
 func loopback(port int) string { return net.JoinHostPort("127.0.0.1", strconv.Itoa(port)) }
-
-// FreePort returns a loopback port that is free, and that this process has not been given before.
-func FreePort(t testing.TB) int {
-	t.Helper()
-	port, err := freePort()
-	require.NoError(t, err)
-	return port
-}
 
 // FreeAddr returns a FreePort as 127.0.0.1:PORT.
 func FreeAddr(t testing.TB) string {

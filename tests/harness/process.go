@@ -56,8 +56,7 @@ func Start(t testing.TB, c Command) *Process {
 	}
 	cmd := exec.Command(c.Program, c.Args...)
 	cmd.Env, cmd.Dir, cmd.Stdin = c.Env.list(), cmp.Or(c.Dir, t.TempDir()), strings.NewReader(c.Stdin)
-	started, err := startChild(cmd)
-	require.NoError(t, err, "starting %s", c.Program)
+	started := startChild(t, cmd)
 	t.Cleanup(func() {
 		started.kill()
 		if t.Failed() {

@@ -2,18 +2,17 @@ package harness
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"strconv"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
 	"github.com/ory/dockertest/v3"
 	"github.com/ory/dockertest/v3/docker"
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kgo"
 )
 
 const (
@@ -21,66 +20,41 @@ const (
 	redpandaTag   = "v25.1.9"
 	// containerSeconds bounds the life of a container whose test process crashed.
 	containerSeconds = 3600
+	noBroker         = "no real Kafka broker (set KAFKA_BROKERS, start Docker, or install Java 17+ and Maven)"
 )
-
-var errNoDocker = errors.New("no Docker engine answers")
 
 // RealKafka returns the real broker that the whole test process shares, so name topics and groups with UniqueName.
 // It is KAFKA_BROKERS if that is set; else Redpanda in a container if a Docker engine answers; else Apache Kafka.
 // TEST_BROKER=apache leaves Docker alone.
-func RealKafka(t testing.TB) Broker {
-	t.Helper()
-	broker, err := sharedBroker()
-	require.NoError(t, err)
-	return broker
-}
-
-var sharedBroker = sync.OnceValues(func() (Broker, error) {
-	broker, kind, err := chooseBroker()
-	if err != nil {
-		return Broker{}, fmt.Errorf("no real Kafka broker (set KAFKA_BROKERS, start Docker, or install Java 17+ and Maven): %s: %w", kind, err)
-	}
+var RealKafka = shared("a real Kafka broker", func(t testing.TB) Broker {
+	broker, kind := chooseBroker(t)
+	require.NoError(t, broker.ping(), "%s: %s", noBroker, kind)
 	fmt.Printf("Kafka broker: %s at %s\n", kind, broker.Seeds())
-	return broker, nil
+	return broker
 })
 
-func chooseBroker() (broker Broker, kind string, err error) {
+func chooseBroker(t testing.TB) (broker Broker, kind string) {
 	if seeds := os.Getenv("KAFKA_BROKERS"); seeds != "" {
-		broker = Broker{Addrs: strings.Split(seeds, ",")}
-		return broker, "KAFKA_BROKERS", broker.ping()
+		return Broker{Addrs: strings.Split(seeds, ",")}, "KAFKA_BROKERS"
 	}
 	if os.Getenv("TEST_BROKER") != "apache" {
-		if broker, err = startRedpanda(); !errors.Is(err, errNoDocker) {
-			return broker, "Redpanda " + redpandaTag + " in Docker", err
+		if pool, err := dockertest.NewPool(""); err == nil && answers(pool) {
+			return startRedpanda(t, pool), "Redpanda " + redpandaTag + " in Docker"
 		}
 	}
-	kind = "Apache Kafka " + apacheVersion()
-	dir, err := sharedDir()
-	if err != nil {
-		return Broker{}, kind, err
-	}
-	apache, err := launchApache(dir, ApacheConfig{})
-	if err != nil {
-		return Broker{}, kind, err
-	}
+	apache := launchApache(t, sharedDir(t), ApacheConfig{})
 	onExit(apache.Kill)
-	return apache.Broker, kind, nil
+	return apache.Broker, "Apache Kafka " + apacheVersion()
 }
 
-func startRedpanda() (Broker, error) {
-	pool, err := dockertest.NewPool("")
-	if err != nil {
-		return Broker{}, errNoDocker
-	}
+func answers(pool *dockertest.Pool) bool {
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 	defer cancel()
-	if pool.Client.PingWithContext(ctx) != nil {
-		return Broker{}, errNoDocker
-	}
-	port, err := freePort()
-	if err != nil {
-		return Broker{}, err
-	}
+	return pool.Client.PingWithContext(ctx) == nil
+}
+
+func startRedpanda(t testing.TB, pool *dockertest.Pool) Broker {
+	port := FreePort(t)
 	container, err := pool.RunWithOptions(&dockertest.RunOptions{
 		Repository:   redpandaImage,
 		Tag:          redpandaTag,
@@ -91,20 +65,16 @@ func startRedpanda() (Broker, error) {
 			"--kafka-addr=0.0.0.0:9092", "--advertise-kafka-addr=" + loopback(port),
 		},
 	}, func(host *docker.HostConfig) { host.AutoRemove, host.PublishAllPorts = true, false })
-	if err != nil {
-		return Broker{}, err
-	}
+	require.NoError(t, err, "%s: Redpanda in Docker", noBroker)
 	onExit(func() { _ = pool.Purge(container) })
-	if err := container.Expire(containerSeconds); err != nil {
-		return Broker{}, err
-	}
+	require.NoError(t, container.Expire(containerSeconds))
 	broker := Broker{Addrs: []string{loopback(port)}}
-	poll(func() bool { err = broker.ping(); return err == nil })
-	return broker, err
+	EventuallyNoError(t, broker.ping)
+	return broker
 }
 
 func (b Broker) ping() error {
-	client, err := b.newClient()
+	client, err := kgo.NewClient(b.options()...)
 	if err != nil {
 		return err
 	}

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
@@ -65,41 +64,6 @@ func Write(ctx context.Context, addrs []string, topic string, records []*kgo.Rec
 	}
 	defer client.Close()
 	return client.ProduceSync(ctx, records...).FirstErr()
-}
-
-// Read returns all that a topic holds now, in order within each partition, through a listener without TLS.
-func Read(ctx context.Context, addrs []string, topic string) ([]*kgo.Record, error) {
-	client, err := kgo.NewClient(kgo.SeedBrokers(addrs...), kgo.ConsumeTopics(topic))
-	if err != nil {
-		return nil, err
-	}
-	defer client.Close()
-	ends, err := kadm.NewClient(client).ListEndOffsets(ctx, topic)
-	if err != nil {
-		return nil, err
-	}
-	if err := ends.Error(); err != nil {
-		return nil, err
-	}
-	unread := map[int32]int64{}
-	ends.Each(func(end kadm.ListedOffset) {
-		if end.Offset > 0 {
-			unread[end.Partition] = end.Offset
-		}
-	})
-	var records []*kgo.Record
-	for len(unread) > 0 {
-		fetches := client.PollFetches(ctx)
-		if err := fetches.Err(); err != nil {
-			return nil, err
-		}
-		fetches.EachRecord(func(r *kgo.Record) {
-			if records = append(records, r); r.Offset+1 >= unread[r.Partition] {
-				delete(unread, r.Partition)
-			}
-		})
-	}
-	return records, nil
 }
 
 // Compare checks that copies holds every sample of each source log unchanged, in the same partition, and that none

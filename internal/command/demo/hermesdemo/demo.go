@@ -16,6 +16,7 @@ import (
 
 	"github.com/snconnect/snconnect/internal/command/demo/shipped"
 	fakehermes "github.com/snconnect/snconnect/internal/fake/hermes"
+	"github.com/snconnect/snconnect/internal/fake/topics"
 	"github.com/snconnect/snconnect/internal/plugin/kafkaio"
 )
 
@@ -124,13 +125,13 @@ func (d *demo) round(ctx context.Context, near int) error {
 }
 
 func (d *demo) check(ctx context.Context) error {
-	kafkaLog, err := fakehermes.Read(ctx, d.kafka.ListenAddrs(), topic)
+	kafkaLog, err := topics.ReadAll(ctx, topic, kgo.SeedBrokers(d.kafka.ListenAddrs()...))
 	if err != nil {
 		return err
 	}
 	var hermesLog []*kgo.Record
 	for n := 1; n <= 2; n++ {
-		records, err := fakehermes.Read(ctx, d.hermes.Cluster(n).ListenAddrs(), hermesTopic)
+		records, err := topics.ReadAll(ctx, hermesTopic, kgo.SeedBrokers(d.hermes.Cluster(n).ListenAddrs()...))
 		if err != nil {
 			return err
 		}
