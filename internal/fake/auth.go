@@ -95,9 +95,6 @@ func (in *Instance) token(req *Request) *answer {
 		return jsonAnswer(http.StatusUnauthorized, []byte(`{"error_description":"access_denied","error":"server_error"}`))
 	}
 	l, now, lifetime := &in.logins, in.now(), cmp.Or(in.settings.TokenLifetime, 30*time.Minute)
-	if l.expiries == nil {
-		l.expiries = map[string]time.Time{}
-	}
 	if in.settings.FreshTokens || !now.Before(l.expiries[l.accessToken]) {
 		l.accessToken = in.newToken("access")
 		l.expiries[l.accessToken] = now.Add(lifetime)
@@ -147,9 +144,6 @@ func (in *Instance) acceptsAssertion(assertion string) bool {
 		jwt.WithLeeway(300*time.Second), jwt.WithTimeFunc(in.now))
 	if err != nil || claims.ID == "" || in.logins.usedJTIs[claims.ID] || s.JWTKeyID != "" && token.Header["kid"] != s.JWTKeyID {
 		return false
-	}
-	if in.logins.usedJTIs == nil {
-		in.logins.usedJTIs = map[string]bool{}
 	}
 	in.logins.usedJTIs[claims.ID] = true
 	return true

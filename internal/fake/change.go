@@ -1,6 +1,7 @@
 package fake
 
 import (
+	"cmp"
 	"encoding/xml"
 	"fmt"
 	"slices"
@@ -107,13 +108,9 @@ func (in *Instance) Restore(table, id string, options ...ChangeOption) bool {
 // PruneAudit removes the rows of sys_audit_delete that were created before the given time, and returns their number.
 func (in *Instance) PruneAudit(before time.Time) int {
 	defer in.lock()()
-	var old []*Record
 	limit := Stamp(before)
-	in.mustTable("sys_audit_delete").each(func(r *Record) {
-		if r.created < limit {
-			old = append(old, r)
-		}
-	})
+	audit := slices.Collect(in.mustTable("sys_audit_delete").rows)
+	old := slices.DeleteFunc(audit, func(r *Record) bool { return r.created >= limit })
 	for _, r := range old {
 		replace(r, nil)
 	}
@@ -149,10 +146,7 @@ func (in *Instance) HideField(table string, fields ...string) {
 }
 
 func (in *Instance) newRecord(t *table, values Row, c change) *Record {
-	r := &Record{class: t, created: c.stamp}
-	if stamp := values["sys_updated_on"]; stamp != "" {
-		r.created = stamp
-	}
+	r := &Record{class: t, created: cmp.Or(values["sys_updated_on"], c.stamp)}
 	if !c.unstamped {
 		r.updated = c.stamp
 	}

@@ -35,8 +35,6 @@ var collators = [...]*collator{
 	Binary: newCollator(false, func(r rune) rune { return r }),
 }
 
-func (c Collation) collator() *collator { return collators[c] }
-
 func newCollator(folds bool, weighASCII func(rune) rune) *collator {
 	c := &collator{folds: folds}
 	for b := range c.weight {

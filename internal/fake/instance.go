@@ -44,10 +44,11 @@ func New(options Options) *Instance {
 	options.History = max(options.History, s.ReplicaLag)
 	return &Instance{
 		options:   options,
-		collation: options.Collation.collator(),
+		collation: collators[options.Collation],
 		settings:  &s,
 		random:    rand.New(rand.NewPCG(options.Seed, 0)),
 		tables:    map[string]*table{},
+		logins:    logins{expiries: map[string]time.Time{}, usedJTIs: map[string]bool{}},
 		sessions:  map[string]*gate{},
 	}
 }
@@ -84,12 +85,10 @@ func (in *Instance) lock() (unlock func()) {
 	return in.mu.Unlock
 }
 
-func (in *Instance) newID() string { return randomID(in.random) }
-
-func randomID(random *rand.Rand) string {
+func (in *Instance) newID() string {
 	var raw [16]byte
-	binary.BigEndian.PutUint64(raw[:], random.Uint64())
-	binary.BigEndian.PutUint64(raw[8:], random.Uint64())
+	binary.BigEndian.PutUint64(raw[:], in.random.Uint64())
+	binary.BigEndian.PutUint64(raw[8:], in.random.Uint64())
 	return hex.EncodeToString(raw[:])
 }
 

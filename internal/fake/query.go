@@ -25,26 +25,14 @@ type sortKey struct {
 }
 
 func (q *query) matches(r *Record) bool {
-	if q.noRows {
-		return false
-	}
-	for _, b := range q.blocks {
-		if b.matches(r) {
-			return true
-		}
-	}
-	return false
+	return !q.noRows && slices.ContainsFunc(q.blocks, func(b block) bool { return b.matches(r) })
 }
 
 func (b block) matches(r *Record) bool {
-groups:
 	for _, g := range b {
-		for _, t := range g {
-			if t.holds(t.path.read(r)) {
-				continue groups
-			}
+		if !slices.ContainsFunc(g, func(t *term) bool { return t.holds(t.path.read(r)) }) {
+			return false
 		}
-		return false
 	}
 	return true
 }

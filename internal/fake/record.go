@@ -1,6 +1,7 @@
 package fake
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 )
@@ -142,8 +143,5 @@ func (r *Record) displayValue() string {
 			return r.Get(t.Display)
 		}
 	}
-	if number := r.Get("number"); number != "" {
-		return number
-	}
-	return r.Get("name")
+	return cmp.Or(r.Get("number"), r.Get("name"))
 }

@@ -44,22 +44,14 @@ const (
 	kindJournal
 )
 
-func kindOf(internalType string) kind {
-	switch internalType {
-	case "reference", "domain_id":
-		return kindReference
-	case "glide_date_time", "due_date":
-		return kindDateTime
-	case "integer", "longint", "decimal", "float", "percent_complete":
-		return kindNumber
-	case "currency", "price":
-		return kindCurrency
-	case "boolean":
-		return kindBoolean
-	case "journal", "journal_input", "journal_list":
-		return kindJournal
-	}
-	return kindText
+// kinds is by internal type. Any other type is text.
+var kinds = map[string]kind{
+	"reference": kindReference, "domain_id": kindReference,
+	"glide_date_time": kindDateTime, "due_date": kindDateTime,
+	"integer": kindNumber, "longint": kindNumber, "decimal": kindNumber, "float": kindNumber, "percent_complete": kindNumber,
+	"currency": kindCurrency, "price": kindCurrency,
+	"boolean": kindBoolean,
+	"journal": kindJournal, "journal_input": kindJournal, "journal_list": kindJournal,
 }
 
 type column struct {
@@ -157,7 +149,7 @@ func (t *table) declare(defs ...Column) {
 		} else if def.Type == "" {
 			def.Type = "string"
 		}
-		t.own = append(t.own, &column{Column: def, kind: kindOf(def.Type), slot: t.store.slot(def.Name)})
+		t.own = append(t.own, &column{Column: def, kind: kinds[def.Type], slot: t.store.slot(def.Name)})
 	}
 }
 

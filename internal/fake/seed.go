@@ -149,14 +149,10 @@ func sampleValues(t *table, n int, at time.Time) Row {
 func (in *Instance) BulkUpdate(table string, n int, values Row, options ...ChangeOption) int {
 	defer in.lock()()
 	t, c := in.mustTable(table), in.newChange(options)
-	var ids []string
-	t.each(func(r *Record) {
-		if len(ids) < n {
-			ids = append(ids, r.id)
-		}
-	})
-	for _, id := range ids {
-		in.update(t, id, values, c)
+	rows := slices.Collect(t.rows)
+	rows = rows[:min(len(rows), max(n, 0))]
+	for _, r := range rows {
+		in.update(t, r.id, values, c)
 	}
-	return len(ids)
+	return len(rows)
 }

@@ -68,8 +68,7 @@ func (in *Instance) admit(r *http.Request, req *Request, fault Fault, settings *
 	}
 	started := time.Now()
 	a := withFault(req, fault, func() *answer {
-		refusal, header := in.checkCaller(r, req)
-		a := refusal
+		a, header := in.checkCaller(r, req)
 		if a == nil {
 			a = in.route(ctx, req, fault, settings)
 		}
@@ -116,11 +115,7 @@ func (in *Instance) checkCaller(r *http.Request, req *Request) (*answer, http.He
 	if refusal := in.authenticate(r, req); refusal != nil {
 		return refusal, http.Header{"X-Is-Logged-In": {"false"}}
 	}
-	header, refusal := in.limitRate()
-	if header == nil {
-		header = loggedIn
-	}
-	return refusal, header
+	return in.limitRate()
 }
 
 var loggedIn = http.Header{"X-Is-Logged-In": {"true"}, "Server-Timing": {"sem_wait;dur=0, sesh_wait;dur=0"}}

@@ -1,7 +1,9 @@
 package fake
 
 import (
+	"cmp"
 	"slices"
+	"sort"
 	"strings"
 	"time"
 
@@ -90,14 +92,15 @@ func (t *table) index(c *column) *index {
 	return x
 }
 
-// each visits the rows of the table and its subclasses in id order.
+// rows yields the rows of the table and its subclasses in id order.
+func (t *table) rows(yield func(*Record) bool) {
+	t.store.byID.Ascend(func(r *Record) bool { return !r.class.isA(t) || yield(r) })
+}
+
 func (t *table) each(visit func(*Record)) {
-	t.store.byID.Ascend(func(r *Record) bool {
-		if r.class.isA(t) {
-			visit(r)
-		}
-		return true
-	})
+	for r := range t.rows {
+		visit(r)
+	}
 }
 
 // eachEqual visits the rows that hold value in c, in id order.
@@ -150,12 +153,7 @@ type transaction struct {
 	extra         []*Record
 }
 
-func (tx transaction) row() *Record {
-	if tx.after != nil {
-		return tx.after
-	}
-	return tx.before
-}
+func (tx transaction) row() *Record { return cmp.Or(tx.after, tx.before) }
 
 type pendingCommit struct {
 	transaction
@@ -169,10 +167,7 @@ func (in *Instance) commit(tx transaction, delay time.Duration) {
 	}
 	tx.row().class.store.open[in.collation.fold(tx.row().id)] = true
 	due := time.Now().Add(delay)
-	i := len(in.pending)
-	for i > 0 && in.pending[i-1].due.After(due) {
-		i--
-	}
+	i := sort.Search(len(in.pending), func(i int) bool { return in.pending[i].due.After(due) })
 	in.pending = slices.Insert(in.pending, i, pendingCommit{tx, due})
 }
 

@@ -75,11 +75,11 @@ type rateWindow struct {
 	used int
 }
 
-// limitRate counts a request against the rate-limit rule. It returns the rule's headers, and the refusal if it is over.
-func (in *Instance) limitRate() (http.Header, *answer) {
+// limitRate counts a request against the rate-limit rule. It returns the refusal if it is over, and the headers.
+func (in *Instance) limitRate() (*answer, http.Header) {
 	s := in.settings
 	if s.RateLimit == 0 {
-		return nil, nil
+		return nil, loggedIn
 	}
 	now := in.now()
 	if !now.Before(in.rate.ends) {
@@ -90,9 +90,9 @@ func (in *Instance) limitRate() (http.Header, *answer) {
 	header.Set("X-RateLimit-Reset", strconv.FormatInt(in.rate.ends.Unix(), 10))
 	header.Set("X-RateLimit-Rule", stableID("sys_rate_limit_rules", "user"))
 	if in.rate.used++; in.rate.used > s.RateLimit {
-		return header, rateLimited(in.rate.ends.Sub(now))
+		return rateLimited(in.rate.ends.Sub(now)), header
 	}
-	return header, nil
+	return nil, header
 }
 
 // sleep reports false if ctx ends first.
@@ -100,10 +100,8 @@ func sleep(ctx context.Context, d time.Duration) bool {
 	if d <= 0 {
 		return true
 	}
-	timer := time.NewTimer(d)
-	defer timer.Stop()
 	select {
-	case <-timer.C:
+	case <-time.After(d):
 		return true
 	case <-ctx.Done():
 		return false

@@ -8,9 +8,7 @@ import (
 	"maps"
 	"net"
 	"net/http"
-	"net/http/httptrace"
 	"strconv"
-	"sync"
 	"syscall"
 )
 
@@ -62,7 +60,6 @@ func (t transport) RoundTrip(r *http.Request) (*http.Response, error) {
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	traceSent(ctx)
 	a := t.in.respond(r, r.URL.Scheme+"://"+r.URL.Host)
 	if a.delivery == Timeout {
 		<-ctx.Done()
@@ -70,11 +67,8 @@ func (t transport) RoundTrip(r *http.Request) (*http.Response, error) {
 	if ctx.Err() != nil || a.delivery == Reset {
 		return nil, cmp.Or[error](context.Cause(ctx), errReset)
 	}
-	body := &responseBody{ctx: ctx, delivery: a.delivery}
-	body.data.Reset(a.delivered())
-	if a.delivery == StalledBody {
-		body.closed = make(chan struct{})
-	}
+	body := &responseBody{data: bytes.NewReader(a.delivered()), delivery: a.delivery}
+	body.ctx, body.cancel = context.WithCancelCause(ctx)
 	return &http.Response{
 		Status: strconv.Itoa(a.status) + " " + http.StatusText(a.status), StatusCode: a.status,
 		Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1,
@@ -82,29 +76,11 @@ func (t transport) RoundTrip(r *http.Request) (*http.Response, error) {
 	}, nil
 }
 
-// traceSent tells a client's trace that the request has gone out, which is how it knows that a write may have run.
-func traceSent(ctx context.Context) {
-	trace := httptrace.ContextClientTrace(ctx)
-	if trace == nil {
-		return
-	}
-	if trace.GotConn != nil {
-		trace.GotConn(httptrace.GotConnInfo{})
-	}
-	if trace.WroteHeaders != nil {
-		trace.WroteHeaders()
-	}
-	if trace.WroteRequest != nil {
-		trace.WroteRequest(httptrace.WroteRequestInfo{})
-	}
-}
-
 type responseBody struct {
-	ctx      context.Context
-	data     bytes.Reader
+	ctx      context.Context // ends with the request, or when the body is closed
+	cancel   context.CancelCauseFunc
+	data     *bytes.Reader
 	delivery FaultKind
-	closed   chan struct{}
-	closing  sync.Once
 }
 
 func (b *responseBody) Read(p []byte) (int, error) {
@@ -116,19 +92,13 @@ func (b *responseBody) Read(p []byte) (int, error) {
 	case b.delivery == ResetMidBody:
 		return 0, errReset
 	case b.delivery == StalledBody:
-		select {
-		case <-b.ctx.Done():
-			return 0, context.Cause(b.ctx)
-		case <-b.closed:
-			return 0, net.ErrClosed
-		}
+		<-b.ctx.Done()
+		return 0, context.Cause(b.ctx)
 	}
 	return 0, io.EOF
 }
 
 func (b *responseBody) Close() error {
-	if b.closed != nil {
-		b.closing.Do(func() { close(b.closed) })
-	}
+	b.cancel(net.ErrClosed)
 	return nil
 }

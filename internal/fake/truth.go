@@ -50,11 +50,11 @@ func (in *Instance) Uncommitted() int {
 
 func (in *Instance) visible(t *table, encoded string) (records []*Record) {
 	q := in.parseQuery(t, encoded)
-	t.each(func(r *Record) {
+	for r := range t.rows {
 		if q.matches(r) && in.inDomain(r) && !r.hidden() {
 			records = append(records, r)
 		}
-	})
+	}
 	return records
 }
 

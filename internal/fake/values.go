@@ -129,13 +129,10 @@ func (in *Instance) referenceNamed(c *column, name string) (id string, found boo
 	if t == nil {
 		return "", false
 	}
-	t.each(func(r *Record) {
-		if !found && in.collation.compare(r.displayValue(), name) == 0 {
-			id, found = r.id, true
+	for r := range t.rows {
+		if in.collation.compare(r.displayValue(), name) == 0 {
+			return r.id, true
 		}
-	})
-	if !found {
-		return name, t.find(name) != nil
 	}
-	return id, true
+	return name, t.find(name) != nil
 }

@@ -2,6 +2,7 @@ package fake
 
 import (
 	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -110,9 +111,7 @@ func (t *table) applyRules(operation string, r *Record, values Row) *answer {
 	access := &t.access
 	attempt := func() Attempt {
 		row := r.Row()
-		for name, value := range values {
-			row[name] = value // journal fields are not in the record
-		}
+		maps.Copy(row, values) // journal fields are not in the record
 		return Attempt{operation, row}
 	}
 	if access.WriteDenied || access.WriteACL != nil && !access.WriteACL(attempt()) {

@@ -52,13 +52,9 @@ func (s *session) serve(conn net.Conn) {
 	if closed || state == Down {
 		return
 	}
-	if state == Silent {
-		_, _ = io.Copy(io.Discard, conn)
-		return
-	}
 	client := tls.Server(conn, s.tls)
-	if client.Handshake() != nil {
-		// Closing with the client's first request unread would reset the connection and lose the alert.
+	// After a failed handshake, closing with the client's first request unread would reset the connection and lose the alert.
+	if state == Silent || client.Handshake() != nil {
 		_, _ = io.Copy(io.Discard, conn)
 		return
 	}

@@ -45,7 +45,7 @@ type field struct {
 
 // ourComponents returns what this project registers, which is everything that a plain Benthos binary lacks.
 func ourComponents() ([]component, error) {
-	builtIn, err := engineComponents()
+	engine, err := engineComponents()
 	if err != nil {
 		return nil, err
 	}
@@ -53,21 +53,21 @@ func ourComponents() ([]component, error) {
 	var components []component
 	var errs []error
 	for _, kind := range []struct {
-		listedAs string
-		walk     func(func(string, *service.ConfigView))
+		builtIn []string
+		walk    func(func(string, *service.ConfigView))
 	}{
-		{"inputs", env.WalkInputs},
-		{"outputs", env.WalkOutputs},
-		{"processors", env.WalkProcessors},
-		{"caches", env.WalkCaches},
-		{"metrics", env.WalkMetrics},
-		{"buffers", env.WalkBuffers},
-		{"rate-limits", env.WalkRateLimits},
-		{"scanners", env.WalkScanners},
-		{"tracers", env.WalkTracers},
+		{engine.Inputs, env.WalkInputs},
+		{engine.Outputs, env.WalkOutputs},
+		{engine.Processors, env.WalkProcessors},
+		{engine.Caches, env.WalkCaches},
+		{engine.Metrics, env.WalkMetrics},
+		{engine.Buffers, env.WalkBuffers},
+		{engine.RateLimits, env.WalkRateLimits},
+		{engine.Scanners, env.WalkScanners},
+		{engine.Tracers, env.WalkTracers},
 	} {
 		kind.walk(func(name string, view *service.ConfigView) {
-			if !slices.Contains(builtIn[kind.listedAs], name) {
+			if !slices.Contains(kind.builtIn, name) {
 				c, err := describe(view)
 				components, errs = append(components, c), append(errs, err)
 			}
@@ -76,26 +76,23 @@ func ourComponents() ([]component, error) {
 	return components, errors.Join(errs...)
 }
 
+// listing holds the names that `benthos list` prints.
+type listing struct {
+	Inputs, Outputs, Processors, Caches, Metrics, Buffers, Scanners, Tracers []string
+
+	RateLimits []string `json:"rate-limits"`
+}
+
 // engineComponents asks a separate process, because registering happens at import and cannot be undone in this one.
-func engineComponents() (map[string][]string, error) {
+func engineComponents() (names listing, err error) {
 	list := exec.Command("go", "run", "github.com/redpanda-data/benthos/v4/cmd/benthos", "list", "--format", "json")
 	list.Stderr = os.Stderr
 	out, err := list.Output()
 	if err != nil {
-		return nil, fmt.Errorf("listing the engine's components: %w", err)
+		return names, fmt.Errorf("listing the engine's components: %w", err)
 	}
-	var sections map[string]json.RawMessage
-	if err := json.Unmarshal(out, &sections); err != nil {
-		return nil, err
-	}
-	names := map[string][]string{}
-	for section, content := range sections {
-		var list []string
-		if json.Unmarshal(content, &list) == nil { // other sections hold the version and the date
-			names[section] = list
-		}
-	}
-	return names, nil
+	err = json.Unmarshal(out, &names)
+	return names, err
 }
 
 func describe(view *service.ConfigView) (component, error) {

@@ -34,7 +34,6 @@ type demo struct {
 	hermes *fakehermes.Hermes
 	kafka  *kfake.Cluster
 
-	written  int
 	onKafka  []*kgo.Record
 	onHermes [2][]*kgo.Record
 	repeats  int
@@ -103,10 +102,10 @@ func (d *demo) play(ctx context.Context) error {
 
 // round writes on both sides, with near as the cluster that takes Hermes' writes, and waits for the copies.
 func (d *demo) round(ctx context.Context, near int) error {
+	written := len(d.onKafka)
 	// The series starts anew at each million, so both sides get its large record.
-	fromHermes := fakehermes.Samples(d.written, d.written+perRound, partitions)
-	fromKafka := fakehermes.Samples(1_000_000+d.written, 1_000_000+d.written+perRound, partitions)
-	d.written += perRound
+	fromHermes := fakehermes.Samples(written, written+perRound, partitions)
+	fromKafka := fakehermes.Samples(1_000_000+written, 1_000_000+written+perRound, partitions)
 	d.onHermes[near-1], d.onKafka = fromHermes, append(d.onKafka, fromKafka...)
 	if err := fakehermes.Write(ctx, d.hermes.Cluster(near).ListenAddrs(), hermesTopic, fromHermes); err != nil {
 		return err

@@ -37,9 +37,7 @@ func Start(file string, env map[string]string) (stop func() error, err error) {
 		if err := stream.StopWithin(stopTimeout); err != nil {
 			select {
 			case failure := <-ended:
-				if failure != nil {
-					err = failure
-				}
+				err = cmp.Or(failure, err)
 			default:
 			}
 			return fmt.Errorf("%s did not stop cleanly: %w", file, err)
