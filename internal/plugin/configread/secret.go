@@ -29,42 +29,31 @@ func SecretFields(name, description string) []*service.ConfigField {
 // Secret reads a field of SecretFields or its file, and returns "" when neither is set. Errors never contain the secret.
 func (r *Reader) Secret(path ...string) string {
 	object, name := path[:len(path)-1], path[len(path)-1]
-	secret, err := secretOf(r.conf.Namespace(object...), name)
-	r.Check(err, object...)
+	twin := name + fileSuffix
+	secret, file := r.secretText(object, name), r.secretText(object, twin)
+	if file == "" {
+		return secret
+	}
+	if secret != "" {
+		r.Check(fmt.Errorf("both %s and %s are set; remove one", name, twin), object...)
+		return ""
+	}
+	secret, err := readSecretFile(file)
+	if err != nil {
+		const remedy = "it takes the path of a file that holds the secret; the secret itself goes in"
+		r.Check(fmt.Errorf("%s: %w (%s %s)", twin, err, remedy, name), object...)
+	}
 	return secret
 }
 
-func secretOf(conf *service.ParsedConfig, name string) (string, error) {
-	secret, err := secretText(conf, name)
-	if err != nil {
-		return "", err
-	}
-	twin := name + fileSuffix
-	path, err := secretText(conf, twin)
-	switch {
-	case err != nil:
-		return "", err
-	case path == "":
-		return secret, nil
-	case secret != "":
-		return "", fmt.Errorf("both %s and %s are set; remove one", name, twin)
-	}
-	if secret, err = readSecretFile(path); err != nil {
-		return "", fmt.Errorf("%s: %w (it takes the path of a file that holds the secret; the secret itself goes in %s)", twin, err, name)
-	}
-	return secret, nil
-}
-
 // secretText drops Benthos' error, which may quote the value.
-func secretText(conf *service.ParsedConfig, name string) (string, error) {
-	if !conf.Contains(name) {
-		return "", nil
+func (r *Reader) secretText(object []string, name string) string {
+	quiet := New(r.conf.Namespace(object...))
+	text := quiet.String(name)
+	if quiet.Err() != nil {
+		r.Check(fmt.Errorf("%s must be text; put it in single quotes", name), object...)
 	}
-	value, err := conf.FieldString(name)
-	if err != nil {
-		return "", fmt.Errorf("%s must be text; put it in single quotes", name)
-	}
-	return value, nil
+	return text
 }
 
 func readSecretFile(path string) (string, error) {

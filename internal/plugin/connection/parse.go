@@ -2,7 +2,6 @@ package connection
 
 import (
 	"errors"
-	"fmt"
 	"net"
 	"net/url"
 	"slices"
@@ -81,25 +80,18 @@ func parse(conf *service.ParsedConfig) (config servicenow.Config, stores keystor
 			Reload: func() (servicenow.Secrets, error) { return readSecrets(conf) },
 		},
 	}
-	if err := read.Err(); err != nil {
-		return config, stores, err
-	}
-	if config.URL, err = servicenow.ParseURL(address); err != nil {
-		return config, stores, err
-	}
-	if config.Proxy, err = parseProxy(proxy); err != nil {
-		return config, stores, err
-	}
-	if config.Auth.Secrets, err = config.Auth.Reload(); err != nil {
-		return config, stores, err
-	}
-	if conf.Contains("tls") {
-		if stores, err = storeconfig.FromParsed(conf.Namespace("tls")); err != nil {
-			return config, stores, fmt.Errorf("tls: %w", err)
-		}
+	config.URL, err = servicenow.ParseURL(address)
+	read.Check(err)
+	config.Proxy, err = parseProxy(proxy)
+	read.Check(err)
+	config.Auth.Secrets, err = config.Auth.Reload()
+	read.Check(err)
+	if read.Has("tls") {
+		stores, err = storeconfig.FromParsed(conf.Namespace("tls"))
+		read.Check(err, "tls")
 		config.TLS = stores.TLSConfig()
 	}
-	return config, stores, nil
+	return config, stores, read.Err()
 }
 
 func readSecrets(conf *service.ParsedConfig) (servicenow.Secrets, error) {

@@ -3,6 +3,7 @@
 package kafkaconfig
 
 import (
+	"cmp"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -47,19 +48,12 @@ func Fields() []*service.ConfigField {
 
 // Options turns the fields of [Fields] into client options. It opens no connection.
 func Options(conf *service.ParsedConfig) ([]kgo.Opt, error) {
-	seeds, err := SeedBrokers(conf)
-	if err != nil {
-		return nil, err
-	}
-	dialer, err := dialerOption(conf)
-	if err != nil {
-		return nil, err
-	}
-	mechanisms, err := saslMechanisms(conf)
-	if err != nil {
-		return nil, err
-	}
 	read := configread.New(conf)
+	seeds, err := SeedBrokers(conf)
+	read.Check(err)
+	dialer := readDialer(read, conf)
+	mechanisms, err := saslMechanisms(conf)
+	read.Check(err)
 	opts := append(kafka.MetadataAge(read.Duration("metadata_max_age")),
 		kgo.SeedBrokers(seeds...),
 		kgo.ClientID(read.String("client_id")),
@@ -113,26 +107,18 @@ func SplitCommas(items []string) []string {
 	return values
 }
 
-func dialerOption(conf *service.ParsedConfig) (kgo.Opt, error) {
+func readDialer(read *configread.Reader, conf *service.ParsedConfig) kgo.Opt {
 	dialer := &net.Dialer{}
-	if conf.Contains("tcp") {
+	if read.Has("tcp") {
 		tcp, err := netutil.DialerConfigFromParsed(conf.Namespace("tcp"))
-		if err != nil {
-			return nil, err
-		}
-		if err := netutil.DecorateDialer(dialer, tcp); err != nil {
-			return nil, fmt.Errorf("tcp: %w", err)
-		}
+		read.Check(err)
+		read.Check(netutil.DecorateDialer(dialer, tcp), "tcp")
 	}
-	if dialer.Timeout == 0 {
-		dialer.Timeout = defaultConnectTimeout
-	}
+	dialer.Timeout = cmp.Or(dialer.Timeout, defaultConnectTimeout)
 	tlsConfig, enabled, err := conf.FieldTLSToggled("tls")
-	if err != nil {
-		return nil, fmt.Errorf("tls: %w", err)
-	}
+	read.Check(err, "tls")
 	if !enabled {
-		return kgo.Dialer(dialer.DialContext), nil
+		return kgo.Dialer(dialer.DialContext)
 	}
-	return kgo.Dialer((&tls.Dialer{NetDialer: dialer, Config: tlsConfig}).DialContext), nil
+	return kgo.Dialer((&tls.Dialer{NetDialer: dialer, Config: tlsConfig}).DialContext)
 }

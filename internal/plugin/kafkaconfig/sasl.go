@@ -2,7 +2,6 @@ package kafkaconfig
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 
@@ -39,84 +38,64 @@ func saslField() *service.ConfigField {
 		Optional().Advanced()
 }
 
-func saslMechanisms(conf *service.ParsedConfig) ([]sasl.Mechanism, error) {
-	if !conf.Contains("sasl") {
-		return nil, nil
-	}
-	entries, err := conf.FieldObjectList("sasl")
-	if err != nil {
-		return nil, err
-	}
-	var mechanisms []sasl.Mechanism
-	for i, entry := range entries {
-		name, err := entry.FieldString("mechanism")
-		if err != nil {
-			return nil, err
-		}
-		var mechanism sasl.Mechanism
-		switch name = strings.ToUpper(name); name {
+func saslMechanisms(conf *service.ParsedConfig) (mechanisms []sasl.Mechanism, err error) {
+	list := configread.New(conf)
+	for i, entry := range configread.Field(list, (*service.ParsedConfig).FieldObjectList, "sasl") {
+		read := configread.New(entry)
+		name := strings.ToUpper(read.String("mechanism"))
+		switch name {
 		case "NONE":
-			continue
 		case "PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512":
-			mechanism, err = passwordMechanism(name, entry)
+			mechanisms = append(mechanisms, passwordMechanism(name, read, entry))
 		case "OAUTHBEARER":
-			mechanism, err = tokenMechanism(entry)
+			mechanisms = append(mechanisms, tokenMechanism(read, entry))
 		case mskIAMName:
-			mechanism, err = mskIAMMechanism(entry.Namespace("aws"))
+			mechanism, err := mskIAMMechanism(entry.Namespace("aws"))
+			read.Check(err)
+			mechanisms = append(mechanisms, mechanism)
 		default:
-			err = errors.New("not supported: use none, PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER or AWS_MSK_IAM")
+			read.Failf("not supported: use none, PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER or AWS_MSK_IAM")
 		}
-		if err != nil {
+		if err := read.Err(); err != nil {
 			return nil, fmt.Errorf("sasl[%d] (%s): %w", i, name, err)
 		}
-		mechanisms = append(mechanisms, mechanism)
 	}
-	return mechanisms, nil
+	return mechanisms, list.Err()
 }
 
-func passwordMechanism(name string, entry *service.ParsedConfig) (sasl.Mechanism, error) {
-	user, err := entry.FieldString("username")
-	if err != nil {
-		return nil, err
-	}
+func passwordMechanism(name string, read *configread.Reader, entry *service.ParsedConfig) sasl.Mechanism {
+	user := read.String("username")
 	if user == "" {
-		return nil, errors.New("username is empty: set it, or use mechanism none")
+		read.Failf("username is empty: set it, or use mechanism none")
 	}
-	password, err := secretSource(entry, "password")
-	if err != nil {
-		return nil, err
-	}
+	password := secretSource(read, entry, "password")
 	if name == "PLAIN" {
 		return plain.Plain(func(context.Context) (plain.Auth, error) {
 			pass, err := password()
 			return plain.Auth{User: user, Pass: pass}, err
-		}), nil
+		})
 	}
 	auth := func(context.Context) (scram.Auth, error) {
 		pass, err := password()
 		return scram.Auth{User: user, Pass: pass}, err
 	}
 	if name == "SCRAM-SHA-256" {
-		return scram.Sha256(auth), nil
+		return scram.Sha256(auth)
 	}
-	return scram.Sha512(auth), nil
+	return scram.Sha512(auth)
 }
 
-func tokenMechanism(entry *service.ParsedConfig) (sasl.Mechanism, error) {
-	token, err := secretSource(entry, "token")
-	if err != nil {
-		return nil, err
-	}
-	read := configread.New(entry)
+func tokenMechanism(read *configread.Reader, entry *service.ParsedConfig) sasl.Mechanism {
+	token := secretSource(read, entry, "token")
 	extensions := configread.Field(read, (*service.ParsedConfig).FieldStringMap, "extensions")
 	return oauth.Oauth(func(context.Context) (oauth.Auth, error) {
 		current, err := token()
 		return oauth.Auth{Token: current, Extensions: extensions}, err
-	}), read.Err()
+	})
 }
 
 // secretSource checks that a field or its _file twin holds a secret, and returns a function that reads it afresh.
-func secretSource(entry *service.ParsedConfig, field string) (func() (string, error), error) {
+func secretSource(check *configread.Reader, entry *service.ParsedConfig, field string) func() (string, error) {
 	current := func() (string, error) {
 		read := configread.New(entry)
 		secret := read.Secret(field)
@@ -126,5 +105,6 @@ func secretSource(entry *service.ParsedConfig, field string) (func() (string, er
 		return secret, read.Err()
 	}
 	_, err := current()
-	return current, err
+	check.Check(err)
+	return current
 }

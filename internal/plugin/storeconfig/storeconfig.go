@@ -8,36 +8,26 @@ import (
 	"github.com/snconnect/snconnect/internal/plugin/configread"
 )
 
-const (
-	fieldKeystore   = "keystore"
-	fieldTruststore = "truststore"
-	fieldPath       = "path"
-	fieldPEM        = "pem"
-	fieldKeyPath    = "key_path"
-	fieldKeyPEM     = "key_pem"
-	fieldPassword   = "password"
-)
-
 // Fields returns the optional keystore and truststore objects.
 func Fields() []*service.ConfigField {
 	const inline = " Line breaks may be real, written as `\\n` or missing, and a whole store in base64 works too."
 	keyFields := append([]*service.ConfigField{
-		text(fieldPath, "A PKCS12 or PEM file of at most 1 MiB with the certificate, its chain and, unless `key_path` or "+
+		text("path", "A PKCS12 or PEM file of at most 1 MiB with the certificate, its chain and, unless `key_path` or "+
 			"`key_pem` is set, the private key. The format is told from the content, not the name.").Example("./keystore.p12"),
-		text(fieldPEM, "The same content inline, instead of `path`."+inline).Secret(),
-		text(fieldKeyPath, "A PEM file with the private key, when it is kept apart from the certificate.").Advanced(),
-		text(fieldKeyPEM, "The private key inline, instead of `key_path`.").Secret().Advanced(),
-	}, configread.SecretFields(fieldPassword, "The password of the PKCS12 file or of an encrypted PEM key.")...)
+		text("pem", "The same content inline, instead of `path`."+inline).Secret(),
+		text("key_path", "A PEM file with the private key, when it is kept apart from the certificate.").Advanced(),
+		text("key_pem", "The private key inline, instead of `key_path`.").Secret().Advanced(),
+	}, configread.SecretFields("password", "The password of the PKCS12 file or of an encrypted PEM key.")...)
 	trustFields := append([]*service.ConfigField{
-		text(fieldPath, "A PKCS12, PEM or DER file of at most 1 MiB with the authorities' certificates.").Example("./truststore.p12"),
-		text(fieldPEM, "The same content inline, instead of `path`."+inline).Secret(),
-	}, configread.SecretFields(fieldPassword, "The password of the PKCS12 file. When unset, the keystore's is tried.")...)
+		text("path", "A PKCS12, PEM or DER file of at most 1 MiB with the authorities' certificates.").Example("./truststore.p12"),
+		text("pem", "The same content inline, instead of `path`."+inline).Secret(),
+	}, configread.SecretFields("password", "The password of the PKCS12 file. When unset, the keystore's is tried.")...)
 
 	return []*service.ConfigField{
-		service.NewObjectField(fieldKeystore, keyFields...).Optional().Description(
+		service.NewObjectField("keystore", keyFields...).Optional().Description(
 			"The client certificate and its key, read once at start-up. An expired certificate is refused, and one " +
 				"that expires within 30 days draws a warning."),
-		service.NewObjectField(fieldTruststore, trustFields...).Optional().Description(
+		service.NewObjectField("truststore", trustFields...).Optional().Description(
 			"The certificate authorities to trust, in place of the system's and for this component only."),
 	}
 }
@@ -53,11 +43,11 @@ func FromParsed(conf *service.ParsedConfig) (keystore.Stores, error) {
 		return keystore.Source{Path: read.String(store, pathField), PEM: read.String(store, pemField)}
 	}
 	stores := keystore.Config{
-		Keystore:           source(fieldKeystore, fieldPath, fieldPEM),
-		Key:                source(fieldKeystore, fieldKeyPath, fieldKeyPEM),
-		KeystorePassword:   read.Secret(fieldKeystore, fieldPassword),
-		Truststore:         source(fieldTruststore, fieldPath, fieldPEM),
-		TruststorePassword: read.Secret(fieldTruststore, fieldPassword),
+		Keystore:           source("keystore", "path", "pem"),
+		Key:                source("keystore", "key_path", "key_pem"),
+		KeystorePassword:   read.Secret("keystore", "password"),
+		Truststore:         source("truststore", "path", "pem"),
+		TruststorePassword: read.Secret("truststore", "password"),
 	}
 	if err := read.Err(); err != nil {
 		return keystore.Stores{}, err
