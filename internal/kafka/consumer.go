@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -63,15 +64,14 @@ type Consumer struct {
 	cfg     ConsumerConfig
 	started time.Time
 	stop    context.CancelFunc
-	stopped chan struct{}
+	running sync.WaitGroup
 
 	news       *notifier
 	room       wait.Wakeup    // records have left the buffer
 	batchEnded wait.Broadcast // a batch is no longer in flight, or the consumer is leaving
 
-	// These have locks of their own, which may be taken while mu is held.
-	health  *health
-	atStart firstLook
+	health  *health                   // has a lock of its own, which may be taken while mu is held
+	atStart atomic.Pointer[firstLook] // only monitor stores it
 
 	commitMu sync.Mutex // keeps a periodic commit from landing after a partition has been handed over
 
@@ -92,6 +92,7 @@ func NewConsumer(cfg ConsumerConfig) (*Consumer, error) {
 		cfg: cfg, news: news, room: wait.NewWakeup(), topics: map[string]*Topic{},
 		health: &health{news: news, group: cfg.Group, stallAfter: cfg.StallAfter},
 	}
+	c.atStart.Store(&firstLook{})
 	for _, name := range cfg.Topics {
 		c.topic(name).named = true
 	}
@@ -128,23 +129,22 @@ func (c *Consumer) options() []kgo.Opt {
 // Start begins reading. wake is raised when Next, Problem or Failure may have news.
 func (c *Consumer) Start(wake wait.Wakeup) {
 	ctx, stop := context.WithCancel(context.Background())
-	c.news.wake, c.stop, c.stopped, c.started = wake, stop, make(chan struct{}), time.Now()
-	go func() {
-		defer close(c.stopped)
+	c.news.wake, c.stop, c.started = wake, stop, time.Now()
+	c.running.Go(func() {
 		for first := true; ctx.Err() == nil; first = false {
 			if err := c.session(ctx, first); err != nil {
 				c.health.fail(err)
 				return
 			}
 		}
-	}()
+	})
 }
 
 // Close commits what has been acknowledged and leaves the group.
 func (c *Consumer) Close() {
 	if c.stop != nil {
 		c.stop()
-		<-c.stopped
+		c.running.Wait()
 	}
 }
 

@@ -27,7 +27,10 @@ type clusterInfo struct {
 // answers from the client's cache, which is what is in doubt when a topic or the cluster has been replaced.
 func describe(ctx context.Context, client *kgo.Client, names []string) (clusterInfo, error) {
 	// Ping gives the cause at once; a request would retry until its deadline and report only that.
-	if err := ping(ctx, client); err != nil {
+	// It allows for several brokers that each take a whole dial timeout before one answers.
+	pinging, stop := context.WithTimeout(ctx, 3*requestTimeout)
+	defer stop()
+	if err := client.Ping(pinging); err != nil {
 		return clusterInfo{}, fmt.Errorf("%w: %w", ErrUnreachable, Explain(err))
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
@@ -53,11 +56,4 @@ func describe(ctx context.Context, client *kgo.Client, names []string) (clusterI
 		}
 	}
 	return info, nil
-}
-
-// ping allows for several brokers that each take a whole dial timeout before one answers.
-func ping(ctx context.Context, client *kgo.Client) error {
-	ctx, cancel := context.WithTimeout(ctx, 3*requestTimeout)
-	defer cancel()
-	return client.Ping(ctx)
 }

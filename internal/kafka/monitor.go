@@ -22,7 +22,7 @@ func (c *Consumer) monitor(ctx context.Context, client *kgo.Client, first bool) 
 		listAll := c.cfg.Match != nil && (time.Since(listedAt) >= c.cfg.DiscoveryPeriod || len(c.subscribedTopics()) == 0)
 		info, err := c.probe(ctx, client, listAll)
 		if first && err == nil {
-			c.atStart.record(info.topics, c.latestOffsets(ctx, client, info))
+			c.atStart.Store(&firstLook{info.topics, c.latestOffsets(ctx, client, info)})
 		}
 		if ctx.Err() != nil || c.observe(info, err) {
 			return
@@ -87,7 +87,7 @@ func (c *Consumer) observe(info clusterInfo, err error) (replaced bool) {
 					c.release(p)
 					p.acked, p.committed = NoOffset, NoOffset
 				}
-				c.atStart.forget(name)
+				c.atStart.Store(c.atStart.Load().without(name))
 				replaced = true
 			}
 			t.id, t.count, t.err = found.id, found.partitions, nil
@@ -167,9 +167,7 @@ func (c *Consumer) measureLag(ctx context.Context, client *kgo.Client) {
 	if len(names) == 0 {
 		return
 	}
-	timed, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	ends, err := c.listEnds(timed, client, names)
+	ends, err := c.listEnds(ctx, client, names)
 	if ctx.Err() != nil {
 		return
 	}

@@ -27,6 +27,8 @@ func (c *Consumer) listBounds(ctx context.Context, client *kgo.Client, topics []
 }
 
 func (c *Consumer) listEnds(ctx context.Context, client *kgo.Client, topics []string) (kadm.ListedOffsets, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
 	if c.cfg.ReadCommitted {
 		return kadm.NewClient(client).ListCommittedOffsets(ctx, topics...)
 	}

@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -36,7 +37,7 @@ type ProducerConfig struct {
 	TooLarge       string // the remedy for a record above that
 	CreateTopics   bool   // create a topic that is missing
 	Compacted      bool   // make a created topic a compacted one
-	Replicas       int16  // of a created topic; -1 leaves it to the broker
+	Replicas       int16  // of a created topic; zero leaves it to the broker
 	SizeTopics     bool   // give a created topic a size limit, if a broker's default is too low
 }
 
@@ -191,7 +192,7 @@ func (p *Producer) ensureTopic(c *clients, topic string, partitions int32, maxBy
 		if p.cfg.SizeTopics && maxBytes > DefaultRecordBytes {
 			configs["max.message.bytes"] = new(strconv.Itoa(maxBytes + topicHeadroomBytes))
 		}
-		created, err := kadm.NewClient(c.shared).CreateTopic(ctx, partitions, p.cfg.Replicas, configs, topic)
+		created, err := kadm.NewClient(c.shared).CreateTopic(ctx, partitions, cmp.Or(p.cfg.Replicas, -1), configs, topic)
 		if err == nil {
 			p.cfg.Log.Infof("Created topic %s with %d partitions", topic, created.NumPartitions)
 		} else if !errors.Is(err, kerr.TopicAlreadyExists) {

@@ -5,37 +5,23 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"sync"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
 // firstLook is the cluster as the consumer's very first probe found it. It stays empty if that probe failed.
+// It is replaced and never changed, so it needs no lock.
 type firstLook struct {
-	mu     sync.Mutex
-	topics map[string]topicInfo // replaced and never changed, so that get may hand it out
-	ends   kadm.ListedOffsets   // under StartLatest only
+	topics map[string]topicInfo
+	ends   kadm.ListedOffsets // under StartLatest only
 }
 
-func (l *firstLook) record(topics map[string]topicInfo, ends kadm.ListedOffsets) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.topics, l.ends = topics, ends
-}
-
-// forget is for a topic that has been deleted and created again.
-func (l *firstLook) forget(topic string) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.topics = maps.Clone(l.topics)
-	delete(l.topics, topic)
-}
-
-func (l *firstLook) get() (map[string]topicInfo, kadm.ListedOffsets) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.topics, l.ends
+// without is for a topic that has been deleted and created again.
+func (l *firstLook) without(topic string) *firstLook {
+	topics := maps.Clone(l.topics)
+	delete(topics, topic)
+	return &firstLook{topics, l.ends}
 }
 
 // latestOffsets finds where the logs end before the consumer first shows as ready. Joining a group takes seconds, and
@@ -45,8 +31,6 @@ func (c *Consumer) latestOffsets(ctx context.Context, client *kgo.Client, info c
 	if c.cfg.Start != StartLatest || len(names) == 0 {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
 	ends, _ := c.listEnds(ctx, client, names) // a partition that is left out starts at its end as of its assignment
 	return ends
 }
@@ -64,9 +48,9 @@ func (c *Consumer) firstPosition(ctx context.Context, client *kgo.Client, bounds
 		return start, err
 	}
 	// Latest means as of this process's start, not as of whenever a partition or a cluster turned up.
-	topics, ends := c.atStart.get()
-	probedAtStart, existed := topics != nil, id < topics[topic].partitions
-	first, marked := ends.Lookup(topic, id)
+	look := c.atStart.Load()
+	probedAtStart, existed := look.topics != nil, id < look.topics[topic].partitions
+	first, marked := look.ends.Lookup(topic, id)
 	switch {
 	case existed && marked && first.Err == nil:
 		return min(max(first.Offset, start), end), nil

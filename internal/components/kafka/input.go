@@ -27,15 +27,14 @@ func init() {
 }
 
 func newInput(conf *service.ParsedConfig, res *service.Resources) (service.BatchInput, error) {
-	connection, err := kafkaconfig.Options(conf)
-	if err != nil {
-		return nil, err
-	}
 	r := configread.New(conf)
+	connection, err := kafkaconfig.Options(conf)
+	r.Check(err)
 	cfg := kafka.ConsumerConfig{
 		Name:             "Kafka",
 		Client:           append(connection, fetchOptions(r)...),
 		Log:              res.Logger(),
+		Partitions:       map[string]map[int32]int64{},
 		Group:            r.String("consumer_group"),
 		Start:            readStart(r),
 		ReadCommitted:    r.Choice("transaction_isolation_level", "read_uncommitted", "read_committed") == "read_committed",
@@ -162,9 +161,6 @@ func readPartitions(r *configread.Reader, cfg *kafka.ConsumerConfig, topic, text
 		lastText = firstText
 	}
 	last := number(lastText, maxPartitionRange)
-	if cfg.Partitions == nil {
-		cfg.Partitions = map[string]map[int32]int64{}
-	}
 	if cfg.Partitions[topic] == nil {
 		cfg.Partitions[topic] = map[int32]int64{}
 	}

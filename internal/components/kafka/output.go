@@ -119,11 +119,8 @@ func newOutput(conf *service.ParsedConfig, res *service.Resources) (service.Batc
 		TooLarge:       "raise max_message_bytes and the topic's max.message.bytes, or send such messages elsewhere with a fallback output",
 		CreateTopics:   r.Bool("create_topics", "enabled"),
 		Compacted:      r.Bool("create_topics", "compacted"),
-		Replicas:       -1,
+		Replicas:       int16(r.Int(0, math.MaxInt16, "create_topics", "replication_factor")),
 		SizeTopics:     true,
-	}
-	if replicas := r.Int(0, math.MaxInt16, "create_topics", "replication_factor"); replicas > 0 {
-		cfg.Replicas = int16(replicas)
 	}
 	if r.Has("max_message_bytes") {
 		cfg.MaxRecordBytes = r.Size("max_message_bytes")

@@ -58,9 +58,7 @@ func Parse(conf *service.ParsedConfig) (Config, error) {
 	}
 	partitioner := kafkaio.ByKeyOrSource()
 	if r.Bool("preserve_partitions") {
-		var err error
-		cfg.encoding.Partition, err = kafkaio.MetadataExpression(meta.KafkaPartition)
-		r.Check(err)
+		cfg.encoding.Partition = kafkaio.MetadataExpression(r, meta.KafkaPartition)
 		partitioner = kgo.ManualPartitioner()
 	}
 	cfg.options = append(cfg.options, kgo.RecordPartitioner(partitioner))
@@ -79,7 +77,6 @@ func New(conf *service.ParsedConfig, res *service.Resources) (service.BatchOutpu
 		MaxRecordBytes: cfg.maxRecordBytes,
 		TooLarge:       "Hermes takes at most 2 MB: make it smaller, or send such messages elsewhere with a fallback output",
 		CreateTopics:   cfg.CreateTopics,
-		Replicas:       -1,
 	})
 	if err != nil {
 		return nil, service.BatchPolicy{}, 0, err

@@ -39,9 +39,10 @@ func ReadExpression(r *configread.Reader, field string) *Expression {
 }
 
 // MetadataExpression stands for `${! @key }`.
-func MetadataExpression(key string) (*Expression, error) {
+func MetadataExpression(r *configread.Reader, key string) *Expression {
 	compiled, err := service.NewInterpolatedString("${! @" + key + " }")
-	return &Expression{field: key, compiled: compiled, metaKey: key}, err
+	r.Check(err)
+	return &Expression{field: key, compiled: compiled, metaKey: key}
 }
 
 // Constant returns the text of an expression that has no interpolation.

@@ -77,15 +77,12 @@ func ReadEncoding(r *configread.Reader, fullTopic func(string) (string, error)) 
 
 // readUnsetFields has what the config does not mention follow the source record, for a replicating input's messages.
 func (e *Encoding) readUnsetFields(r *configread.Reader) {
-	follow := func(field, metadata string) *Expression {
-		if r.Has(field) {
-			return nil
-		}
-		source, err := MetadataExpression(metadata)
-		r.Check(err)
-		return source
+	if !r.Has("key") {
+		e.replicaKey = MetadataExpression(r, meta.KafkaKey)
 	}
-	e.replicaKey, e.replicaTimestamp = follow("key", meta.KafkaKey), follow("timestamp_ms", meta.KafkaTimestampMs)
+	if !r.Has("timestamp_ms") {
+		e.replicaTimestamp = MetadataExpression(r, meta.KafkaTimestampMs)
+	}
 	if !r.Has("copy_headers") {
 		e.CopyHeaders, e.replicaHeaders = e.LoopGuard, e.Metadata.IsEmpty()
 	}

@@ -208,11 +208,10 @@ func (d *delivery) undelivered(err error) []*kgo.Record {
 		}
 		return true
 	})
-	rest := slices.DeleteFunc(slices.Clone(d.batch.Records), func(r *kgo.Record) bool { return delivered[r] })
 	if !traced {
 		return d.batch.Records
 	}
-	return rest
+	return slices.DeleteFunc(slices.Clone(d.batch.Records), func(r *kgo.Record) bool { return delivered[r] })
 }
 
 // Close commits what was acknowledged and leaves the groups.
