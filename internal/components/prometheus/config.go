@@ -4,9 +4,11 @@ package prometheus
 import (
 	"errors"
 	"fmt"
+	"net/http"
 	"net/url"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus/push"
 	"github.com/redpanda-data/benthos/v4/public/service"
 
 	"github.com/snconnect/snconnect/internal/plugin/configread"
@@ -76,13 +78,8 @@ type config struct {
 	processMetrics bool
 	goMetrics      bool
 	filePath       string
-	push           pushConfig
-}
-
-type pushConfig struct {
-	url, job           string
-	username, password string
-	interval           time.Duration
+	pushInterval   time.Duration
+	pusher         *push.Pusher // nil without push_url
 }
 
 func parseConfig(parsed *service.ParsedConfig) (config, error) {
@@ -94,7 +91,8 @@ func parseConfig(parsed *service.ParsedConfig) (config, error) {
 		processMetrics: read.Bool("add_process_metrics"),
 		goMetrics:      read.Bool("add_go_metrics"),
 		filePath:       read.String("file_output_path"),
-		push:           readPush(read),
+		pushInterval:   readPushInterval(read),
+		pusher:         readPusher(read),
 	}
 	for i := 1; i < len(conf.buckets); i++ {
 		if conf.buckets[i] <= conf.buckets[i-1] {
@@ -119,34 +117,40 @@ func readObjectives(read *configread.Reader) map[float64]float64 {
 	return objectives
 }
 
-func readPush(read *configread.Reader) (conf pushConfig) {
-	// Both are optional, and an unset environment variable leaves them empty.
-	address, interval := read.String("push_url"), read.String("push_interval")
+// readPushInterval takes an empty field for an unset one, as an unset environment variable leaves it so.
+func readPushInterval(read *configread.Reader) time.Duration {
+	text := read.String("push_interval")
+	interval, err := time.ParseDuration(text)
+	switch {
+	case text == "":
+	case read.String("push_url") == "":
+		read.Failf("push_interval is set without push_url")
+	case err != nil || interval <= 0:
+		read.Failf("push_interval %q must be a positive duration, such as 30s", text)
+	}
+	return interval
+}
+
+func readPusher(read *configread.Reader) *push.Pusher {
+	address := read.String("push_url")
 	if address == "" {
-		if interval != "" {
-			read.Failf("push_interval is set without push_url")
-		}
-		return conf
+		return nil
 	}
-	if interval != "" {
-		var err error
-		if conf.interval, err = time.ParseDuration(interval); err != nil || conf.interval <= 0 {
-			read.Failf("push_interval %q must be a positive duration, such as 30s", interval)
-		}
-	}
-	conf.job = read.String("push_job_name")
-	conf.username, conf.password = read.String("push_basic_auth", "username"), read.String("push_basic_auth", "password")
 	gateway, err := url.Parse(address)
 	if err != nil || gateway.Host == "" {
 		read.Failf("push_url must look like http://host:9091")
-		return conf
+		return nil
 	}
+	username, password := read.String("push_basic_auth", "username"), read.String("push_basic_auth", "password")
 	// The push client quotes its URL in errors, so credentials move out of it.
-	if gateway.User != nil && conf.username == "" {
-		conf.username = gateway.User.Username()
-		conf.password, _ = gateway.User.Password()
+	if username == "" {
+		username = gateway.User.Username()
+		password, _ = gateway.User.Password()
 	}
 	gateway.User = nil
-	conf.url = gateway.String()
-	return conf
+	pusher := push.New(gateway.String(), read.String("push_job_name")).Client(&http.Client{Timeout: pushTimeout})
+	if username != "" {
+		pusher.BasicAuth(username, password)
+	}
+	return pusher
 }

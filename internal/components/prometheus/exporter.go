@@ -11,7 +11,6 @@ import (
 	prom "github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
-	"github.com/prometheus/client_golang/prometheus/push"
 	"github.com/redpanda-data/benthos/v4/public/service"
 
 	"github.com/snconnect/snconnect/internal/wait"
@@ -23,7 +22,6 @@ type exporter struct {
 	*families
 	registry *prom.Registry
 
-	pusher      *push.Pusher // nil without push_url
 	stopPushing context.CancelFunc
 	pushing     sync.WaitGroup
 }
@@ -38,14 +36,11 @@ func newExporter(conf config, log *service.Logger) *exporter {
 	if conf.goMetrics {
 		e.registry.MustRegister(collectors.NewGoCollector())
 	}
-	if conf.push.url != "" {
-		e.pusher = push.New(conf.push.url, conf.push.job).Gatherer(e.registry).Client(&http.Client{Timeout: pushTimeout})
-		if conf.push.username != "" {
-			e.pusher.BasicAuth(conf.push.username, conf.push.password)
-		}
-		if conf.push.interval > 0 {
-			e.pushing.Go(func() { e.pushUntilDone(ctx) })
-		}
+	if conf.pusher != nil {
+		conf.pusher.Gatherer(e.registry)
+	}
+	if conf.pushInterval > 0 {
+		e.pushing.Go(func() { e.pushUntilDone(ctx) })
 	}
 	return e
 }
@@ -57,8 +52,8 @@ func (e *exporter) HandlerFunc() http.HandlerFunc {
 }
 
 func (e *exporter) pushUntilDone(ctx context.Context) {
-	for wait.Sleep(ctx, e.conf.push.interval) == nil {
-		if err := e.pusher.PushContext(ctx); err != nil && ctx.Err() == nil {
+	for wait.Sleep(ctx, e.conf.pushInterval) == nil {
+		if err := e.conf.pusher.PushContext(ctx); err != nil && ctx.Err() == nil {
 			e.log.Warnf("Cannot push metrics to push_url: %v", err)
 		}
 	}
@@ -68,8 +63,8 @@ func (e *exporter) Close(ctx context.Context) error {
 	e.stopPushing()
 	e.pushing.Wait()
 	var failures []error
-	if e.pusher != nil {
-		if err := e.pusher.PushContext(ctx); err != nil {
+	if e.conf.pusher != nil {
+		if err := e.conf.pusher.PushContext(ctx); err != nil {
 			failures = append(failures, fmt.Errorf("cannot push metrics to push_url: %w", err))
 		}
 	}

@@ -88,14 +88,9 @@ type vector[S any] interface {
 func seriesOf[S any](f *families, k kind, name string, labels []string, create func(string, []string) vector[S]) func([]string) S {
 	name = legalName(name)
 	// Sorted, so that the same labels in another order are the same series.
-	order := make([]int, len(labels))
-	for i := range order {
-		order[i] = i
-	}
-	slices.SortFunc(order, func(a, b int) int { return strings.Compare(labels[a], labels[b]) })
-	sorted := make([]string, len(labels))
-	for i, from := range order {
-		sorted[i] = legalName(labels[from])
+	sorted, order := slices.Sorted(slices.Values(labels)), make([]int, len(labels))
+	for i, label := range sorted {
+		sorted[i], order[i] = legalName(label), slices.Index(labels, label)
 	}
 	id := name + " " + strings.Join(sorted, " ")
 

@@ -98,9 +98,6 @@ func (c *cache) retry(ctx context.Context, command func() error) error {
 
 // remedy is empty for a failure that may pass by itself.
 func (c *cache) remedy(err error) string {
-	if err == nil {
-		return ""
-	}
 	_, moved := redis.IsMovedError(err)
 	_, isCluster := c.client.(*redis.ClusterClient)
 	switch {

@@ -3,7 +3,6 @@ package rediscache
 
 import (
 	"cmp"
-	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/cenkalti/backoff/v4"
 	"github.com/redis/go-redis/v9"
+	"github.com/redis/go-redis/v9/logging"
 	"github.com/redpanda-data/benthos/v4/public/service"
 
 	"github.com/snconnect/snconnect/internal/plugin/cachetraits"
@@ -66,7 +66,7 @@ cache_resources:
 
 func init() {
 	// go-redis would print each failed dial to stderr, outside the log's format. The errors reach the caller anyway.
-	redis.SetLogger(silentLogger{})
+	logging.Disable()
 	cachetraits.Declare[cache](cachetraits.Traits{Kind: "redis", Reach: cachetraits.AllProcesses, ZeroTTLIsForever: true})
 	service.MustRegisterCache("redis", spec(), func(conf *service.ParsedConfig, res *service.Resources) (service.Cache, error) {
 		c, err := newCache(conf, res.Logger())
@@ -76,10 +76,6 @@ func init() {
 		return c, nil
 	})
 }
-
-type silentLogger struct{}
-
-func (silentLogger) Printf(context.Context, string, ...any) {}
 
 func newCache(conf *service.ParsedConfig, log *service.Logger) (*cache, error) {
 	read := configread.New(conf)

@@ -88,20 +88,24 @@ func newCache(conf *service.ParsedConfig, log *service.Logger) (*cache, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &cache{topic: t, replica: newReplica(t), patience: defaultPatience}, nil
+	return &cache{topic: t, replica: &replica{topic: t}, patience: defaultPatience}, nil
 }
 
-func (c *cache) Get(ctx context.Context, key string) ([]byte, error) {
-	read := c.replica.beginRead(key)
-	for !read.done {
-		if err := c.retry(ctx, read.step); err != nil {
+func (c *cache) Get(ctx context.Context, key string) (value []byte, err error) {
+	fetchesBefore, done := c.replica.fetches.Load(), false
+	step := func(ctx context.Context) (err error) {
+		value, done, err = c.replica.lookUp(ctx, key, fetchesBefore)
+		return err
+	}
+	for !done {
+		if err := c.retry(ctx, step); err != nil {
 			return nil, err
 		}
 	}
-	if read.value == nil {
+	if value == nil {
 		return nil, service.ErrKeyNotFound
 	}
-	return read.value, nil
+	return value, nil
 }
 
 func (c *cache) Set(ctx context.Context, key string, value []byte, _ *time.Duration) error {
@@ -148,7 +152,7 @@ func (c *cache) write(ctx context.Context, key string, value []byte) error {
 			err = ctx.Err()
 		}
 		if err != nil {
-			c.replica.lost.Store(true)
+			c.replica.located.Store(false)
 		}
 		return err
 	})

@@ -20,7 +20,7 @@ const staleAfter = time.Hour
 // replica is the topic's latest value per key, brought up to date by each read.
 type replica struct {
 	topic   *topic
-	lost    atomic.Bool   // the leader must be looked up before the next request
+	located atomic.Bool   // if not, the leader must be looked up before the next request
 	fetches atomic.Uint64 // fetches begun
 
 	turn      wait.Lock // guards the rest
@@ -32,49 +32,27 @@ type replica struct {
 	fetchedAt time.Time
 }
 
-func newReplica(t *topic) *replica {
-	r := &replica{topic: t}
-	r.lost.Store(true)
-	return r
-}
-
-// read is one look-up in progress. It is answered once the replica has reached an end of the log that was learnt
-// after the read began. Reads that wait together therefore share a fetch.
-type read struct {
-	replica       *replica
-	key           string
-	fetchesBefore uint64
-	done          bool
-	value         []byte // nil when the key is absent
-}
-
-func (r *replica) beginRead(key string) *read {
-	return &read{replica: r, key: key, fetchesBefore: r.fetches.Load()}
-}
-
-// step makes at most one fetch.
-func (rd *read) step(ctx context.Context) error {
-	r := rd.replica
+// lookUp makes at most one fetch. It is done once the replica has reached an end of the log that was learnt after the
+// read began, which was when fetchesBefore had begun. Reads that wait together therefore share a fetch.
+// The value of an absent key is nil.
+func (r *replica) lookUp(ctx context.Context, key string, fetchesBefore uint64) (value []byte, done bool, err error) {
 	if err := r.turn.Lock(ctx); err != nil {
-		return err
+		return nil, false, err
 	}
 	defer r.turn.Unlock()
 
-	current := func() bool { return r.items != nil && r.endFetch > rd.fetchesBefore && r.next >= r.end }
+	current := func() bool { return r.items != nil && r.endFetch > fetchesBefore && r.next >= r.end }
 	if !current() {
 		if err := r.advance(ctx); err != nil {
-			r.lost.Store(true)
-			return err
+			r.located.Store(false)
+			return nil, false, err
 		}
 	}
-	if current() {
-		rd.done, rd.value = true, bytes.Clone(r.items[rd.key])
-	}
-	return nil
+	return bytes.Clone(r.items[key]), current(), nil
 }
 
 func (r *replica) ensureLocated(ctx context.Context) error {
-	if !r.lost.Load() {
+	if r.located.Load() {
 		return nil
 	}
 	if err := r.turn.Lock(ctx); err != nil {
@@ -85,7 +63,7 @@ func (r *replica) ensureLocated(ctx context.Context) error {
 }
 
 func (r *replica) locate(ctx context.Context) error {
-	if !r.lost.Load() {
+	if r.located.Load() {
 		return nil
 	}
 	leader, err := r.topic.findLeader(ctx)
@@ -103,7 +81,7 @@ func (r *replica) locate(ctx context.Context) error {
 		// An unclean election may have rewritten offsets that we have read.
 		r.leader, r.items = leader, nil
 	}
-	r.lost.Store(false)
+	r.located.Store(true)
 	return nil
 }
 

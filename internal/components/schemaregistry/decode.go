@@ -1,7 +1,6 @@
 package schemaregistry
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -100,12 +99,8 @@ func newDecodeProcessor(conf *service.ParsedConfig, res *service.Resources) (*pr
 	if !read.Bool("protobuf", "serialize_to_json") {
 		read.Failf("protobuf.serialize_to_json: false is not supported; remove it")
 	}
-	var err error
-	d.registry, err = newRegistry(conf, res)
-	if err := cmp.Or(read.Err(), err); err != nil {
-		return nil, err
-	}
-	return newProcessor(d.registry, d.decode), nil
+	d.registry = readRegistry(read, conf, res)
+	return newProcessor(d.registry, d.decode), read.Err()
 }
 
 func (d *decoder) decode(ctx context.Context, message *service.Message, body []byte) error {

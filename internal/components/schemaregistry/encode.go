@@ -16,7 +16,13 @@ import (
 )
 
 type encoder struct {
-	encodeConfig
+	subject       *service.InterpolatedString
+	refreshPeriod time.Duration
+	metadataKey   string
+	format        string // empty when unset
+	normalize     bool
+	options       codec.Options
+
 	registry *registry
 	schemas  *schemaCache[structureKey]
 	// byIdentity spares comparing a large structure for every message: inputs attach the same map until it changes.
@@ -31,18 +37,6 @@ type structureKey struct {
 type identityKey struct {
 	subject string
 	address uintptr
-}
-
-func newEncodeProcessor(conf *service.ParsedConfig, res *service.Resources) (*processor, error) {
-	e := &encoder{schemas: newSchemaCache[structureKey](), byIdentity: newSchemaCache[identityKey]()}
-	var err error
-	if e.encodeConfig, err = parseEncodeConfig(conf); err != nil {
-		return nil, err
-	}
-	if e.registry, err = newRegistry(conf, res); err != nil {
-		return nil, err
-	}
-	return newProcessor(e.registry, e.encode), nil
 }
 
 func (e *encoder) encode(ctx context.Context, message *service.Message, body []byte) error {

@@ -4,12 +4,10 @@ import (
 	"maps"
 	"regexp"
 	"slices"
-	"time"
 
 	"github.com/redpanda-data/benthos/v4/public/service"
 	"github.com/twmb/franz-go/pkg/sr"
 
-	"github.com/snconnect/snconnect/internal/components/schemaregistry/codec"
 	"github.com/snconnect/snconnect/internal/plugin/configread"
 )
 
@@ -69,20 +67,13 @@ func init() {
 	})
 }
 
-type encodeConfig struct {
-	subject       *service.InterpolatedString
-	refreshPeriod time.Duration
-	metadataKey   string
-	format        string // empty when unset
-	normalize     bool
-	options       codec.Options
-}
-
 var avroName = regexp.MustCompile(`^([A-Za-z_]\w*(\.[A-Za-z_]\w*)*)?$`)
 
-func parseEncodeConfig(conf *service.ParsedConfig) (encodeConfig, error) {
+func newEncodeProcessor(conf *service.ParsedConfig, res *service.Resources) (*processor, error) {
 	read := configread.New(conf)
-	c := encodeConfig{
+	e := &encoder{
+		schemas:       newSchemaCache[structureKey](),
+		byIdentity:    newSchemaCache[identityKey](),
 		subject:       configread.Field(read, (*service.ParsedConfig).FieldInterpolatedString, "subject"),
 		refreshPeriod: read.PositiveDuration("refresh_period"),
 		metadataKey:   read.String("schema_metadata"),
@@ -99,8 +90,9 @@ func parseEncodeConfig(conf *service.ParsedConfig) (encodeConfig, error) {
 		}
 		return text
 	}
-	avro := &c.options.Avro
+	avro := &e.options.Avro
 	avro.RecordName, avro.Namespace = name("record_name"), name("namespace")
-	avro.PlainJSON = eitherBool(read, c.metadataKey != "", []string{"avro", "raw_json"}, []string{"avro_raw_json"})
-	return c, read.Err()
+	avro.PlainJSON = eitherBool(read, e.metadataKey != "", []string{"avro", "raw_json"}, []string{"avro_raw_json"})
+	e.registry = readRegistry(read, conf, res)
+	return newProcessor(e.registry, e.encode), read.Err()
 }

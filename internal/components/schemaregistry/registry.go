@@ -16,6 +16,7 @@ import (
 
 	"github.com/snconnect/snconnect/internal/components/schemaregistry/codec"
 	"github.com/snconnect/snconnect/internal/fatal"
+	"github.com/snconnect/snconnect/internal/plugin/configread"
 	"github.com/snconnect/snconnect/internal/version"
 	"github.com/snconnect/snconnect/internal/wait"
 )
@@ -59,19 +60,12 @@ type registry struct {
 	hasAnswered atomic.Bool
 }
 
-func newRegistry(conf *service.ParsedConfig, res *service.Resources) (*registry, error) {
-	opts, err := addressOptions(conf)
-	if err != nil {
-		return nil, err
-	}
+func readRegistry(read *configread.Reader, conf *service.ParsedConfig, res *service.Resources) *registry {
+	opts := addressOptions(read)
 	sign, err := conf.HTTPRequestAuthSignerFromParsed()
-	if err != nil {
-		return nil, err
-	}
+	read.Check(err)
 	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, IdleConnTimeout: time.Minute}
-	if transport.TLSClientConfig, err = conf.FieldTLS("tls"); err != nil {
-		return nil, fmt.Errorf("tls: %w", err)
-	}
+	transport.TLSClientConfig = configread.Field(read, (*service.ParsedConfig).FieldTLS, "tls")
 	r := &registry{log: res.Logger(), reportFatal: fatal.Report, http: &http.Client{
 		Transport: transport,
 		Timeout:   requestTimeout,
@@ -83,21 +77,19 @@ func newRegistry(conf *service.ParsedConfig, res *service.Resources) (*registry,
 		sr.UserAgent("snconnect/"+version.Version),
 		sr.PreReq(func(req *http.Request) error { return sign(res.FS(), req) }),
 	)...)
-	return r, err
+	read.Check(err)
+	return r
 }
 
 // addressOptions moves credentials out of the URLs, which errors quote.
-func addressOptions(conf *service.ParsedConfig) (opts []sr.ClientOpt, err error) {
-	list, err := conf.FieldString("url")
-	if err != nil {
-		return nil, err
-	}
+func addressOptions(read *configread.Reader) (opts []sr.ClientOpt) {
 	var addresses []string
-	for text := range strings.SplitSeq(list, ",") {
+	for text := range strings.SplitSeq(read.String("url"), ",") {
 		address, err := url.Parse(strings.TrimSpace(text))
 		if err != nil || address.Scheme != "http" && address.Scheme != "https" || address.Host == "" ||
 			address.RawQuery != "" || address.Fragment != "" || strings.Contains(address.Path, "@") {
-			return nil, errors.New("url must look like https://host:8081; put credentials under basic_auth")
+			read.Failf("url must look like https://host:8081; put credentials under basic_auth")
+			return nil
 		}
 		if address.User != nil {
 			password, _ := address.User.Password()
@@ -106,7 +98,7 @@ func addressOptions(conf *service.ParsedConfig) (opts []sr.ClientOpt, err error)
 		}
 		addresses = append(addresses, address.String())
 	}
-	return append(opts, sr.URLs(addresses...)), nil
+	return append(opts, sr.URLs(addresses...))
 }
 
 // hold repeats a request until the registry answers it or ctx ends. A message that failed instead would go on

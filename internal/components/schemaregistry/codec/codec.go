@@ -13,6 +13,7 @@ import (
 
 	"github.com/redpanda-data/benthos/v4/public/schema"
 	"github.com/twmb/franz-go/pkg/sr"
+	"google.golang.org/protobuf/encoding/protojson"
 )
 
 // maxSchemaDepth bounds the nesting of a common schema. Protobuf's compiler stops at 32.
@@ -42,7 +43,7 @@ type Reference struct {
 // Options are the choices of the formats that have any.
 type Options struct {
 	Avro     AvroOptions
-	Protobuf ProtobufOptions
+	Protobuf protojson.MarshalOptions // shape the JSON that Decode gives
 }
 
 // Compile returns the codec of a schema.

@@ -29,18 +29,13 @@ const (
 //go:embed imports
 var builtInImports embed.FS
 
-// ProtobufOptions shape the JSON that Decode gives; they are protojson's.
-type ProtobufOptions struct {
-	UseProtoNames, UseEnumNumbers, EmitUnpopulated, EmitDefaultValues bool
-}
-
 type protobufCodec struct {
 	file    linker.File
 	reader  protojson.UnmarshalOptions
 	printer protojson.MarshalOptions
 }
 
-func compileProtobuf(source Source, opts ProtobufOptions) (*protobufCodec, error) {
+func compileProtobuf(source Source, printer protojson.MarshalOptions) (*protobufCodec, error) {
 	texts := map[string]string{rootFile: source.Text}
 	for _, reference := range source.References {
 		texts[reference.Name] = reference.Text
@@ -64,14 +59,8 @@ func compileProtobuf(source Source, opts ProtobufOptions) (*protobufCodec, error
 		return nil, errors.New("the schema declares no message")
 	}
 	types := linker.ResolverFromFile(files[0])
-	return &protobufCodec{
-		file:   files[0],
-		reader: protojson.UnmarshalOptions{Resolver: types},
-		printer: protojson.MarshalOptions{
-			Resolver: types, UseProtoNames: opts.UseProtoNames, UseEnumNumbers: opts.UseEnumNumbers,
-			EmitUnpopulated: opts.EmitUnpopulated, EmitDefaultValues: opts.EmitDefaultValues,
-		},
-	}, nil
+	printer.Resolver = types
+	return &protobufCodec{file: files[0], reader: protojson.UnmarshalOptions{Resolver: types}, printer: printer}, nil
 }
 
 // Encode uses the first of the file's messages that the body fits.

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/redpanda-data/benthos/v4/public/schema"
+	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/reflect/protoreflect"
 )
@@ -40,7 +41,7 @@ func generateProtobuf(common schema.Common, latest *Source) (string, error) {
 	root := &protoMessage{name: legalName(cmp.Or(common.Name, "record"))}
 	var packageName protoreflect.FullName
 	if latest != nil {
-		compiled, err := compileProtobuf(*latest, ProtobufOptions{})
+		compiled, err := compileProtobuf(*latest, protojson.MarshalOptions{})
 		if err == nil {
 			root, err = readProtoFile(compiled.file)
 		}
