@@ -98,7 +98,7 @@ func readWhenAssigned(ctx context.Context, t *table, assigner Assigner) {
 		lease.Release()
 		if ctx.Err() == nil {
 			t.monitor.Reportf(health.Info, "no longer assigned to this replica")
-			t.saver.failing.Store(false)
+			t.saver.standBy()
 			t.monitor.Enter(health.Standby, nil)
 			// What is in the pipeline cannot be called back. Nothing new may overtake it, and its repair must follow it.
 			_ = t.latestOutbox().Drain(ctx)
@@ -123,7 +123,7 @@ func readDuring(ctx context.Context, t *table, term *leaseTerm) {
 	}()
 	for leased.Err() == nil && term.lease.Confirm(leased) == nil {
 		t.saver.applyRewind(leased)
-		t.saver.store.Disown()
+		t.saver.retake()
 		reading, interrupt := context.WithCancel(leased)
 		var watching sync.WaitGroup
 		watching.Go(func() {

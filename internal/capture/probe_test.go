@@ -37,3 +37,16 @@ func TestTheOneVisibleRowIsFoundThoughUnorderedPagesShuffle(t *testing.T) {
 		})
 	}
 }
+
+func TestAnEmptyTableReadsItsDictionaryOnce(t *testing.T) {
+	withRig(t, fake.Options{}, func(r *rig) {
+		r.filter("kind=a")
+		r.following()
+		r.in.ResetJournal()
+		r.wait(time.Minute)
+		require.NotEmpty(t, r.in.Requests())
+		for _, req := range r.in.Requests() {
+			assert.Equal(t, items, req.Table)
+		}
+	})
+}

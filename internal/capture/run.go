@@ -84,7 +84,7 @@ func (r *run) open(ctx context.Context) (*poller, error) {
 
 	following := tail.Config{
 		Source: r.access.source, Emitter: r.emitter, Table: r.events, Monitor: monitor, PollInterval: r.table.PollInterval,
-		Exits: r.table.DeleteOnFilterExit && !r.table.Filter.IsZero(), MaxRemembered: conf.MaxRemembered,
+		Exits: r.table.DeleteOnFilterExit && !r.table.Filter.IsZero(), MaxRemembered: conf.MaxRemembered, Export: conf.StopWhenCaughtUp,
 	}
 	p.rows = tail.NewRows(following, from.Rows)
 	if len(from.Rows.Digests) > 0 && probed.Proof == scan.StampsProven {
@@ -126,7 +126,7 @@ func (r *run) takeCheckpoint(ctx context.Context) (from checkpoint.Checkpoint, h
 	}
 	from = r.common.conf.NewCheckpoint(r.table, r.table.Start, r.access.source.Now())
 	if stored == nil {
-		r.access.monitor.Reportf(health.Info, "no checkpoint at %s, so this is a first run", r.saver.store.Key())
+		r.access.monitor.Reportf(health.Info, "no checkpoint at %s, so this is a first run", r.common.conf.CheckpointKeyOf(r.table))
 	} else if from, err = resume(*stored, from, r.table.OnQueryChange, r.access.monitor); err != nil {
 		return from, false, err
 	}

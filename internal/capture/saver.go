@@ -47,6 +47,14 @@ func (s *saver) retry(ctx context.Context, operation func() error) error {
 	})
 }
 
+func (s *saver) isFailing() bool { return s.failing.Load() }
+
+// standBy forgets a failure, which means nothing for a table that is read elsewhere.
+func (s *saver) standBy() { s.failing.Store(false) }
+
+// retake makes the next run take the checkpoint from whoever has it by then.
+func (s *saver) retake() { s.store.Disown() }
+
 func (s *saver) load(ctx context.Context) (stored *checkpoint.Checkpoint, err error) {
 	err = s.retry(ctx, func() error {
 		stored, err = s.store.Load(ctx)

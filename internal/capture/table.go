@@ -111,7 +111,7 @@ func (t *table) read(ctx, alive context.Context, term *leaseTerm) {
 			return
 		}
 		if term != nil {
-			t.saver.store.Disown() // The lease says whose turn it is, so take the checkpoint back from a straggler.
+			t.saver.retake() // The lease says whose turn it is, so take the checkpoint back from a straggler.
 		}
 	}
 }
@@ -152,7 +152,7 @@ func (t *table) sawEmpty() {
 
 func (t *table) status() Status {
 	status := Status{
-		Table: t.conf, CacheFailing: t.saver.failing.Load(),
+		Table: t.conf, CacheFailing: t.saver.isFailing(),
 		Late: t.monitor.Late.Load(), Duplicates: t.monitor.Duplicates.Load(), Skipped: t.monitor.Skipped.Load(),
 	}
 	status.Phase, status.Problem = t.monitor.State()

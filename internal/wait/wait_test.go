@@ -18,8 +18,8 @@ var errDown = errors.New("down")
 
 func TestBackoffDoublesUpToItsBound(t *testing.T) {
 	waits := Backoff{First: time.Second, Longest: 5 * time.Second}
-	for failures, seconds := range map[int]time.Duration{1: 1, 2: 2, 3: 4, 4: 5, 1 << 30: 5} {
-		require.Equal(t, seconds*time.Second, waits.After(failures))
+	for failures, seconds := range map[int]float64{1: 1, 2: 2, 3: 4, 4: 5, 1 << 30: 5} {
+		require.Equal(t, seconds, waits.After(failures).Seconds())
 	}
 
 	waits.Jitter = 0.5

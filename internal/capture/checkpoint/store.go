@@ -33,9 +33,6 @@ type Store struct {
 // NewStore returns a store that does not own the checkpoint yet.
 func NewStore(cache Cache, key string) *Store { return &Store{cache: cache, key: key} }
 
-// Key is the checkpoint's key in the cache.
-func (s *Store) Key() string { return s.key }
-
 // Load returns nil only when the cache says that it has no checkpoint.
 func (s *Store) Load(ctx context.Context) (*Checkpoint, error) {
 	stored, err := s.read(ctx)

@@ -135,7 +135,7 @@ func (o *Outbox) advance() {
 	o.changed.Notify()
 }
 
-// Acknowledged is the progress that every batch up to has been delivered, or nil. The result is never modified.
+// Acknowledged is the latest progress whose batches have all been delivered, or nil. The result is never modified.
 func (o *Outbox) Acknowledged() *checkpoint.Checkpoint {
 	o.mu.Lock()
 	defer o.mu.Unlock()

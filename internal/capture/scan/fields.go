@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/snconnect/snconnect/internal/servicenow"
 	"github.com/snconnect/snconnect/internal/servicenow/catalog"
@@ -85,7 +86,7 @@ func namedFields(table Table) []string {
 }
 
 // checkFields looks for misspelt names, since the instance drops a term on one and leaves a field out without a word.
-func checkFields(ctx context.Context, src *Source, rows []servicenow.Row) error {
+func checkFields(ctx context.Context, src *Source, rows []servicenow.Row, maxAge time.Duration) error {
 	table, filled := src.table, valuesOf(rows)
 	for _, field := range unique(slices.Concat(table.Filter.Fields(), table.Fields)) {
 		if _, seen := filled[field]; seen {
@@ -96,7 +97,7 @@ func checkFields(ctx context.Context, src *Source, rows []servicenow.Row) error 
 			src.monitor.WarnOnce("cannot check %s; if it is misspelt the instance ignores it", field)
 			continue
 		}
-		presence, err := findField(ctx, src, field)
+		presence, err := findField(ctx, src, field, maxAge)
 		if err != nil {
 			return err
 		}
@@ -123,9 +124,9 @@ func checkFields(ctx context.Context, src *Source, rows []servicenow.Row) error 
 	return nil
 }
 
-func findField(ctx context.Context, src *Source, field string) (presence catalog.Presence, err error) {
+func findField(ctx context.Context, src *Source, field string, maxAge time.Duration) (presence catalog.Presence, err error) {
 	err = src.monitor.Retry(ctx, func() error {
-		presence, err = src.instance.Catalog.Find(ctx, src.table.Name, field, catalog.Recent)
+		presence, err = src.instance.Catalog.Find(ctx, src.table.Name, field, maxAge)
 		return err
 	})
 	return presence, err

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/snconnect/snconnect/internal/servicenow"
+	"github.com/snconnect/snconnect/internal/servicenow/catalog"
 	"github.com/snconnect/snconnect/internal/wait"
 )
 
@@ -52,6 +53,8 @@ type Prober struct {
 	src           *Source
 	sampler       sampler
 	fieldsChecked bool
+	// madeAt lets every probe of an empty table share one reading of the dictionary.
+	madeAt time.Time
 }
 
 // ProbeOptions make probing a huge table cheaper.
@@ -64,7 +67,7 @@ type ProbeOptions struct {
 
 // NewProber makes no request.
 func NewProber(src *Source, options ProbeOptions) *Prober {
-	return &Prober{src: src, sampler: sampler{src: src, giveUpAfter: options.GiveUpAfter, wasEmpty: options.LikelyEmpty}}
+	return &Prober{src: src, madeAt: time.Now(), sampler: sampler{src: src, giveUpAfter: options.GiveUpAfter, wasEmpty: options.LikelyEmpty}}
 }
 
 // maybeChance is a failure that counts only if it repeats.
@@ -107,7 +110,7 @@ func (p *Prober) attempt(ctx context.Context, try int) (Probed, error) {
 		err = checkKeys(ctx, p.src, found)
 	}
 	if err == nil && !p.fieldsChecked {
-		err = checkFields(ctx, p.src, found.rows)
+		err = checkFields(ctx, p.src, found.rows, time.Since(p.madeAt)+catalog.Recent)
 		p.fieldsChecked = err == nil && len(found.rows) > 0
 	}
 	switch {

@@ -23,8 +23,8 @@ type rewriter struct {
 
 	// news is what the layout did not provide for. Unless it is empty, the bodies are incomplete.
 	news sightings
-	// doubts is set by a field that the dictionary lacks, or a value that contradicts it.
-	doubts bool
+	// mismatch is set by a field that the dictionary lacks, or a value that contradicts it.
+	mismatch bool
 }
 
 func (w *rewriter) page(rows [][]byte) (Result, error) {
@@ -105,7 +105,7 @@ func (w *rewriter) writeFlat(f *field) (misfit string) {
 		w.news[string(name)] = linked || w.news[string(name)]
 		return ""
 	}
-	w.doubts = w.doubts || c.guessed
+	w.mismatch = w.mismatch || c.guessed
 
 	switch {
 	case w.conf.Display == DisplayTrue:
@@ -122,7 +122,7 @@ func (w *rewriter) writeFlat(f *field) (misfit string) {
 			break
 		}
 		w.writeText(f.value)
-		w.doubts = true
+		w.mismatch = true
 		misfit = fmt.Sprintf("field %s holds %.*q, which is not %s", name, maxQuotedValue, text, c.conversion.expects)
 	}
 	if c.labelKey != nil {

@@ -21,8 +21,8 @@ const (
 	// A field never seen before is looked up at once if this allows, since calling it text first would change its type later.
 	rereadBurst    = 5
 	rereadInterval = time.Minute
-	// doubtInterval applies while rows keep showing a field that the dictionary lacked, or a value that contradicts it.
-	doubtInterval = 15 * time.Minute
+	// mismatchInterval applies while rows keep showing a field that the dictionary lacked, or a value that contradicts it.
+	mismatchInterval = 15 * time.Minute
 )
 
 // Shaper shapes the rows of one table. It is safe for concurrent use.
@@ -100,7 +100,7 @@ func (s *Shaper) Shape(ctx context.Context, rows [][]byte) (Result, error) {
 		if err != nil || w.layout == nil {
 			return result, err
 		}
-		if len(w.news) > 0 || w.doubts {
+		if len(w.news) > 0 || w.mismatch {
 			if err := s.learn(ctx, w.news); err != nil {
 				return Result{}, err
 			}
@@ -121,7 +121,8 @@ func (s *Shaper) Schema() *Schema {
 	return nil
 }
 
-// learn takes in the news of a page, or with none its doubts, and reads the dictionary again where that may help.
+// learn takes in the fields that a page showed for the first time, and reads the dictionary again where that may help.
+// Without any, the page had a value that contradicts the dictionary.
 func (s *Shaper) learn(ctx context.Context, news sightings) error {
 	if err := s.learning.Lock(ctx); err != nil {
 		return err
@@ -129,7 +130,7 @@ func (s *Shaper) learn(ctx context.Context, news sightings) error {
 	defer s.learning.Unlock()
 
 	reread := s.defined != nil && !time.Now().Before(s.recheckAt)
-	if s.defined != nil && !reread && s.hasStranger(news) {
+	if s.defined != nil && !reread && s.hasUnknownField(news) {
 		if reread = s.rereads.Tokens() >= 1; !reread {
 			s.recheckAt = time.Now().Add(rereadInterval)
 		}
@@ -152,8 +153,8 @@ func (s *Shaper) learn(ctx context.Context, news sightings) error {
 	return nil
 }
 
-// hasStranger reports whether news holds a field that neither the dictionary nor an earlier page had.
-func (s *Shaper) hasStranger(news sightings) bool {
+// hasUnknownField reports whether news holds a field that neither the dictionary nor an earlier page had.
+func (s *Shaper) hasUnknownField(news sightings) bool {
 	for name := range news {
 		_, defined := s.defined[name]
 		if _, seen := s.seen[name]; !defined && !seen {
@@ -166,7 +167,7 @@ func (s *Shaper) hasStranger(news sightings) bool {
 func (s *Shaper) readDictionary(ctx context.Context, maxAge time.Duration) error {
 	defined, err := s.tables.Columns(ctx, s.conf.Table, s.conf.Fields, maxAge)
 	if err == nil || isOutOfReach(err) {
-		s.recheckAt = time.Now().Add(doubtInterval)
+		s.recheckAt = time.Now().Add(mismatchInterval)
 	}
 	if err != nil {
 		return fmt.Errorf("reading the definition of %s: %w", s.conf.Table, err)

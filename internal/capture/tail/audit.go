@@ -106,7 +106,8 @@ func (a *Audit) view(ctx context.Context, reader *AuditReader, table string, fro
 			v.emptyAsOf = a.polledAt
 			return err
 		}
-		v = auditView{base: a.recent.base, head: a.follower.position.Stamp, settled: a.follower.settled, next: a.recent.next}
+		mark := a.follower.mark()
+		v = auditView{base: a.recent.base, head: mark.Position.Stamp, settled: mark.Settled, next: a.recent.next}
 		start := next
 		if v.settled > from {
 			start = 0
@@ -183,7 +184,7 @@ func (a *Audit) sweep(ctx context.Context, s scan.Span, reached func(checkpoint.
 		for _, d := range found {
 			if !a.recent.add(d, a.conf.MaxRemembered) {
 				// Each table reads this stretch by itself once it is past the window: later, but nothing is lost.
-				a.recent.restartAt(max(d.Stamp, a.follower.position.Stamp) + 1)
+				a.recent.restartAt(max(d.Stamp, a.follower.mark().Position.Stamp) + 1)
 			}
 		}
 		return a.moved(ctx, reached(at))

@@ -101,7 +101,7 @@ func (d *Deletes) Poll(ctx context.Context) error {
 		d.settled = max(d.settled, view.settled)
 	}
 	// A gap is read once it is past the window, which an export has to wait for.
-	if noGap || !d.audit.conf.Export {
+	if noGap || !d.conf.Export {
 		d.reached = max(d.reached, view.head, d.settled)
 	}
 	return d.emit(ctx, nil)

@@ -22,6 +22,8 @@ type Config struct {
 	// Exits sends a delete for a row that has left the filter.
 	Exits         bool
 	MaxRemembered int
+	// Export says that the table stops once it has caught up.
+	Export bool
 }
 
 // Rows follows a table's inserts and updates.
