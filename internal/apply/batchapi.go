@@ -20,13 +20,6 @@ const (
 	batchRefusalPause = 10 * time.Minute
 )
 
-// unservicedError is an item that the instance says it did not run. One that was running at the time limit is listed so too.
-type unservicedError struct{ mayHaveRun bool }
-
-func (*unservicedError) Error() string {
-	return "the instance ended the batch before it had answered this item"
-}
-
 // BatchAPI returns the Carrier that wraps requests to any JSON API in calls to the Batch API, sized to the instance's speed.
 func BatchAPI(client *servicenow.Client, log Logger) Carrier {
 	return &batchAPI{client: client, log: log, size: firstBatchItems}
@@ -61,14 +54,15 @@ func (b *batchAPI) Carry(ctx context.Context, requests []servicenow.Request) ([]
 		return nil, b.failed(len(requests), err)
 	}
 
-	// Items are taken to run in list order, unless the answer shows otherwise; then any of the rest may have been cut off.
+	// The item that was running at the time limit is listed as unserviced too. Items are taken to run in list order,
+	// unless the answer shows otherwise; then it may be any of the rest.
 	cut := slices.IndexFunc(items, servicenow.BatchAnswer.Unserviced)
 	inOrder := cut > 0 && !slices.ContainsFunc(items[cut:], func(a servicenow.BatchAnswer) bool { return !a.Unserviced() })
 	answers, serviced := make([]Answer, len(items)), len(items)
 	for i, item := range items {
 		switch {
 		case item.Unserviced():
-			answers[i].Err = &unservicedError{mayHaveRun: i == cut || !inOrder}
+			answers[i].Err = &Unserviced{MayHaveRun: i == cut || !inOrder}
 			serviced--
 		case item.Failure != nil:
 			answers[i].Err = item.Failure
@@ -105,5 +99,5 @@ func (b *batchAPI) failed(items int, err error) error {
 			batchRefusalPause, servicenow.BatchPath, err)
 	}
 	b.refusedUntil = time.Now().Add(batchRefusalPause)
-	return errNotSent
+	return ErrNotSent
 }

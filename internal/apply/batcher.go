@@ -115,7 +115,7 @@ func (b *batcher) call(items []*queued) {
 	// In an outage the queued requests would only follow this call and end up unconfirmed too.
 	if servicenow.IsTransient(err) {
 		for _, item := range b.queue {
-			item.answer <- Answer{Err: errNotSent}
+			item.answer <- Answer{Err: ErrNotSent}
 		}
 		b.queue = nil
 	}

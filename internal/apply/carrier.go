@@ -19,7 +19,8 @@ type Carrier interface {
 // Capacity is how much one call may carry. Items may change from call to call, up to MaxItems.
 type Capacity struct{ Items, MaxItems, Bytes int }
 
-// Answer is what came back for one request: a Response with a 2xx status, or else an Err.
+// Answer is what came back for one request: a Response with a 2xx status, or else an Err. That is a
+// *servicenow.Error, ErrNotSent or an *Unserviced; a Write's check must pass the last on unchanged.
 type Answer struct {
 	Response *servicenow.Response
 	Err      error
@@ -35,8 +36,22 @@ func (a Answer) status() int {
 	return 0
 }
 
-// errNotSent hands a request back unsent, to wait its turn again.
-var errNotSent = errors.New("not sent")
+// ErrNotSent, as an Answer's Err or the failure of a whole call, hands requests back that certainly did nothing. They
+// are tried again after a back-off, and it counts neither as an attempt nor towards an outage.
+var ErrNotSent = errors.New("not sent")
+
+// Unserviced is the Answer's Err for a request that a call ended without a verdict on, as when it ran out of time or
+// another request spoilt the payload. The message is tried again at once, and by itself if that has happened twice.
+type Unserviced struct {
+	// MayHaveRun makes the outcome unknown, as a lost answer does.
+	MayHaveRun bool
+	// Alone gives the message a call of its own from the next try on, as for finding the request that spoilt a payload.
+	Alone bool
+}
+
+func (*Unserviced) Error() string {
+	return "the instance ended the batch before it had answered this item"
+}
 
 // Direct returns the Carrier that makes each request as it is.
 func Direct(client *servicenow.Client) Carrier { return direct{client} }

@@ -9,13 +9,13 @@ import (
 
 // job is the retry loop of one message.
 type job struct {
-	write  Write
-	sender *Sender
-	judge  *judge
-	health *health
-	permit *permit
-	client *servicenow.Client
-	load   *load
+	write   Write
+	sender  *Sender
+	judge   *judge
+	outages *outageWatch
+	permit  *permit
+	client  *servicenow.Client
+	load    *load
 
 	held   bool // counted in the gauge of held messages
 	sleeps int
@@ -50,7 +50,7 @@ func (j *job) run(ctx context.Context) *Rejection {
 }
 
 func (j *job) try(ctx context.Context) error {
-	trial, err := j.permit.pass(ctx, j.health.breaker)
+	trial, err := j.permit.pass(ctx, j.outages.breaker)
 	if err != nil {
 		return err
 	}
@@ -58,7 +58,7 @@ func (j *job) try(ctx context.Context) error {
 	j.sender.beginTry()
 	// A read finds out whether an outage is over without leaving one more write unconfirmed.
 	if trial {
-		if err := j.health.probe(ctx); err != nil {
+		if err := j.outages.probe(ctx); err != nil {
 			return Outage(err)
 		}
 	}
@@ -67,15 +67,15 @@ func (j *job) try(ctx context.Context) error {
 
 // pause waits before the next try: by itself after a stray failure, and in a breaker's queue during an outage.
 func (j *job) pause(ctx context.Context, ruling ruling) error {
-	if !errors.Is(ruling.hold, errNotSent) {
-		j.health.logHold(ruling.hold)
+	if !errors.Is(ruling.hold, ErrNotSent) {
+		j.outages.logHold(ruling.hold)
 		j.client.CountRetry()
 	}
 	switch {
 	case !ruling.pace.isTripped():
 		j.sleeps++
 		return j.permit.sleep(ctx, j.client.Backoff().After(j.sleeps))
-	case ruling.pace == j.health.breaker:
+	case ruling.pace == j.outages.breaker:
 		return nil // Every try begins by waiting for this one.
 	default:
 		_, err := j.permit.pass(ctx, ruling.pace)

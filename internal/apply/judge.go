@@ -11,18 +11,23 @@ import (
 )
 
 // judge decides, for one message, whether its failures are its own fault or an outage.
+//
+// Two kinds of failure can be either. A denial (403) may mean a protected record or a lost role, and a server failure
+// (a 5xx or a timeout) a record that breaks a script or an instance that is down. So the judge reports each to the
+// table's outageDetector for that kind, which knows whether other records have been failing or succeeding meanwhile.
 type judge struct {
-	health      *health
+	outages     *outageWatch
 	policy      Policy
 	maxAttempts int
 	record      string
 
-	// denied and failing are the message's cases with the table's outage detectors. Each is nil until the first denial,
-	// or the first server failure.
+	// denied is what the detector knows of this message since its first denial, and failing since its first server
+	// failure. Each is nil before that.
 	denied, failing *suspect
 	deniedByACL     bool
-	// strikes counts the latest of the serverFailures, those in a row that came while the instance was otherwise well.
-	serverFailures, strikes int
+	// serverFailures counts them all. ownFailures counts those in a row that came while the instance answered other
+	// requests; enough of them reject the message, and any sign of an outage starts the count again.
+	serverFailures, ownFailures int
 }
 
 // ruling is what follows a failed try. With neither a rejection nor a reason to hold, the next try comes at once.
@@ -46,11 +51,11 @@ func (j *judge) weigh(ctx context.Context, err error, last attempt) ruling {
 	if refusal, ok := errors.AsType[*denial](err); ok {
 		return j.weighDenial(refusal, last)
 	}
-	_, unserviced := errors.AsType[*unservicedError](err)
+	_, unserviced := errors.AsType[*Unserviced](err)
 	switch {
 	case unserviced:
 		return ruling{}
-	case errors.Is(err, errNotSent):
+	case errors.Is(err, ErrNotSent):
 		return j.hold(err)
 	case isServerFailure(err):
 		return j.weighServerFailure(ctx, asFailure(err), last)
@@ -59,23 +64,23 @@ func (j *judge) weigh(ctx context.Context, err error, last attempt) ruling {
 	}
 }
 
-func (j *judge) hold(reason error) ruling { return ruling{hold: reason, pace: j.health.breaker} }
+func (j *judge) hold(reason error) ruling { return ruling{hold: reason, pace: j.outages.breaker} }
 
 // holdAsOutage blames the instance, and takes the table's breaker a step towards tripping.
 func (j *judge) holdAsOutage(reason error) ruling {
-	j.strikes = 0
-	j.health.breaker.fail()
+	j.ownFailures = 0
+	j.outages.breaker.fail()
 	return j.hold(reason)
 }
 
 func (j *judge) weighDenial(refusal *denial, last attempt) ruling {
-	j.health.resume() // The instance is up, and only fresh records can show whether the denial is general.
-	detector := j.health.denials[last.verb]
+	j.outages.resume() // The instance is up, and only fresh records can show whether the denial is general.
+	detector := j.outages.denials[last.verb]
 	// A refusal without words may have been of another kind, so it does not count towards a verdict on one by an ACL.
 	firstByACL := refusal.class == ClassACL && !j.deniedByACL
 	j.deniedByACL = j.deniedByACL || firstByACL
 	if j.denied == nil || j.denied.detector != detector || firstByACL {
-		j.denied = detector.add(j.record, last.sentAt, j.health.tick())
+		j.denied = detector.add(j.record, last.sentAt, j.outages.tick())
 	}
 	switch {
 	case detector.isOutage():
@@ -92,26 +97,26 @@ func (j *judge) weighDenial(refusal *denial, last attempt) ruling {
 
 // weighServerFailure rejects a message only once it alone keeps failing on an instance that is otherwise well.
 func (j *judge) weighServerFailure(ctx context.Context, failure *servicenow.Error, last attempt) ruling {
-	detector := j.health.serverFailures[last.verb]
+	detector := j.outages.serverFailures[last.verb]
 	if j.failing == nil || j.failing.detector != detector {
-		j.failing = detector.add(j.record, last.sentAt, j.health.tick())
+		j.failing = detector.add(j.record, last.sentAt, j.outages.tick())
 	}
 	j.serverFailures++
 	saysDowntime := failure.Status == http.StatusServiceUnavailable && !j.failing.singledOut
 	switch {
 	case j.serverFailures == 1:
 		return j.holdAsOutage(failure)
-	case saysDowntime || j.health.probe(ctx) != nil:
+	case saysDowntime || j.outages.probe(ctx) != nil:
 		j.failing.since = time.Now()
 		return j.holdAsOutage(failure)
 	case detector.isOutage():
 		return j.holdAsOutage(fmt.Errorf("%w; reads work, but so many writes in a row failed that it counts as an outage: "+
 			"see the instance's log, or set outage_threshold: 0 to report these records and go on", failure))
 	}
-	j.health.resume()
-	j.strikes++
+	j.outages.resume()
+	j.ownFailures++
 	// The period is waited out even when other writes succeed: on a flaky instance a few failures are only bad luck.
-	if time.Since(j.failing.since) < j.policy.OutageGracePeriod || j.strikes < max(2, j.maxAttempts-1) {
+	if time.Since(j.failing.since) < j.policy.OutageGracePeriod || j.ownFailures < max(2, j.maxAttempts-1) {
 		return j.hold(failure)
 	}
 	return ruling{rejection: &Rejection{ClassUnknown, fmt.Errorf("the write may or may not have taken effect; it keeps failing "+
@@ -127,7 +132,7 @@ func (j *judge) conclude(result Result, verb Verb) {
 		j.denied.detector.remove(j.record)
 	}
 	unsent := result.Class == ClassInvalid || result.Class == ClassUnknownField
-	if !unsent && (result.Outcome != Unknown || !j.health.serverFailures[verb].isOutage()) {
-		j.health.resume()
+	if !unsent && (result.Outcome != Unknown || !j.outages.serverFailures[verb].isOutage()) {
+		j.outages.resume()
 	}
 }

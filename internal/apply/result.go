@@ -5,11 +5,11 @@ import (
 	"time"
 )
 
-// Source is a message's place in Kafka, in decimal; it is zero for a message from elsewhere.
-type Source struct{ Topic, Partition, Offset, UnixSeconds string }
+// KafkaRecord is a message's place in Kafka, in decimal; it is zero for a message from elsewhere.
+type KafkaRecord struct{ Topic, Partition, Offset, UnixSeconds string }
 
 // Known reports whether the message came from Kafka.
-func (s Source) Known() bool { return s.Topic != "" && s.Offset != "" }
+func (k KafkaRecord) Known() bool { return k.Topic != "" && k.Offset != "" }
 
 // Outcome is what became of a message.
 type Outcome string

@@ -13,7 +13,7 @@ import (
 // Sender makes the write requests of one message, and remembers those whose outcome is unknown.
 type Sender struct {
 	batcher    *batcher
-	health     *health
+	outages    *outageWatch
 	permit     *permit
 	settleTime time.Duration
 
@@ -58,26 +58,30 @@ type Unconfirmed struct {
 // inside a 2xx is final if check returns a *Rejection or a Refusal; with any other error the request is Unconfirmed.
 func (s *Sender) Send(ctx context.Context, req Request, check func(Answer) error) error {
 	began := time.Now()
-	s.last = attempt{req.Verb, s.health.tick()}
-	answer := s.batcher.send(ctx, req.Request, s.alone || s.unserviced >= 2)
-	if errors.Is(answer.Err, errNotSent) {
+	s.last = attempt{req.Verb, s.outages.tick()}
+	alone := s.alone || s.unserviced >= 2
+	answer := s.batcher.send(ctx, req.Request, alone)
+	if errors.Is(answer.Err, ErrNotSent) {
 		return answer.Err
 	}
 	s.sent = Sent{Attempts: s.sent.Attempts + 1, Request: req.Body, Status: answer.status()}
 	err := check(answer)
 	if err == nil {
-		s.health.succeeded(s.last)
+		s.outages.succeeded(s.last)
 		return nil
 	}
 
 	_, rejected := errors.AsType[*Rejection](err)
 	_, denied := errors.AsType[*denial](err)
-	left, unserviced := errors.AsType[*unservicedError](err)
+	left, unserviced := errors.AsType[*Unserviced](err)
 	switch {
 	case rejected, denied:
 	case unserviced:
-		s.unserviced++
-		s.noteUnconfirmed(req, began, err, left.mayHaveRun)
+		s.unserviced, s.alone = s.unserviced+1, s.alone || left.Alone
+		s.noteUnconfirmed(req, began, err, left.MayHaveRun)
+		if alone {
+			return Outage(err) // No neighbour is to blame, and another try at once would spin.
+		}
 	case answer.Response != nil, isServerFailure(err):
 		s.noteUnconfirmed(req, began, err, true)
 	case servicenow.KindOf(err) == servicenow.KindNotRun:
@@ -131,7 +135,7 @@ func (s *Sender) Search(ctx context.Context, ended time.Time, look func() (concl
 	return err
 }
 
-func (s *Sender) beginTry() { s.last.sentAt = s.health.tick() }
+func (s *Sender) beginTry() { s.last.sentAt = s.outages.tick() }
 
 func (s *Sender) lastAttempt() attempt { return s.last }
 

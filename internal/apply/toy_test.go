@@ -25,6 +25,8 @@ type toy struct {
 	loseAnswers int
 	// refuse, if set, gives a line's failure.
 	refuse func(line string) *servicenow.Error
+	// allOrNothing makes an empty text spoil its whole call.
+	allOrNothing bool
 }
 
 var errDown = &servicenow.Error{Kind: servicenow.KindNetwork}
@@ -64,6 +66,10 @@ func (t *toy) Carry(_ context.Context, requests []servicenow.Request) (answers [
 	if t.down {
 		return nil, errDown
 	}
+	isEmpty := func(req servicenow.Request) bool { return strings.HasSuffix(string(req.Body), ":") }
+	if t.allOrNothing && len(requests) > 1 && slices.ContainsFunc(requests, isEmpty) {
+		return nil, &apply.Unserviced{Alone: true}
+	}
 	var lines []string
 	for _, req := range requests {
 		line := string(req.Body)
@@ -72,7 +78,7 @@ func (t *toy) Carry(_ context.Context, requests []servicenow.Request) (answers [
 		switch {
 		case t.refuse != nil && t.refuse(line) != nil:
 			answer = apply.Answer{Err: t.refuse(line)}
-		case strings.HasSuffix(line, ":"):
+		case isEmpty(req):
 			answer.Response.Body = []byte("the text is empty")
 		default:
 			t.log = append(t.log, line)

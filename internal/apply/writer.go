@@ -34,7 +34,7 @@ type Writer[M any] struct {
 	lanes   *lanes[entry]
 	permits *semaphore.Weighted
 	batcher *batcher
-	tables  *healthByTable
+	tables  *outageWatches
 	replays *replays
 	load    *load
 }
@@ -51,8 +51,8 @@ func New[M any](client *servicenow.Client, target Target[M], policy Policy, log 
 	return &Writer[M]{
 		target: target, client: client, policy: policy, observer: observer,
 		lanes: newLanes[entry](), batcher: batcher, permits: semaphore.NewWeighted(int64(batcher.lanesToFill())),
-		tables: &healthByTable{
-			probe: target.Probe, threshold: policy.OutageThreshold, waits: client.Backoff(), log: log, tables: map[string]*health{},
+		tables: &outageWatches{
+			probe: target.Probe, threshold: policy.OutageThreshold, waits: client.Backoff(), log: log, tables: map[string]*outageWatch{},
 		},
 		replays: newReplays(client.RetryPolicy()), load: &load{observer: observer},
 	}
@@ -148,13 +148,13 @@ func (w *Writer[M]) decide(ctx context.Context, plan Plan, permit *permit, past 
 	if plan.Invalid != nil {
 		return plan.Write.Finish(Sent{}, &Rejection{ClassInvalid, plan.Invalid})
 	}
-	health := w.tables.of(plan.Table)
+	outages := w.tables.of(plan.Table)
 	sender := &Sender{
-		batcher: w.batcher, health: health, permit: permit, settleTime: w.policy.SettleTime,
+		batcher: w.batcher, outages: outages, permit: permit, settleTime: w.policy.SettleTime,
 		last: attempt{verb: plan.Verb}, unconfirmed: past.unconfirmed,
 	}
-	judge := &judge{health: health, policy: w.policy, maxAttempts: w.client.RetryPolicy().MaxAttempts, record: plan.Record}
-	job := job{write: plan.Write, sender: sender, judge: judge, health: health, permit: permit, client: w.client, load: w.load}
+	judge := &judge{outages: outages, policy: w.policy, maxAttempts: w.client.RetryPolicy().MaxAttempts, record: plan.Record}
+	job := job{write: plan.Write, sender: sender, judge: judge, outages: outages, permit: permit, client: w.client, load: w.load}
 	rejection := job.run(ctx)
 	if ctx.Err() != nil {
 		return Result{}

@@ -118,6 +118,15 @@ func TestFailureInsideASuccessStopsOnlyItsKey(t *testing.T) {
 	})
 }
 
+func TestACarrierCanHandASpoiltCallBack(t *testing.T) {
+	withToy(t, func(r *rig) {
+		r.allOrNothing = true
+		assert.Equal(r, []apply.Outcome{apply.Created, apply.Rejected, apply.Created}, r.write("a:1", "b:", "c:1"))
+		assert.ElementsMatch(r, []string{"a:1", "c:1"}, r.log)
+		assert.Empty(r, r.settled, "a request that did not run is no unknown outcome")
+	})
+}
+
 var (
 	forbidden = &servicenow.Error{Kind: servicenow.KindRefused, Status: http.StatusForbidden, Detail: "ACL Exception", Sent: true}
 	broken    = &servicenow.Error{Kind: servicenow.KindServer, Status: http.StatusInternalServerError, Sent: true}

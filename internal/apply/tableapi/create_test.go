@@ -24,14 +24,14 @@ func TestDerivedIDsNeverChange(t *testing.T) {
 	require.NoError(t, err)
 	var cases []struct {
 		Table, Key, Body, ID string
-		Source               apply.Source
+		Kafka                apply.KafkaRecord `json:"source"`
 	}
 	require.NoError(t, json.Unmarshal(data, &cases))
 	require.Len(t, cases, 7)
 	onVirtualTime(t, func(r *rig) {
 		r.conf.Tables = []string{"incident", "change_request"}
 		for _, c := range cases {
-			result := r.write(tableapi.Message{Table: c.Table, IdempotencyKey: c.Key, Body: []byte(c.Body), Source: c.Source})[0]
+			result := r.write(tableapi.Message{Table: c.Table, IdempotencyKey: c.Key, Body: []byte(c.Body), Kafka: c.Kafka})[0]
 			assert.Equal(r, []any{apply.Created, c.ID}, []any{result.Outcome, result.SysID})
 		}
 	})
@@ -100,7 +100,7 @@ func TestOnlyTheSameMessageIsADuplicate(t *testing.T) {
 	onVirtualTime(t, func(r *rig) {
 		first := r.message("", `{"short_description":"a"}`)
 		fannedOut, unplaced := first, first
-		fannedOut.Body, unplaced.Source = []byte(`{"short_description":"b"}`), apply.Source{}
+		fannedOut.Body, unplaced.Kafka = []byte(`{"short_description":"b"}`), apply.KafkaRecord{}
 		results := r.write(first, fannedOut, r.message("", `{"short_description":"a"}`), unplaced, unplaced)
 		assert.Equal(r, map[apply.Outcome]int{apply.Created: 5}, tally(results))
 	})

@@ -10,7 +10,7 @@ import (
 // deriveID chooses the sys_id of a record that m creates. Instances store these ids, so the recipe must never change:
 // a replay across an upgrade would create its records again. It returns "" when nothing identifies the message.
 func deriveID(table string, m Message) string {
-	switch source := m.Source; {
+	switch source := m.Kafka; {
 	case m.IdempotencyKey != "":
 		return digest("snconnect/id/1/key", table, m.IdempotencyKey)
 	case source.Known():
@@ -23,7 +23,7 @@ func deriveID(table string, m Message) string {
 // fingerprint is the same for a message and its replays.
 func fingerprint(m Message) string {
 	return digest(m.Table, m.Operation, m.SysID, m.TombstoneID, m.IdempotencyKey,
-		m.Source.Topic, m.Source.Partition, m.Source.Offset, string(m.Body))
+		m.Kafka.Topic, m.Kafka.Partition, m.Kafka.Offset, string(m.Body))
 }
 
 // digest puts each part's length before it, so that no two lists of parts give the same bytes.

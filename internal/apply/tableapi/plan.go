@@ -22,7 +22,7 @@ type Message struct {
 	TombstoneID string
 	// RowID and RowOperation are what the table input said of the row that the message came from.
 	RowID, RowOperation string
-	Source              apply.Source
+	Kafka               apply.KafkaRecord
 	// Err rejects the message unsent.
 	Err error
 }

@@ -104,7 +104,7 @@ func (r *rig) message(operation, body string, args ...any) tableapi.Message {
 	}
 	return tableapi.Message{
 		Table: r.table, Operation: operation, Body: []byte(body),
-		Source: apply.Source{Topic: "in", Partition: "0", Offset: strconv.Itoa(r.offset), UnixSeconds: "1700000000"},
+		Kafka: apply.KafkaRecord{Topic: "in", Partition: "0", Offset: strconv.Itoa(r.offset), UnixSeconds: "1700000000"},
 	}
 }
 

@@ -84,7 +84,7 @@ func (t *Target) Plan(m Message) apply.Plan {
 	}
 	planned := apply.Plan{
 		Write: w, Invalid: err, Keys: p.keys(), Table: w.result.Table, Verb: apply.VerbUpdate,
-		Fingerprint: fingerprint(m), Unique: m.Source.Known(),
+		Fingerprint: fingerprint(m), Unique: m.Kafka.Known(),
 	}
 	if p.op == Create {
 		planned.Verb = apply.VerbCreate

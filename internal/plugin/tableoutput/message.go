@@ -23,7 +23,7 @@ func (c *Config) messages(batch service.MessageBatch) []tableapi.Message {
 		if err := msg.GetError(); err != nil && !m.Tombstone {
 			m.Err = fmt.Errorf("a processor failed on the message: %w", err)
 		}
-		m.Source = writeoutput.KafkaSource(msg)
+		m.Kafka = writeoutput.KafkaRecord(msg)
 		m.RowID, m.RowOperation = writeoutput.MetaText(msg, meta.SysID), writeoutput.MetaText(msg, meta.Operation)
 		if fixed && id == "" {
 			// Where records go by a business key, the Kafka key is more likely that than an id.

@@ -18,9 +18,9 @@ func MetaText(msg *service.Message, key string) string {
 	return text
 }
 
-// KafkaSource takes the timestamp in seconds, which every Kafka input gives, so that derived ids do not depend on which is used.
-func KafkaSource(msg *service.Message) apply.Source {
-	source := apply.Source{
+// KafkaRecord takes the timestamp in seconds, which every Kafka input gives, so that derived ids do not depend on which is used.
+func KafkaRecord(msg *service.Message) apply.KafkaRecord {
+	source := apply.KafkaRecord{
 		Topic: MetaText(msg, meta.KafkaTopic), Partition: MetaText(msg, meta.KafkaPartition),
 		Offset: MetaText(msg, meta.KafkaOffset), UnixSeconds: MetaText(msg, meta.KafkaTimestampUnix),
 	}

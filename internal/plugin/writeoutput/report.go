@@ -64,7 +64,7 @@ func (r *reporter) report(msg *service.Message, result apply.Result) *service.Me
 		Number: result.Number, Status: result.Status, Attempts: result.Attempts, DroppedFields: append([]string{}, result.Dropped...),
 		Class: result.Class, Message: result.Message, Detail: result.Detail,
 	}
-	source := KafkaSource(msg)
+	source := KafkaRecord(msg)
 	if offset, err := strconv.ParseInt(source.Offset, 10, 64); err == nil {
 		partition, _ := strconv.ParseInt(source.Partition, 10, 64) // 0 when the input gives none
 		report.Source = &reportSource{source.Topic, partition, offset}

@@ -14,8 +14,8 @@ import (
 
 const holdLogInterval = 30 * time.Second
 
-// health is how the writes to one table are faring. All its messages share it.
-type health struct {
+// outageWatch follows how the writes to one table are faring, to notice an outage. All its messages share it.
+type outageWatch struct {
 	table string
 	probe func(context.Context) error
 	log   Logger
@@ -28,41 +28,41 @@ type health struct {
 }
 
 // tick returns a number that orders the table's sends and failures, which a clock might give the same time.
-func (h *health) tick() int64 { return h.ticks.Add(1) }
+func (h *outageWatch) tick() int64 { return h.ticks.Add(1) }
 
-func (h *health) succeeded(write attempt) {
+func (h *outageWatch) succeeded(write attempt) {
 	h.denials[write.verb].succeeded(write.sentAt)
 	h.serverFailures[write.verb].succeeded(write.sentAt)
 }
 
-func (h *health) logHold(reason error) {
+func (h *outageWatch) logHold(reason error) {
 	h.holdLog.Do(func() { h.log.Warnf("A write to %s is held and will be tried again: %v", h.table, reason) })
 }
 
-func (h *health) resume() {
+func (h *outageWatch) resume() {
 	if h.breaker.reset() {
 		h.log.Infof("Writes to %s go on", h.table)
 	}
 }
 
-// healthByTable makes each table's health when it is first written to.
-type healthByTable struct {
+// outageWatches makes each table's outageWatch when it is first written to.
+type outageWatches struct {
 	probe     func(ctx context.Context, table string) error
 	threshold int
 	waits     wait.Backoff
 	log       Logger
 
 	mu     sync.Mutex
-	tables map[string]*health
+	tables map[string]*outageWatch
 }
 
-func (all *healthByTable) of(table string) *health {
+func (all *outageWatches) of(table string) *outageWatch {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	if h := all.tables[table]; h != nil {
 		return h
 	}
-	h := &health{
+	h := &outageWatch{
 		table: table, probe: func(ctx context.Context) error { return all.probe(ctx, table) }, log: all.log,
 		breaker: &breaker{waits: all.waits}, holdLog: rate.Sometimes{Interval: holdLogInterval},
 	}
@@ -73,7 +73,7 @@ func (all *healthByTable) of(table string) *health {
 	return h
 }
 
-func (all *healthByTable) holding() bool {
+func (all *outageWatches) holding() bool {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	for _, h := range all.tables {
