@@ -39,8 +39,6 @@ type connectorConfig struct {
 	byKey    map[string]*setting
 }
 
-func newConnectorConfig() *connectorConfig { return &connectorConfig{byKey: map[string]*setting{}} }
-
 // add trims the value, as Kafka Connect does.
 func (c *connectorConfig) add(key, value string) *setting {
 	s := c.byKey[key]

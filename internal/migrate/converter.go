@@ -31,7 +31,7 @@ var encodingsByName = map[string]encoding{
 
 // converter is how a connector wrote or read one side of its records.
 type converter struct {
-	*migration
+	m *migration
 	encoding
 	side string // key or value
 	// namedBy is the key that chose the encoding.
@@ -40,7 +40,7 @@ type converter struct {
 
 // converter reads a side's converter class, or else formatKey, which is Confluent Cloud's way to choose one.
 func (m *migration) converter(side, formatKey string) converter {
-	c := converter{migration: m, side: side, namedBy: m.pick(side+".converter", formatKey)}
+	c := converter{m: m, side: side, namedBy: m.pick(side+".converter", formatKey)}
 	name := m.claim(c.namedBy, "the form of each record's "+side)
 	var known bool
 	if c.encoding, known = encodingsByName[strings.ToUpper(shortClass(name))]; !known && name != "" {
@@ -62,51 +62,52 @@ func (c converter) option(name string) string { return c.side + ".converter." + 
 // registry returns the fields that reach the schema registry.
 func (c converter) registry() object {
 	variable := "SCHEMA_REGISTRY"
-	urlKey, loginKey := c.option("schema.registry.url"), c.pick(c.option("basic.auth.user.info"), c.option("schema.registry.basic.auth.user.info"))
-	if c.side == "key" && c.peek(urlKey) != c.peek("value.converter.schema.registry.url") {
+	urlKey := c.option("schema.registry.url")
+	loginKey := c.m.pick(c.option("basic.auth.user.info"), c.option("schema.registry.basic.auth.user.info"))
+	if c.side == "key" && c.m.peek(urlKey) != c.m.peek("value.converter.schema.registry.url") {
 		variable = "KEY_SCHEMA_REGISTRY"
 	}
-	address := c.address(urlKey, "the registry's url", variable+"_URL")
+	address := c.m.address(urlKey, "the registry's url", variable+"_URL")
 	if address == nil {
-		address = expression(c.env.required(variable+"_URL", "the schema registry's address"))
+		address = expression(c.m.env.required(variable+"_URL", "the schema registry's address"))
 	}
-	source := c.choice(c.option("basic.auth.credentials.source"), "the registry's basic_auth", "URL", "USER_INFO", "SASL_INHERIT")
+	source := c.m.choice(c.option("basic.auth.credentials.source"), "the registry's basic_auth", "URL", "USER_INFO", "SASL_INHERIT")
 	var login object
-	if c.claim(loginKey, "the variables "+variable+"_USERNAME and "+variable+"_PASSWORD") != "" || source != "URL" || c.hosted {
+	if c.m.claim(loginKey, "the variables "+variable+"_USERNAME and "+variable+"_PASSWORD") != "" || source != "URL" || c.m.hosted {
 		login = object{
 			{"enabled", truth(true)},
-			{"username", block(c.env.required(variable+"_USERNAME", "the registry's user or API key"))},
-			{"password", block(c.env.required(variable+"_PASSWORD", "its password or secret"))},
+			{"username", block(c.m.env.required(variable+"_USERNAME", "the registry's user or API key"))},
+			{"password", block(c.m.env.required(variable+"_PASSWORD", "its password or secret"))},
 		}
 	}
 	return object{{"url", address}, {"basic_auth", login}}
 }
 
 func (c converter) accountForRest() {
-	c.drop("it only tunes the converter", c.option("schemas.enable"), c.option("connect.meta.data"), c.option("enhanced.*"),
+	c.m.drop("it only tunes the converter", c.option("schemas.enable"), c.option("connect.meta.data"), c.option("enhanced.*"),
 		c.option("schemas.cache.*"), c.option("latest.*"), c.option("normalize.schemas"), c.option("scrub.invalid.names"))
-	c.flagUnclaimed("this converter setting is not carried over; see the fields of the schema_registry processors", c.option("*"))
+	c.m.flagUnclaimed("this converter setting is not carried over; see the fields of the schema_registry processors", c.option("*"))
 }
 
 // encoder returns the processor that writes this side. topic is the text of an interpolated field.
 func (c converter) encoder(topic string) object {
 	defer c.accountForRest()
 	strategy := c.side + ".subject.name.strategy"
-	if key := c.pick(c.option(strategy), strategy); c.claim(key, "subject") != "" && shortClass(c.peek(key)) != "TopicNameStrategy" {
-		c.flag(key, "the subject is named after the topic; set subject to the record's full name")
+	if key := c.m.pick(c.option(strategy), strategy); c.m.claim(key, "subject") != "" && shortClass(c.m.peek(key)) != "TopicNameStrategy" {
+		c.m.flag(key, "the subject is named after the topic; set subject to the record's full name")
 	}
 	subject := topic + "-" + c.side
-	if context := c.text("schema.context.name", "subject"); context != "" && context != "default" && context != "." {
+	if context := c.m.text("schema.context.name", "subject"); context != "" && context != "default" && context != "." {
 		subject = constant(":."+strings.TrimPrefix(context, ".")+":") + subject
 	}
-	registers := c.boolean(c.pick(c.option("auto.register.schemas"), "auto.register.schemas"), "schema_metadata", true)
-	c.claim(c.pick(c.option("use.latest.version"), "use.latest.version"), "schema_metadata, without which the subject's latest version is used")
+	registers := c.m.boolean(c.m.pick(c.option("auto.register.schemas"), "auto.register.schemas"), "schema_metadata", true)
+	c.m.claim(c.m.pick(c.option("use.latest.version"), "use.latest.version"), "schema_metadata, without which the subject's latest version is used")
 	switch {
 	case c.side == "key":
 		registers = false
-		c.notes.check("Keys are encoded with the latest schema of the subject TOPIC-key, which must exist and be a string.")
+		c.m.notes.check("Keys are encoded with the latest schema of the subject TOPIC-key, which must exist and be a string.")
 	case registers:
-		c.notes.check("The first row registers a new version under the subject TOPIC-value, with every column optional. If the registry " +
+		c.m.notes.check("The first row registers a new version under the subject TOPIC-value, with every column optional. If the registry " +
 			"refuses it, the pipeline stops: for Avro, set avro.record_name and avro.namespace to those of the latest version, " +
 			"or remove schema_metadata to go on using that version.")
 	}
@@ -121,8 +122,8 @@ func (c converter) encoder(topic string) object {
 // decoder returns the processor that reads this side as plain JSON.
 func (c converter) decoder() object {
 	defer c.accountForRest()
-	c.expect("schema.context.name", "it is the default context", "schemas are fetched by id; end the registry's url with /contexts/.NAME", "default", ".")
-	c.drop("each record names its own schema", c.option(c.side+".subject.name.strategy"), c.option("auto.register.schemas"), c.option("use.latest.version"))
+	c.m.expect("schema.context.name", "it is the default context", "schemas are fetched by id; end the registry's url with /contexts/.NAME", "default", ".")
+	c.m.drop("each record names its own schema", c.option(c.side+".subject.name.strategy"), c.option("auto.register.schemas"), c.option("use.latest.version"))
 	return object{{"schema_registry_decode", slices.Concat(c.registry(), object{
 		{"avro", when(c.encoding == avro, object{{"raw_unions", truth(true)}, {"preserve_logical_types", truth(true)}})},
 		{"protobuf", when(c.encoding == protobuf, object{{"use_proto_names", truth(true)}})},
@@ -136,8 +137,9 @@ func onKey(request string, processor object, result string) object {
 	}}}
 }
 
-// noteUnstated says what was assumed for converters that the worker chose.
-func (m *migration) noteUnstated(key, value converter, assumption string) {
+// converters reads both sides, and notes the assumption made for any that the worker chose. direction is input or output.
+func (m *migration) converters(direction, assumption string) (key, value converter) {
+	key, value = m.converter("key", direction+".key.format"), m.converter("value", direction+".data.format")
 	var keys []string
 	for _, c := range []converter{key, value} {
 		if c.encoding == unstated && (!m.hosted || c.side == "value") {
@@ -148,4 +150,5 @@ func (m *migration) noteUnstated(key, value converter, assumption string) {
 		m.notes.check("The config has no " + strings.Join(keys, " or ") + ", so the worker's default applied. " + assumption +
 			" If that is wrong, add the converter's keys to the config and migrate again.")
 	}
+	return key, value
 }

@@ -2,6 +2,7 @@ package migrate
 
 import (
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -104,12 +105,7 @@ func (o object) writeFields(w *writer, lead, indent string) {
 func isAbsent(n node) bool {
 	switch n := n.(type) {
 	case object:
-		for _, f := range n {
-			if !isAbsent(f.value) {
-				return false
-			}
-		}
-		return true
+		return !slices.ContainsFunc(n, func(f field) bool { return !isAbsent(f.value) })
 	case sequence:
 		return len(n) == 0
 	case commented:
@@ -148,10 +144,11 @@ func expression(s string) scalar { return scalar("'" + strings.ReplaceAll(s, "'"
 // quoted is a string literal of both YAML and Bloblang in which the engine finds no variable.
 func quoted(s string) string { return strings.ReplaceAll(strconv.Quote(s), "$", `\u0024`) }
 
-func quotedList(items []string) string {
+// commaList joins the items' literals.
+func commaList[S ~string](items []string, literal func(string) S) string {
 	literals := make([]string, len(items))
 	for i, item := range items {
-		literals[i] = quoted(item)
+		literals[i] = string(literal(item))
 	}
 	return strings.Join(literals, ", ")
 }
@@ -177,14 +174,7 @@ func commentText(s string) string {
 func isUnprintable(r rune) bool { return !unicode.IsPrint(r) }
 
 func textList(items []string) node {
-	if len(items) == 0 {
-		return nil
-	}
-	texts := make([]string, len(items))
-	for i, item := range items {
-		texts[i] = string(text(item))
-	}
-	return scalar("[" + strings.Join(texts, ", ") + "]")
+	return when(len(items) > 0, scalar("["+commaList(items, text)+"]"))
 }
 
 func optional(s string) node { return when(s != "", text(s)) }

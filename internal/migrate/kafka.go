@@ -11,7 +11,7 @@ import (
 
 // client is the settings of one of Java's Kafka clients, which may stand under several prefixes. The first prefix wins.
 type client struct {
-	*migration
+	m        *migration
 	prefixes []string
 	// variable begins the names of its environment variables.
 	variable string
@@ -20,7 +20,7 @@ type client struct {
 }
 
 func (m *migration) client(variable string, prefixes ...string) client {
-	return client{migration: m, prefixes: prefixes, variable: variable}
+	return client{m: m, prefixes: prefixes, variable: variable}
 }
 
 func (c client) keys(names ...string) (keys []string) {
@@ -32,75 +32,75 @@ func (c client) keys(names ...string) (keys []string) {
 	return keys
 }
 
-func (c client) key(name string) string { return c.pick(c.keys(name)...) }
+func (c client) key(name string) string { return c.m.pick(c.keys(name)...) }
 
 // connection returns the fields that reach the cluster. What the config leaves to the worker comes from variables.
 func (c client) connection() object {
-	protocol := c.choice(c.key("security.protocol"), "tls and sasl", "", "PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
-	if c.hosted {
+	protocol := c.m.choice(c.key("security.protocol"), "tls and sasl", "", "PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
+	if c.m.hosted {
 		protocol = "SASL_SSL"
 	}
 	anchor := strings.ToLower(c.variable)
 	return object{
 		{"seed_brokers", shared{anchor + "_brokers", c.brokers()}},
-		{"client_id", optional(c.text(c.key("client.id"), "client_id"))},
+		{"client_id", optional(c.m.text(c.key("client.id"), "client_id"))},
 		{"tls", shared{anchor + "_tls", c.tls(protocol)}},
 		{"sasl", shared{anchor + "_sasl", c.sasl(protocol)}},
 	}
 }
 
 func (c client) brokers() node {
-	key, name := c.pick(append(c.keys("bootstrap.servers"), cmp.Or(c.brokersKey, "kafka.endpoint"))...), c.variable+"_BROKERS"
-	if c.peek(key) == "" {
-		return sequence{expression(c.env.required(name, "the brokers that the Connect worker used, as host:port"))}
+	key, name := c.m.pick(append(c.keys("bootstrap.servers"), cmp.Or(c.brokersKey, "kafka.endpoint"))...), c.variable+"_BROKERS"
+	if c.m.peek(key) == "" {
+		return sequence{expression(c.m.env.required(name, "the brokers that the Connect worker used, as host:port"))}
 	}
-	return sequence{c.address(key, "seed_brokers", name)}
+	return sequence{c.m.address(key, "seed_brokers", name)}
 }
 
 func (c client) tls(protocol string) object {
 	if strings.HasSuffix(protocol, "PLAINTEXT") {
-		c.drop("the connection has no TLS", c.keys("ssl.*")...)
+		c.m.drop("the connection has no TLS", c.keys("ssl.*")...)
 		return nil
 	}
 	enabled := truth(true)
 	if protocol == "" {
-		enabled = scalar(c.env.defaulted(c.variable+"_TLS", "false", "true if the brokers use TLS"))
+		enabled = scalar(c.m.env.defaulted(c.variable+"_TLS", "false", "true if the brokers use TLS"))
 	}
-	tls := object{{"enabled", enabled}, {"root_cas", c.certificates(c.key("ssl.truststore.certificates"), "tls.root_cas")}}
-	if key := c.key("ssl.truststore.location"); strings.HasSuffix(c.peek(key), "cacerts") {
-		c.drop("the system's own certificate authorities are trusted", key)
+	tls := object{{"enabled", enabled}, {"root_cas", c.m.certificates(c.key("ssl.truststore.certificates"), "tls.root_cas")}}
+	if key := c.key("ssl.truststore.location"); strings.HasSuffix(c.m.peek(key), "cacerts") {
+		c.m.drop("the system's own certificate authorities are trusted", key)
 	} else {
 		tls = append(tls, field{"root_cas_file", c.pemFile(key, "ssl.truststore.type", "tls.root_cas_file", "_CA_FILE")})
 	}
 
 	var identity object
-	if key := c.key("ssl.keystore.key"); c.peek(key) != "" {
+	if key := c.key("ssl.keystore.key"); c.m.peek(key) != "" {
 		identity = object{
-			{"cert", c.certificates(c.key("ssl.keystore.certificate.chain"), "tls.client_certs")},
+			{"cert", c.m.certificates(c.key("ssl.keystore.certificate.chain"), "tls.client_certs")},
 			// Line breaks in a variable arrive as \n, which only double quotes turn back.
-			{"key", scalar(`"` + c.secret(key, c.variable+"_KEY_PEM") + `"`)},
+			{"key", scalar(`"` + c.m.secret(key, c.variable+"_KEY_PEM") + `"`)},
 		}
 	} else if file := c.pemFile(c.key("ssl.keystore.location"), "ssl.keystore.type", "tls.client_certs", "_CLIENT_PEM_FILE"); file != nil {
 		identity = object{{"cert_file", file}, {"key_file", file}}
 	}
 	if identity != nil {
 		tls = append(tls, field{"client_certs", sequence{identity}})
-		c.flagUnclaimed("kafka_franz needs the key unencrypted; decrypt it with openssl pkey", c.keys("ssl.key.password")...)
+		c.m.flagUnclaimed("kafka_franz needs the key unencrypted; decrypt it with openssl pkey", c.keys("ssl.key.password")...)
 	}
-	c.drop("the stores are PEM, without a password", c.keys("ssl.truststore.*", "ssl.keystore.*", "ssl.key.password")...)
+	c.m.drop("the stores are PEM, without a password", c.keys("ssl.truststore.*", "ssl.keystore.*", "ssl.key.password")...)
 	return tls
 }
 
 // pemFile returns the path of a store for kafka_franz, which reads no other format.
 func (c client) pemFile(key, typeName, target, suffix string) node {
-	if c.peek(key) == "" {
+	if c.m.peek(key) == "" {
 		return nil
 	}
-	if !strings.EqualFold(c.claim(c.key(typeName), target), "PEM") {
-		c.flag(key, "kafka_franz reads PEM only; export the store with keytool or openssl pkcs12, and name the file in "+c.variable+suffix)
-		return block(c.env.required(c.variable+suffix, "a PEM file with the content of "+key))
+	if !strings.EqualFold(c.m.claim(c.key(typeName), target), "PEM") {
+		c.m.flag(key, "kafka_franz reads PEM only; export the store with keytool or openssl pkcs12, and name the file in "+c.variable+suffix)
+		return block(c.m.env.required(c.variable+suffix, "a PEM file with the content of "+key))
 	}
-	return c.path(key, target, c.variable+suffix)
+	return c.m.path(key, target, c.variable+suffix)
 }
 
 var certificateBlock = regexp.MustCompile(`-----BEGIN CERTIFICATE-----((?:[A-Za-z0-9+/=\s]|\\[nr])+)-----END CERTIFICATE-----`)
@@ -121,51 +121,51 @@ func (m *migration) certificates(key, target string) node {
 
 func (c client) sasl(protocol string) node {
 	if protocol == "PLAINTEXT" || protocol == "SSL" {
-		c.drop("the connection has no SASL", c.keys("sasl.*")...)
+		c.m.drop("the connection has no SASL", c.keys("sasl.*")...)
 		return nil
 	}
 	user, password := c.variable+"_USERNAME", c.variable+"_PASSWORD"
 	jaasKey := c.key("sasl.jaas.config")
-	jaas := c.claim(jaasKey, "the variables "+user+" and "+password)
-	mechanism := c.choice(c.key("sasl.mechanism"), "sasl", "", "PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "AWS_MSK_IAM")
-	if mechanism == "" && (c.hosted || strings.Contains(jaas, "PlainLoginModule")) {
+	jaas := c.m.claim(jaasKey, "the variables "+user+" and "+password)
+	mechanism := c.m.choice(c.key("sasl.mechanism"), "sasl", "", "PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "AWS_MSK_IAM")
+	if mechanism == "" && (c.m.hosted || strings.Contains(jaas, "PlainLoginModule")) {
 		mechanism = "PLAIN"
 	}
 	userIs, passwordIs := "the username in "+jaasKey, "the password in "+jaasKey
 	switch {
 	case mechanism == "AWS_MSK_IAM":
-		c.expect(c.key("sasl.client.callback.handler.class"), "MSK IAM is built in", "set sasl.aws to match it",
+		c.m.expect(c.key("sasl.client.callback.handler.class"), "MSK IAM is built in", "set sasl.aws to match it",
 			"software.amazon.msk.auth.iam.IAMClientCallbackHandler")
-		c.notes.check("MSK IAM uses the default AWS credentials. A role or profile in the JAAS line goes under sasl.aws.")
+		c.m.notes.check("MSK IAM uses the default AWS credentials. A role or profile in the JAAS line goes under sasl.aws.")
 		return sequence{object{{"mechanism", text(mechanism)}}}
-	case c.hosted:
+	case c.m.hosted:
 		userIs, passwordIs = "the Kafka API key; create one if the connector used a service account", "its secret"
-		c.claim("kafka.api.key", "the variable "+user)
-		c.claim("kafka.api.secret", "the variable "+password)
+		c.m.claim("kafka.api.key", "the variable "+user)
+		c.m.claim("kafka.api.secret", "the variable "+password)
 	case jaas == "" && mechanism == "" && protocol == "":
 		return sequence{object{
-			{"mechanism", expression(c.env.defaulted(c.variable+"_SASL_MECHANISM", "none", "PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512, if the brokers use SASL"))},
-			{"username", block(c.env.defaulted(user, "", "the SASL user"))},
-			{"password", block(c.env.defaulted(password, "", "its password"))},
+			{"mechanism", expression(c.m.env.defaulted(c.variable+"_SASL_MECHANISM", "none", "PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512, if the brokers use SASL"))},
+			{"username", block(c.m.env.defaulted(user, "", "the SASL user"))},
+			{"password", block(c.m.env.defaulted(password, "", "its password"))},
 		}}
 	case jaas == "":
 		userIs, passwordIs = "the SASL user that the Connect worker used", "its password"
 	}
 	named := text(mechanism)
 	if mechanism == "" {
-		named = expression(c.env.required(c.variable+"_SASL_MECHANISM", "PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512"))
+		named = expression(c.m.env.required(c.variable+"_SASL_MECHANISM", "PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512"))
 	}
 	return sequence{object{
-		{"mechanism", named}, {"username", block(c.env.required(user, userIs))}, {"password", block(c.env.required(password, passwordIs))},
+		{"mechanism", named}, {"username", block(c.m.env.required(user, userIs))}, {"password", block(c.m.env.required(password, passwordIs))},
 	}}
 }
 
 // producing returns the fields of a kafka_franz output that producer settings decide.
 func (c client) producing() object {
-	c.drop("every write waits for all replicas, and is idempotent", c.keys("acks", "enable.idempotence")...)
-	largest := c.number(c.key("max.request.size"), "max_message_bytes", 0, 1024)
+	c.m.drop("every write waits for all replicas, and is idempotent", c.keys("acks", "enable.idempotence")...)
+	largest := c.m.number(c.key("max.request.size"), "max_message_bytes", 0, 1024)
 	return object{
-		{"compression", optional(c.choice(c.key("compression.type"), "compression", "", "none", "gzip", "snappy", "lz4", "zstd"))},
+		{"compression", optional(c.m.choice(c.key("compression.type"), "compression", "", "none", "gzip", "snappy", "lz4", "zstd"))},
 		{"max_message_bytes", when(largest > 0, integer(largest)+"B")},
 	}
 }
@@ -175,34 +175,34 @@ func (c client) producing() object {
 func (c client) consuming(start string, limitKeys ...string) object {
 	reset := c.key("auto.offset.reset")
 	if start == "" {
-		start = c.choice(reset, "start_offset", "earliest", "latest")
+		start = c.m.choice(reset, "start_offset", "earliest", "latest")
 	}
-	c.drop("--start-from takes precedence", reset)
-	limit := c.number(c.pick(append(c.keys("max.poll.records"), limitKeys...)...), "checkpoint_limit", 0, 1)
+	c.m.drop("--start-from takes precedence", reset)
+	limit := c.m.number(c.m.pick(append(c.keys("max.poll.records"), limitKeys...)...), "checkpoint_limit", 0, 1)
 	session := c.key("session.timeout.ms")
 	return object{
 		{"start_offset", commented{"Only for a partition in which the group has no offset.", text(start)}},
 		{"checkpoint_limit", when(limit > 0, integer(limit))},
-		{"session_timeout", when(c.has(session), duration(c.millis(session, "session_timeout", 45000)))},
+		{"session_timeout", when(c.m.has(session), duration(c.m.millis(session, "session_timeout", 45000)))},
 	}
 }
 
 func (c client) isolation() field {
 	const target = "transaction_isolation_level"
-	return field{target, text(c.choice(c.key("isolation.level"), target, "read_uncommitted", "read_committed"))}
+	return field{target, text(c.m.choice(c.key("isolation.level"), target, "read_uncommitted", "read_committed"))}
 }
 
 // accountForRest deals with the client's remaining keys.
 func (c client) accountForRest() {
-	c.drop("it tunes Java's client, and changes no record", c.keys(
+	c.m.drop("it tunes Java's client, and changes no record", c.keys(
 		"linger.ms", "batch.size", "buffer.memory", "retries", "retry.backoff.*", "reconnect.backoff.*", "request.timeout.ms",
 		"delivery.timeout.ms", "max.block.ms", "max.in.flight.requests.per.connection", "metadata.max.*", "connections.max.idle.ms",
 		"send.buffer.bytes", "receive.buffer.bytes", "client.dns.lookup", "default.api.timeout.ms", "socket.connection.*", "fetch.*",
 		"max.partition.fetch.bytes", "heartbeat.interval.ms", "check.crcs", "partition.assignment.strategy", "client.rack")...)
-	c.drop("a slow write does not put the consumer out of its group", c.keys("max.poll.interval.ms")...)
-	c.drop("TLS is 1.2 or later", c.keys("ssl.protocol", "ssl.enabled.protocols")...)
-	c.drop("a broker's name is always checked against its certificate", c.keys("ssl.endpoint.identification.algorithm")...)
-	c.flagUnclaimed("this Kafka client setting has no counterpart here; find out whether it matters", c.keys("*")...)
+	c.m.drop("a slow write does not put the consumer out of its group", c.keys("max.poll.interval.ms")...)
+	c.m.drop("TLS is 1.2 or later", c.keys("ssl.protocol", "ssl.enabled.protocols")...)
+	c.m.drop("a broker's name is always checked against its certificate", c.keys("ssl.endpoint.identification.algorithm")...)
+	c.m.flagUnclaimed("this Kafka client setting has no counterpart here; find out whether it matters", c.keys("*")...)
 }
 
 // topic reads the name of a topic.

@@ -44,7 +44,7 @@ func readConfig(data []byte) (*connectorConfig, error) {
 	}
 	content = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(content)
 
-	in := newConnectorConfig()
+	in := &connectorConfig{byKey: map[string]*setting{}}
 	switch start := strings.TrimSpace(content); {
 	case start == "":
 		return nil, errors.New("it is empty; save the connector's config with: curl http://CONNECT:8083/connectors/NAME")

@@ -17,7 +17,7 @@ func replicatorPipeline(m *migration) object {
 	to := m.client("KAFKA", "producer.override.", "dest.kafka.")
 	defer from.accountForRest()
 	defer to.accountForRest()
-	m.require(from.pick("src.kafka.bootstrap.servers", "src.consumer.bootstrap.servers"))
+	m.require(m.pick("src.kafka.bootstrap.servers", "src.consumer.bootstrap.servers"))
 	if m.peek("topic.whitelist") == "" && m.peek("topic.regex") == "" {
 		m.notes.lacks("topic.whitelist or topic.regex")
 	}
@@ -89,10 +89,7 @@ func (m *migration) cutoverFilter() sequence {
 
 // renamed is the destination topic, as the text of an interpolated field.
 func (m *migration) renamed() scalar {
-	format := m.text(renameKey, "topic")
-	if format == "" {
-		format = "${topic}"
-	}
+	format := cmp.Or(m.text(renameKey, "topic"), "${topic}")
 	parts := strings.Split(format, "${topic}")
 	if kafka.CheckTopicName(strings.Join(parts, "t")) != nil {
 		m.flag(renameKey, "it does not give a name that Kafka allows for a topic; correct topic")

@@ -89,8 +89,7 @@ func (m *migration) sinkGroup(consumer client) node {
 }
 
 func (m *migration) sinkProcessors(s sink, failures failureHandling) (steps sequence) {
-	key, value := m.converter("key", "input.key.format"), m.converter("value", "input.data.format")
-	m.noteUnstated(key, value, "Records are read as JSON, with or without Connect's schema beside them.")
+	key, value := m.converters("input", "Records are read as JSON, with or without Connect's schema beside them.")
 	if failures.deadLetterTopic != "" {
 		steps = append(steps, mapping("# For the dead letter topic.", "meta original_value = content()"))
 	}

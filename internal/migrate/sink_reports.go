@@ -5,9 +5,7 @@ import "slices"
 // reports are a sink's result topics, either of which may be unused.
 type reports struct {
 	success, failure reportTopic
-	// brokers is set when the reports have a connection of their own.
-	brokers bool
-	client  client
+	client           client
 	// form is Bloblang that turns our report into the old one.
 	form    string
 	headers []string
@@ -74,7 +72,7 @@ meta "__connect.errors.exception.message" = this.error`
 func (m *migration) reportOutputs(r reports, f failureHandling, input object) (resources sequence, labels object) {
 	connection := input
 	if r.success.name != "" || r.failure.name != "" {
-		if r.brokers {
+		if !m.hosted && m.peek(r.client.brokersKey) != "" {
 			connection = r.client.connection()
 		} else {
 			m.drop("reports go through the input's connection", r.client.keys("security.protocol", "ssl.*", "sasl.*", "client.id")...)
@@ -159,5 +157,5 @@ func (m *migration) deadLetterOutput(topic string, connection object) object {
 func (m *migration) reporter(prefix string) reports {
 	c := m.client("REPORT_KAFKA", prefix+"producer.")
 	c.brokersKey = prefix + "bootstrap.servers"
-	return reports{client: c, brokers: !m.hosted && m.peek(c.brokersKey) != ""}
+	return reports{client: c}
 }

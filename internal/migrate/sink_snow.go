@@ -189,8 +189,8 @@ func (m *migration) snowBody(tableHeader, operationHeader string) (lines []strin
 		if slices.ContainsFunc(allowed, func(name string) bool { return slices.Contains(platformFields, name) }) {
 			m.flag(allowKey, "the output never sends sys_id or the other fields that the platform sets; confirm that nothing relies on them")
 		}
-		lines = append(lines, "let value = $value.filter(f -> ["+quotedList(allowed)+"].contains(f.key))")
+		lines = append(lines, "let value = $value.filter(f -> ["+commaList(allowed, quoted)+"].contains(f.key))")
 	}
 	removed := append([]string{"sys_id", "snow.sys_id", tableHeader, operationHeader}, m.list(snowPrefix+"field.denylist", "the mapping")...)
-	return append(lines, "root = if $tombstone { content() } else { $value.filter(f -> !["+quotedList(removed)+"].contains(f.key)) }")
+	return append(lines, "root = if $tombstone { content() } else { $value.filter(f -> !["+commaList(removed, quoted)+"].contains(f.key)) }")
 }

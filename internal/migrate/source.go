@@ -71,11 +71,7 @@ func (m *migration) prefixedTable(prefix string) sourceTable {
 	}
 }
 
-func (m *migration) sourceConverters() (key, value converter) {
-	key, value = m.converter("key", "output.key.format"), m.converter("value", "output.data.format")
-	m.noteUnstated(key, value, "Keys are written as text and values as plain JSON.")
-	return key, value
-}
+const sourceAssumption = "Keys are written as text and values as plain JSON."
 
 func (m *migration) tableName(key, target string) string {
 	return m.checked(key, target, servicenow.CheckTableName, "it is not a table's name, which has only a-z, 0-9 and _; correct "+target)

@@ -59,7 +59,7 @@ var numberedKey = regexp.MustCompile(`^table(\d+)\.`)
 
 func (m *migration) confluentSource() source {
 	s := source{instance: m.confluentInstance(), mode: shape.Raw}
-	if s.key, s.value = m.sourceConverters(); s.value.usesRegistry() || s.value.encoding == connectJSON {
+	if s.key, s.value = m.converters("output", sourceAssumption); s.value.usesRegistry() || s.value.encoding == connectJSON {
 		s.mode = shape.Strings
 	}
 	m.drop("failures are logged, and a row that cannot be written is named in the dead letter topic", "reporter.error.topic.name")

@@ -21,7 +21,7 @@ func snowSourcePipeline(m *migration) object {
 		envelope:    m.boolean("snow.source.emit.envelope", "a mapping that builds the envelope", false),
 	}
 	s.mode = map[string]shape.Mode{"schemaless": shape.Raw, "strings": shape.Strings, "typed": shape.Typed}[s.snowRecords]
-	if s.key, s.value = m.sourceConverters(); s.mode == shape.Raw && s.value.usesRegistry() {
+	if s.key, s.value = m.converters("output", sourceAssumption); s.mode == shape.Raw && s.value.usesRegistry() {
 		s.mode = shape.Strings
 		m.flag(s.value.namedBy, "schemaless rows have no schema to register, so schema_mode is strings; confirm that consumers can read that")
 	}
