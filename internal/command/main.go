@@ -23,17 +23,6 @@ import (
 // drainTime is how long a pipeline gets to acknowledge what is in flight after a permanent failure.
 const drainTime = 2 * time.Second
 
-func commands() []*cli.Command {
-	return []*cli.Command{
-		check.Command(),
-		checkpoint.Command(),
-		demo.Command(),
-		fake.Command(),
-		migrate.Command(),
-		verify.Command(),
-	}
-}
-
 // Main runs the command line and returns the process's exit code.
 func Main() int {
 	ctx, cancel := context.WithCancel(context.Background())
@@ -59,10 +48,13 @@ func Main() int {
 	opts := slices.Concat(branding(), failures.options(), []service.CLIOptFunc{
 		service.CLIOptSetArgs(args...),
 		service.CLIOptCustomRunFlags([]cli.Flag{telemetryFlag()}, failures.noteFlags),
+		service.CLIOptAddCommand(check.Command()),
+		service.CLIOptAddCommand(checkpoint.Command()),
+		service.CLIOptAddCommand(demo.Command()),
+		service.CLIOptAddCommand(fake.Command()),
+		service.CLIOptAddCommand(migrate.Command()),
+		service.CLIOptAddCommand(verify.Command()),
 	})
-	for _, c := range commands() {
-		opts = append(opts, service.CLIOptAddCommand(c))
-	}
 	code, err := service.RunCLIToCode(ctx, opts...)
 	if fatal.Err() != nil {
 		code = max(code, 1)

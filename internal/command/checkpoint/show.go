@@ -1,12 +1,12 @@
 package checkpoint
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"text/tabwriter"
 	"time"
 
@@ -37,12 +37,6 @@ func showCommand() *cli.Command {
 		if err != nil {
 			return exitFailure, err
 		}
-		code := 0
-		for _, s := range states {
-			if s.Phase == checkpoints.Damaged {
-				code = exitFailure
-			}
-		}
 		if asJSON {
 			encoder := json.NewEncoder(in.Stdout)
 			encoder.SetIndent("", "  ")
@@ -50,10 +44,10 @@ func showCommand() *cli.Command {
 		} else {
 			err = printStates(in.Stdout, states)
 		}
-		if err != nil {
+		if err != nil || slices.ContainsFunc(states, func(s checkpoints.State) bool { return s.Phase == checkpoints.Damaged }) {
 			return exitFailure, err
 		}
-		return code, nil
+		return 0, nil
 	})
 }
 
@@ -67,11 +61,11 @@ func printStates(out io.Writer, states []checkpoints.State) error {
 	columns := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	_, _ = fmt.Fprintln(columns, "TABLE\tPHASE\tPOSITION (UTC)\tLAG\tDELETES (UTC)\tKEY")
 	for _, s := range states {
-		lag := ""
+		lag := "-"
 		if s.LagSeconds != nil {
 			lag = (time.Duration(*s.LagSeconds) * time.Second).String()
 		}
-		_, _ = fmt.Fprintf(columns, "%s\t%s\t%s\t%s\t%s\t%s\n", s.Alias, s.PhaseText(), text(s.Position), cmp.Or(lag, "-"), text(s.DeletesPosition), s.Key)
+		_, _ = fmt.Fprintf(columns, "%s\t%s\t%s\t%s\t%s\t%s\n", s.Alias, s.PhaseText(), text(s.Position), lag, text(s.DeletesPosition), s.Key)
 	}
 	for _, s := range states {
 		if s.Problem != "" {

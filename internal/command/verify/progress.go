@@ -2,7 +2,6 @@ package verify
 
 import (
 	"fmt"
-	"io"
 	"os"
 	"strings"
 	"sync"
@@ -19,14 +18,11 @@ const (
 	clearLine    = "\r\x1b[K"
 )
 
-// progress draws bars, on a terminal only.
-type progress struct {
-	shown bool
-	to    io.Writer
-}
+// progress draws bars on standard error, if it is shown.
+type progress struct{ shown bool }
 
 func newProgress() progress {
-	return progress{shown: isatty.IsTerminal(os.Stderr.Fd()) && os.Getenv("TERM") != "dumb", to: os.Stderr}
+	return progress{shown: isatty.IsTerminal(os.Stderr.Fd()) && os.Getenv("TERM") != "dumb"}
 }
 
 type bar struct {
@@ -50,7 +46,7 @@ func (p progress) Start(title string, total func() int) verify.Step {
 
 func (p progress) AwaitingReader(changes int) {
 	if p.shown {
-		_, _ = fmt.Fprintf(p.to, "Waiting for a running reader to deliver %d recent changes\n", changes)
+		fmt.Fprintf(os.Stderr, "Waiting for a running reader to deliver %d recent changes\n", changes)
 	}
 }
 
@@ -66,11 +62,11 @@ func (b *bar) Add(n int) {
 		filled := barWidth * min(b.done, b.total) / b.total
 		line = fmt.Sprintf("%.30s [%-*s] %s of %s", b.title, barWidth, strings.Repeat("=", filled), number(b.done), number(b.total))
 	}
-	_, _ = fmt.Fprint(b.to, clearLine+line)
+	fmt.Fprint(os.Stderr, clearLine+line)
 }
 
 func (b *bar) Finish() {
 	if !b.drawn.IsZero() {
-		_, _ = fmt.Fprint(b.to, clearLine)
+		fmt.Fprint(os.Stderr, clearLine)
 	}
 }
