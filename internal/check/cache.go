@@ -7,8 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/snconnect/snconnect/internal/capture"
-	"github.com/snconnect/snconnect/internal/capture/checkpoint"
+	"github.com/snconnect/snconnect/internal/checkpoints"
 	"github.com/snconnect/snconnect/internal/pipeline"
 	"github.com/snconnect/snconnect/internal/plugin/cachetraits"
 )
@@ -42,18 +41,27 @@ func (c *checker) cache(ctx context.Context, source *pipeline.Source) {
 		c.unmadeFile(label, path)
 		return
 	}
-	checkpoints, err := source.OpenCheckpoints(ctx)
+	opened, err := source.OpenCheckpoints(ctx)
 	if errors.Is(err, pipeline.ErrReaderRunning) {
 		c.add(Warning, "cache", label, "was not tried, because %v", err)
 		return
 	}
 	if err == nil {
-		defer checkpoints.Close()
-		err = checkpoints.TryWriting(ctx)
+		defer opened.Close()
+		err = opened.TryWriting(ctx)
 	}
-	if c.verdict("cache", label, err, "%s can be written and read", cache.Name) {
-		for i := range source.Reader.Tables {
-			c.checkpoint(ctx, checkpoints, &source.Reader.Tables[i])
+	if !c.verdict("cache", label, err, "%s can be written and read", cache.Name) {
+		return
+	}
+	for _, table := range source.Reader.Tables {
+		data, found, err := opened.Stored(ctx, &table)
+		switch state := checkpoints.StateOf(source, &table, data, found); {
+		case err != nil || !found:
+			c.verdict("checkpoint", table.Alias, err, "there is none, so this will be a first run")
+		case state.Problem != "":
+			c.add(Failed, "checkpoint", table.Alias, "%s", state.Problem)
+		default:
+			c.add(OK, "checkpoint", table.Alias, "stands at %v", *state.Position)
 		}
 	}
 }
@@ -78,20 +86,4 @@ func tryDirectory(path string) error {
 		return fmt.Errorf("no file can be made in %s: %w; create or mount the directory, and let this user write to it", path, errors.Unwrap(err))
 	}
 	return errors.Join(file.Close(), os.Remove(file.Name()))
-}
-
-func (c *checker) checkpoint(ctx context.Context, checkpoints *pipeline.Checkpoints, table *capture.TableConfig) {
-	data, found, err := checkpoints.Stored(ctx, table)
-	if err != nil || !found {
-		c.verdict("checkpoint", table.Alias, err, "there is none, so this will be a first run")
-		return
-	}
-	switch stored, err := checkpoint.Decode(data); {
-	case err != nil:
-		c.add(Failed, "checkpoint", table.Alias, "%s", pipeline.Damaged(table, err))
-	case pipeline.Refusal(table, stored) != "":
-		c.add(Failed, "checkpoint", table.Alias, "%s", pipeline.Refusal(table, stored))
-	default:
-		c.add(OK, "checkpoint", table.Alias, "stands at %v", stored.Rows.Position.Stamp)
-	}
 }

@@ -19,8 +19,10 @@ const (
 	tries = 2
 )
 
-// withTimeLimit runs one step against the instance.
-func withTimeLimit(ctx context.Context, step func(context.Context) error) error {
+// attempt is one step against the instance.
+type attempt func(context.Context) error
+
+func withTimeLimit(ctx context.Context, step attempt) error {
 	bounded, cancel := context.WithTimeout(ctx, instancePatience)
 	defer cancel()
 	err := step(bounded)

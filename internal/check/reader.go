@@ -13,7 +13,7 @@ import (
 
 func (c *checker) reader(ctx context.Context, source *pipeline.Source) {
 	conf := source.Reader
-	c.connectionWarnings(source.Component, source.Warnings)
+	c.warn("settings", source.String(), source.Warnings)
 	if !c.login(ctx, source.Component, conf.Client, conf.Tables[0].Name) {
 		return
 	}
@@ -22,43 +22,33 @@ func (c *checker) reader(ctx context.Context, source *pipeline.Source) {
 		c.add(Failed, "settings", source.String(), "%v", err)
 	}
 	for _, inspector := range inspectors {
-		var warnings []string
-		inspector.OnFinding = func(finding health.Finding) {
-			if finding.Level >= health.Warning {
-				warnings = append(warnings, finding.Text)
-			}
-		}
-		// step runs one of the reader's own probes, and reports the warnings that the reader would log.
-		step := func(check string, probe func(context.Context) error) (passed, clean bool) {
-			warnings = nil
-			if err := withTimeLimit(ctx, probe); err != nil {
-				c.add(Failed, check, inspector.Table.Alias, "%v", err)
-				return false, false
-			}
-			for _, text := range warnings {
-				c.add(Warning, check, inspector.Table.Alias, "%s", text)
-			}
-			return true, len(warnings) == 0
-		}
-		if c.table(ctx, inspector, step) {
+		if c.table(ctx, inspector) {
 			c.dictionary(ctx, conf.Client, inspector.Table.Name, "field names can be checked only against rows, and values cannot be typed")
 		}
 	}
 }
 
-func (c *checker) connectionWarnings(component pipeline.Component, warnings []string) {
-	for _, text := range warnings {
-		c.add(Warning, "settings", component.String(), "%s", text)
+// step runs one of the reader's own probes, and reports the warnings that the reader would log.
+func (c *checker) step(ctx context.Context, i *capture.Inspector, check string, probe attempt) (passed, clean bool) {
+	var warnings []string
+	i.OnFinding = func(finding health.Finding) {
+		if finding.Level >= health.Warning {
+			warnings = append(warnings, finding.Text)
+		}
 	}
+	if err := withTimeLimit(ctx, probe); err != nil {
+		c.add(Failed, check, i.Table.Alias, "%v", err)
+		return false, false
+	}
+	c.warn(check, i.Table.Alias, warnings)
+	return true, len(warnings) == 0
 }
 
-type stepFunc func(check string, probe func(context.Context) error) (passed, clean bool)
-
 // table reports whether the table can be read at all.
-func (c *checker) table(ctx context.Context, i *capture.Inspector, step stepFunc) bool {
+func (c *checker) table(ctx context.Context, i *capture.Inspector) bool {
 	alias := i.Table.Alias
 	var seen capture.Visibility
-	passed, clean := step("table", func(ctx context.Context) (err error) {
+	passed, clean := c.step(ctx, i, "table", func(ctx context.Context) (err error) {
 		seen, err = i.Probe(ctx)
 		return err
 	})
@@ -82,19 +72,19 @@ func (c *checker) table(ctx context.Context, i *capture.Inspector, step stepFunc
 			c.add(Warning, "ranges", alias, "no row has a %s, so range rights on it and the user's time zone could not be tried; "+
 				"check again once one has, or correct cursor_field", i.Table.CursorField)
 		}
-		c.hiddenShare(ctx, i, step)
+		c.hiddenShare(ctx, i)
 	}
 	if i.Table.Deletes != capture.DeletesOff {
-		if _, clean := step("audit", i.ProbeDeletes); clean {
+		if _, clean := c.step(ctx, i, "audit", i.ProbeDeletes); clean {
 			c.add(OK, "audit", alias, "its deletes can be read from sys_audit_delete")
 		}
 	}
 	return true
 }
 
-func (c *checker) hiddenShare(ctx context.Context, i *capture.Inspector, step stepFunc) {
+func (c *checker) hiddenShare(ctx context.Context, i *capture.Inspector) {
 	var share scan.HiddenShare
-	passed, _ := step("query", func(ctx context.Context) (err error) {
+	passed, _ := c.step(ctx, i, "query", func(ctx context.Context) (err error) {
 		share, err = i.HiddenShare(ctx)
 		return err
 	})

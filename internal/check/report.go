@@ -49,6 +49,12 @@ func (r *Report) add(status Status, check, subject, format string, args ...any) 
 	}
 }
 
+func (r *Report) warn(check, subject string, warnings []string) {
+	for _, text := range warnings {
+		r.add(Warning, check, subject, "%s", text)
+	}
+}
+
 // verdict reports err, or else the good news.
 func (r *Report) verdict(check, subject string, err error, format string, args ...any) bool {
 	if err != nil {

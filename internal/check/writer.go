@@ -66,7 +66,7 @@ func (c *checker) parseWriter(output pipeline.Component) (conf tableoutput.Confi
 	if err = errors.Join(err, connectionErr); err != nil {
 		return conf, nil, err
 	}
-	c.connectionWarnings(output, warnings)
+	c.warn("settings", output.String(), warnings)
 	client, err = servicenow.New(settings)
 	return conf, client, err
 }

@@ -82,7 +82,7 @@ func (r Reset) plan(ctx context.Context, s Selection, checkpoints *pipeline.Chec
 		}
 		c := change{checkpoints: checkpoints, table: table}
 		stored, damage := checkpoint.Decode(data)
-		before := s.stateOf(table, data, found)
+		before := StateOf(s.source, table, data, found)
 		switch {
 		case r.To != nil:
 			c.next = new(r.moved(s, table, stored, now))
@@ -106,7 +106,7 @@ func (r Reset) plan(ctx context.Context, s Selection, checkpoints *pipeline.Chec
 // instanceTime asks the instance, since a position set by a clock that is ahead of it would skip changes.
 func instanceTime(ctx context.Context, s Selection, log io.Writer) (servicenow.Stamp, error) {
 	conf := s.source.Reader
-	conf.Log, conf.Tables = pipeline.LogTo(log), []capture.TableConfig{*s.tables[0]}
+	conf.Log, conf.Tables = pipeline.Log{To: log}, []capture.TableConfig{*s.tables[0]}
 	inspectors, err := capture.NewInspectors(conf)
 	if err != nil {
 		return 0, err

@@ -69,19 +69,22 @@ func (s Selection) states(ctx context.Context) (states []State, err error) {
 				return nil, err
 			}
 		}
-		states = append(states, s.stateOf(table, data, found))
+		states = append(states, StateOf(s.source, table, data, found))
 	}
 	return states, nil
 }
 
-func (s Selection) stateOf(table *capture.TableConfig, data []byte, found bool) State {
-	result := State{Alias: table.Alias, Table: table.Name, Key: s.source.Reader.CheckpointKeyOf(table), Phase: NotStarted}
+// StateOf takes a checkpoint as it is stored, however damaged.
+func StateOf(source *pipeline.Source, table *capture.TableConfig, data []byte, found bool) State {
+	result := State{Alias: table.Alias, Table: table.Name, Key: source.Reader.CheckpointKeyOf(table), Phase: NotStarted}
 	if !found {
 		return result
 	}
 	stored, err := checkpoint.Decode(data)
 	if err != nil {
-		result.Phase, result.Problem = Damaged, pipeline.Damaged(table, err)
+		result.Phase = Damaged
+		result.Problem = fmt.Sprintf("the checkpoint cannot be read: %v; restore it, or run "+
+			"`snconnect checkpoint reset --table %s --to TIME` (or --to beginning)", err, table.Alias)
 		return result
 	}
 	result.Phase, result.Position, result.Settled = health.Following, &stored.Rows.Position.Stamp, &stored.Rows.Settled
@@ -95,7 +98,11 @@ func (s Selection) stateOf(table *capture.TableConfig, data []byte, found bool) 
 	if stored.Deletes != nil && table.Deletes != capture.DeletesOff {
 		result.DeletesPosition = &stored.Deletes.Position.Stamp
 	}
-	result.Problem = pipeline.Refusal(table, stored)
+	if stored.Scope != table.Scope() && table.OnQueryChange == capture.RefuseChange {
+		result.Problem = fmt.Sprintf("the checkpoint was made for %v, and the pipeline now has %v; run "+
+			"`snconnect checkpoint reset --table %s` with --accept-filter to keep the position, "+
+			"or with --to beginning to start again", stored.Scope, table.Scope(), table.Alias)
+	}
 	return result
 }
 

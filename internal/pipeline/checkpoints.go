@@ -82,21 +82,16 @@ func (s *Source) OpenCheckpoints(ctx context.Context) (*Checkpoints, error) {
 // Close lets go of the cache.
 func (c *Checkpoints) Close() { c.route.Close() }
 
-// Key returns the key of a table's checkpoint.
-func (c *Checkpoints) Key(table *capture.TableConfig) string {
-	return c.source.Reader.CheckpointKeyOf(table)
-}
-
 // Store returns the store of a table's checkpoint.
 func (c *Checkpoints) Store(table *capture.TableConfig) *checkpoint.Store {
-	return checkpoint.NewStore(c, c.Key(table))
+	return checkpoint.NewStore(c, c.source.Reader.CheckpointKeyOf(table))
 }
 
 // Stored returns a table's checkpoint as it is stored, however damaged.
 func (c *Checkpoints) Stored(ctx context.Context, table *capture.TableConfig) (data []byte, found bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, cacheTimeout)
 	defer cancel()
-	if data, found, err = c.Get(ctx, c.Key(table)); err != nil {
+	if data, found, err = c.Get(ctx, c.source.Reader.CheckpointKeyOf(table)); err != nil {
 		err = fmt.Errorf("cannot read the cache %s: %w", c.source.CacheLabel, err)
 	}
 	return data, found, err
@@ -114,18 +109,4 @@ func (c *Checkpoints) TryWriting(ctx context.Context) (err error) {
 		}
 	})
 	return errors.Join(accessErr, err)
-}
-
-// Damaged words the failure to decode a table's checkpoint.
-func Damaged(table *capture.TableConfig, cause error) string {
-	return fmt.Sprintf("the checkpoint cannot be read: %v; restore it, or run `snconnect checkpoint reset --table %s --to TIME` (or --to beginning)", cause, table.Alias)
-}
-
-// Refusal says why the reader would not start from a checkpoint, or is "".
-func Refusal(table *capture.TableConfig, stored checkpoint.Checkpoint) string {
-	if stored.Scope == table.Scope() || table.OnQueryChange != capture.RefuseChange {
-		return ""
-	}
-	return fmt.Sprintf("the checkpoint was made for %v, and the pipeline now has %v; run `snconnect checkpoint reset --table %s` with "+
-		"--accept-filter to keep the position, or with --to beginning to start again", stored.Scope, table.Scope(), table.Alias)
 }

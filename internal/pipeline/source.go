@@ -9,8 +9,6 @@ import (
 
 	"gopkg.in/yaml.v3"
 
-	"github.com/snconnect/snconnect/internal/capture"
-	"github.com/snconnect/snconnect/internal/coordination"
 	"github.com/snconnect/snconnect/internal/plugin/connection"
 	"github.com/snconnect/snconnect/internal/plugin/tableinput"
 	"github.com/snconnect/snconnect/internal/servicenow"
@@ -19,11 +17,8 @@ import (
 // Source is a servicenow_table input, with all of its tables however they are shared among processes.
 type Source struct {
 	Component
-	// Reader has a Client, which has made no request yet, and no Cache or Log.
-	Reader     capture.Config
-	CacheLabel string
-	// Coordination is nil unless replicas share the tables.
-	Coordination *coordination.Config
+	// Its Reader has a Client, which has made no request yet, and no Cache or Log.
+	tableinput.Input
 	// Warnings are about the connection settings.
 	Warnings []string
 
@@ -60,7 +55,7 @@ func (f *File) Source(c Component) (*Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	source := &Source{Component: c, Reader: parsed.Reader, CacheLabel: parsed.CacheLabel, Coordination: parsed.Coordination, Warnings: warnings, file: f}
+	source := &Source{Component: c, Input: parsed, Warnings: warnings, file: f}
 	source.Reader.Client, err = servicenow.New(config)
 	return source, err
 }
@@ -93,17 +88,14 @@ func (s *Source) processors() []*yaml.Node {
 	return clone(sequence(slices.Concat(list, items(child(s.file.root, "pipeline", "processors")))...)).Content
 }
 
-// Log passes on the reader's warnings and errors.
-type Log func(text string)
-
-// LogTo writes them as lines.
-func LogTo(w io.Writer) Log { return func(text string) { _, _ = fmt.Fprintln(w, text) } }
+// Log writes the reader's warnings and errors as lines.
+type Log struct{ To io.Writer }
 
 // Infof says nothing.
 func (Log) Infof(string, ...any) {}
 
-// Warnf passes the text on.
-func (l Log) Warnf(format string, args ...any) { l(fmt.Sprintf(format, args...)) }
+// Warnf writes a line.
+func (l Log) Warnf(format string, args ...any) { _, _ = fmt.Fprintf(l.To, format+"\n", args...) }
 
-// Errorf passes the text on.
-func (l Log) Errorf(format string, args ...any) { l(fmt.Sprintf(format, args...)) }
+// Errorf writes a line.
+func (l Log) Errorf(format string, args ...any) { l.Warnf(format, args...) }

@@ -2,24 +2,13 @@ package verify
 
 import (
 	"strings"
-
-	"github.com/snconnect/snconnect/internal/capture/emit"
-	"github.com/snconnect/snconnect/internal/servicenow"
 )
 
 // row is one that the pipeline should have written.
 type row struct {
-	id    rowID
-	stamp servicenow.Stamp
-	mod   int32
+	id rowID
+	version
 }
-
-func rowOf(id rowID, event *emit.Event) row {
-	state := versionOf(event)
-	return row{id: id, stamp: state.stamp, mod: state.mod}
-}
-
-func (r row) version() version { return version{stamp: r.stamp, mod: r.mod} }
 
 // finding is how a record compares with its row. A later one in the list is worse.
 type finding uint8
@@ -58,8 +47,8 @@ type expectation struct {
 // difference is an expectation that was not met. For a ghost it has the version of the record.
 type difference = expectation
 
-// compare judges the record that the topic held when it was last read.
-func (want expectation) compare(t *comparedTable) finding {
+// check judges the record that the topic held when it was last read.
+func (want expectation) check(t *comparedTable) finding {
 	e, found := want.topic.entries.find(want.key)
 	if !found || e.is(deleted) {
 		return missing
@@ -71,7 +60,7 @@ func (want expectation) compare(t *comparedTable) finding {
 	if held.stamp != noStamp && !strings.HasSuffix(t.Table.CursorField, "sys_updated_on") && t.Table.FullRefresh == 0 {
 		held.mod = noMod // An update that leaves the cursor alone is not the reader's to find.
 	}
-	order, known := held.compare(want.version())
+	order, known := held.compare(want.version)
 	switch {
 	case order < 0:
 		return stale

@@ -5,21 +5,17 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/snconnect/snconnect/internal/capture"
-	"github.com/snconnect/snconnect/internal/capture/emit"
 	"github.com/snconnect/snconnect/internal/pipeline"
 	"github.com/snconnect/snconnect/internal/servicenow"
 )
 
 // ghostFinder looks for records of rows that have gone, and adds them to their tables' differences.
 type ghostFinder struct {
-	rules   ghostRules
+	options *Options
 	names   idTexts
 	remarks *remarks
-	// departed holds, once it is needed, the rows that may have gone or left the query since a table's window began.
-	departed map[*comparedTable]map[rowID]bool
 }
 
 // find judges the records that no scanned row accounts for.
@@ -59,10 +55,10 @@ func (g *ghostFinder) judge(ctx context.Context, to *topic, tables []*comparedTa
 	suspects := make([]difference, len(ids))
 	for i, id := range ids {
 		e := to.entries.get(id)
-		suspects[i] = difference{row: row{id: id, stamp: e.stamp, mod: e.mod}, topic: to, key: id, finding: ghost}
+		suspects[i] = difference{row: row{id, e.version()}, topic: to, key: id, finding: ghost}
 	}
 	for _, t := range tables {
-		if !g.rules.removesDeleted(t) && !g.rules.removesExited(t) || t.seen == capture.AllRowsHidden {
+		if !g.options.removesDeleted(t) && !g.options.removesExited(t) || t.seen == capture.AllRowsHidden {
 			reporter.leftBehind += len(slices.DeleteFunc(suspects, func(d difference) bool { return !t.inWindow(d.stamp) }))
 			return nil
 		}
@@ -88,13 +84,13 @@ func (g *ghostFinder) judge(ctx context.Context, to *topic, tables []*comparedTa
 
 // mayHaveGoneInWindow spares a short window the look-up of every older record, by listing what left since its start.
 func (g *ghostFinder) mayHaveGoneInWindow(ctx context.Context, t *comparedTable, suspects []difference) ([]difference, error) {
-	if t.window.Since != nil && g.departed[t] == nil {
+	if t.window.Since != nil && t.departed == nil {
 		var err error
-		if g.departed[t], err = g.listDeparted(ctx, t); err != nil {
+		if t.departed, err = g.listDeparted(ctx, t); err != nil {
 			return nil, err
 		}
 	}
-	return slices.DeleteFunc(suspects, func(d difference) bool { return !t.inWindow(d.stamp) && !g.departed[t][d.id] }), nil
+	return slices.DeleteFunc(suspects, func(d difference) bool { return !t.inWindow(d.stamp) && !t.departed[d.id] }), nil
 }
 
 func (g *ghostFinder) listDeparted(ctx context.Context, t *comparedTable) (map[rowID]bool, error) {
@@ -108,19 +104,14 @@ func (g *ghostFinder) listDeparted(ctx context.Context, t *comparedTable) (map[r
 			departed[idOf(id)] = true
 		}
 	}
-	if !g.rules.removesExited(t) || t.Table.Filter.IsZero() {
+	if !g.options.removesExited(t) || t.Table.Filter.IsZero() {
 		return departed, nil
 	}
-	var mu sync.Mutex
-	changed := capture.Rows{Since: t.window.Since, Before: t.window.Before, IgnoreQuery: true}
-	return departed, t.Scan(ctx, changed, func(batch *emit.Batch) error {
-		mu.Lock()
-		defer mu.Unlock()
-		for _, event := range batch.Events {
-			departed[idOf(event.ID)] = true
-		}
-		return nil
-	})
+	changed, err := t.versions(ctx, capture.Rows{Since: t.window.Since, Before: t.window.Before, IgnoreQuery: true})
+	for id := range changed {
+		departed[id] = true
+	}
+	return departed, err
 }
 
 // goneFrom returns the suspects that the table should have deleted, stamped with when they went where that is known,
@@ -143,16 +134,17 @@ func (g *ghostFinder) goneFrom(ctx context.Context, t *comparedTable, suspects [
 		exited, exists := where.outside[d.id]
 		at, isAudited := audited[text]
 		// A denied table can look empty, which is no ground for deleting a whole topic.
-		trusted := t.seen == capture.HasRows || isAudited || g.rules.policy == AllGhosts
-		duringRun, owed := false, g.rules.removesDeleted(t) && trusted && !where.unseen[d.id]
+		trusted := t.seen == capture.HasRows || isAudited || g.options.Ghosts == AllGhosts
+		duringRun, owed := false, g.options.removesDeleted(t) && trusted && !where.unseen[d.id]
 		if exists {
-			d.stamp, duringRun, owed = exited.stamp, t.changedDuringRun(exited), g.rules.removesExited(t) && !g.rules.distrustsQuery(t)
+			d.stamp, duringRun = exited.stamp, t.changedDuringRun(row{d.id, exited})
+			owed = g.options.removesExited(t) && !g.options.distrustsQuery(t)
 		} else if isAudited {
 			d.stamp, duringRun = at, at >= t.began && t.recentDeletes[text] != at
 		}
 		switch {
 		case matches:
-		case !owed || !g.rules.answersFor(t, d.stamp):
+		case !owed || !g.options.answersFor(t, d.stamp):
 			left++
 		default:
 			if duringRun {

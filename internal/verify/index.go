@@ -10,7 +10,6 @@ const chunkEntries = 1024
 // index maps ids to entries. A Go map takes twice the memory, since its empty slots are as large as its full ones;
 // here they are 4 bytes.
 type index struct {
-	seed maphash.Seed
 	// slots hold 1 + an item's number, by open addressing. At most half are used.
 	slots  []uint32
 	chunks []*[chunkEntries]item
@@ -22,13 +21,13 @@ type item struct {
 	entry
 }
 
-func newIndex() *index { return &index{seed: maphash.MakeSeed(), slots: make([]uint32, 2)} }
+func newIndex() *index { return &index{slots: make([]uint32, 2)} }
 
 func (x *index) item(n int) *item { return &x.chunks[n/chunkEntries][n%chunkEntries] }
 
 // slot returns the id's slot, or the empty one where it belongs.
 func (x *index) slot(id rowID) *uint32 {
-	for i := maphash.Comparable(x.seed, id); ; i++ {
+	for i := maphash.Comparable(hashSeed, id); ; i++ {
 		if slot := &x.slots[i&uint64(len(x.slots)-1)]; *slot == 0 || x.item(int(*slot-1)).id == id {
 			return slot
 		}

@@ -31,7 +31,7 @@ type kafkaReader struct {
 	absent, trimmed bool
 }
 
-func (k *kafkaReader) readToEnd(ctx context.Context, progress Progress, each func(*kgo.Record) error) error {
+func (k *kafkaReader) readToEnd(ctx context.Context, progress Progress, each func(context.Context, *kgo.Record) error) error {
 	if k.next == nil {
 		k.next = map[int32]int64{}
 	}
@@ -71,7 +71,7 @@ func (k *kafkaReader) readToEnd(ctx context.Context, progress Progress, each fun
 				delete(ends, raw.Partition)
 			}
 			if !raw.Attrs.IsControl() {
-				if err := each(raw); err != nil {
+				if err := each(ctx, raw); err != nil {
 					return err
 				}
 			}
@@ -92,13 +92,12 @@ func (k *kafkaReader) unread(ctx context.Context) (map[int32]int64, error) {
 	defer cancel()
 	admin := kadm.NewClient(client)
 	details, err := admin.ListTopics(ctx, k.name)
-	if err = cmp.Or(err, details[k.name].Err); err != nil {
-		if k.absent = errors.Is(err, kerr.UnknownTopicOrPartition); k.absent {
-			return nil, nil
-		}
+	err = cmp.Or(err, details[k.name].Err)
+	if k.absent = errors.Is(err, kerr.UnknownTopicOrPartition); k.absent {
+		return nil, nil
+	} else if err != nil {
 		return nil, err
 	}
-	k.absent = false
 	starts, err := admin.ListStartOffsets(ctx, k.name)
 	if err = cmp.Or(err, starts.Error()); err != nil {
 		return nil, err

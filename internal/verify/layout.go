@@ -176,14 +176,14 @@ func (l *layout) id(r *record) string {
 	return ""
 }
 
-func first[T any](r *record, places []place, parse func(string) (T, bool)) (value T, found bool) {
-	value, _ = parse("")
+// first returns what stands at the first place that parses, or else what parse gives for nothing.
+func first[T any](r *record, places []place, parse func(string) (T, bool)) (T, bool) {
 	for _, p := range places {
-		if value, found = parse(r.at(p)); found {
-			break
+		if value, found := parse(r.at(p)); found {
+			return value, true
 		}
 	}
-	return value, found
+	return parse("")
 }
 
 // version reports whether any part of the result comes from a learnt place.

@@ -10,14 +10,14 @@ import (
 // whereabouts is what the instance says of some ids.
 type whereabouts struct {
 	// matching rows match the table's query, and outside ones exist but do not.
-	matching, outside map[rowID]row
+	matching, outside map[rowID]version
 	// unseen ids are hidden by ACLs, or cannot stand in a query.
 	unseen map[rowID]bool
 	gone   []string
 }
 
 func locate(ctx context.Context, t *comparedTable, names idTexts, suspects []difference) (w whereabouts, err error) {
-	w = whereabouts{matching: map[rowID]row{}, outside: map[rowID]row{}, unseen: map[rowID]bool{}}
+	w = whereabouts{matching: map[rowID]version{}, outside: map[rowID]version{}, unseen: map[rowID]bool{}}
 	for _, d := range suspects {
 		if text := names.text(d.id); !canQuery(text) {
 			w.unseen[d.id] = true
@@ -37,9 +37,8 @@ func locate(ctx context.Context, t *comparedTable, names idTexts, suspects []dif
 		if ignoreQuery {
 			found = w.outside
 		}
-		for i := range batch.Events {
-			id := idOf(batch.Events[i].ID)
-			found[id] = rowOf(id, &batch.Events[i])
+		for _, event := range batch.Events {
+			found[idOf(event.ID)] = versionOf(&event)
 		}
 		w.gone = slices.DeleteFunc(w.gone, func(id string) bool { _, exists := found[idOf(id)]; return exists })
 	}

@@ -20,7 +20,6 @@ const (
 type rechecker struct {
 	options *Options
 	topics  *topicSet
-	names   idTexts
 	scanner *scanner
 }
 
@@ -97,7 +96,7 @@ func dropResolved(t *comparedTable) {
 		switch d := &t.differences[i]; {
 		case d.topic == nil:
 		case d.finding.isOfRow():
-			d.finding = d.compare(t)
+			d.finding = d.check(t)
 		case d.topic.entries.get(d.key).is(deleted):
 			d.finding = equal
 		}
@@ -114,7 +113,7 @@ func (r *rechecker) lookAgain(ctx context.Context, t *comparedTable) error {
 		whole := t.window.Whole
 		for _, d := range part {
 			if d.finding.isOfRow() {
-				ids = append(ids, r.names.text(d.id))
+				ids = append(ids, r.topics.names.text(d.id))
 				whole = whole || (d.finding == unknown && r.topics.dump == nil)
 			}
 		}
@@ -142,7 +141,7 @@ func (r *rechecker) lookAgain(ctx context.Context, t *comparedTable) error {
 func (r *rechecker) reconsider(t *comparedTable, d difference, now []expectation) finding {
 	at := slices.IndexFunc(now, func(want expectation) bool { return want.topic == d.topic && want.key == d.key })
 	switch {
-	case at < 0 && !canQuery(r.names.text(d.id)):
+	case at < 0 && !canQuery(r.topics.names.text(d.id)):
 		return max(d.finding, unknown) // No query can ask for it.
 	case at < 0:
 		return changing // It has gone, or goes elsewhere now.
@@ -151,7 +150,7 @@ func (r *rechecker) reconsider(t *comparedTable, d difference, now []expectation
 	case d.topic == nil:
 		return d.finding
 	}
-	current, moved := now[at].compare(t), now[at].row != d.row && !t.isView()
+	current, moved := now[at].check(t), now[at].row != d.row && !t.isView()
 	byContent := d.topic.entries.get(d.key).version() == noVersion && d.finding != missing
 	switch {
 	case current == equal && !t.isView(), d.finding == ahead && moved:

@@ -1,7 +1,7 @@
 package verify
 
 import (
-	"hash/fnv"
+	"hash/maphash"
 	"maps"
 	"slices"
 	"strconv"
@@ -127,8 +127,7 @@ func scalarText(value jsontext.Value) string {
 }
 
 // places lists every place in the record, shallow ones first.
-func (r *record) places() []place {
-	var places []place
+func (r *record) places() (places []place) {
 	for _, header := range r.Headers {
 		places = append(places, place("header/"+header.Key))
 	}
@@ -163,8 +162,6 @@ func (r *record) content() uint64 {
 	return hashOf(value) | 1
 }
 
-func hashOf(data []byte) uint64 {
-	hash := fnv.New64a()
-	_, _ = hash.Write(data)
-	return hash.Sum64()
-}
+var hashSeed = maphash.MakeSeed()
+
+func hashOf(data []byte) uint64 { return maphash.Bytes(hashSeed, data) }

@@ -23,7 +23,6 @@ func isMendable(d difference) bool { return d.topic != nil && d.finding >= unkno
 type repairer struct {
 	options   *Options
 	topics    *topicSet
-	names     idTexts
 	remarks   *remarks
 	scanner   *scanner
 	rechecker *rechecker
@@ -108,7 +107,7 @@ func (r *repairer) freshRows(ctx context.Context, t *comparedTable, part []diffe
 	var ids []string
 	for _, d := range part {
 		if isMendable(d) && d.finding != ghost {
-			ids = append(ids, r.names.text(d.id))
+			ids = append(ids, r.topics.names.text(d.id))
 		}
 	}
 	batch, err := t.Lookup(ctx, capture.Rows{Whole: true}, ids)
@@ -127,7 +126,7 @@ func (r *repairer) freshRows(ctx context.Context, t *comparedTable, part []diffe
 		if at := slices.IndexFunc(now[d.id], func(want expectation) bool { return want.topic == d.topic }); at >= 0 {
 			now[d.id][at].finding = d.finding
 			*d = now[d.id][at]
-		} else if canQuery(r.names.text(d.id)) {
+		} else if canQuery(r.topics.names.text(d.id)) {
 			d.finding = changing
 		}
 	}
@@ -136,7 +135,8 @@ func (r *repairer) freshRows(ctx context.Context, t *comparedTable, part []diffe
 
 // freshRemovals looks each ghost up once more, in case it has been restored.
 func (r *repairer) freshRemovals(ctx context.Context, t *comparedTable, part []difference) (*emit.Batch, error) {
-	where, err := locate(ctx, t, r.names, slices.DeleteFunc(slices.Clone(part), func(d difference) bool { return d.finding != ghost }))
+	ghosts := slices.DeleteFunc(slices.Clone(part), func(d difference) bool { return d.finding != ghost })
+	where, err := locate(ctx, t, r.topics.names, ghosts)
 	if err != nil {
 		return nil, err
 	}
@@ -150,7 +150,7 @@ func (r *repairer) freshRemovals(ctx context.Context, t *comparedTable, part []d
 			d.finding = changing
 		default:
 			sent[d.id] = true
-			batch.Events = append(batch.Events, t.Removal(r.names.text(d.id), max(t.Now(), d.stamp)))
+			batch.Events = append(batch.Events, t.Removal(r.topics.names.text(d.id), max(t.Now(), d.stamp)))
 		}
 	}
 	return batch, nil

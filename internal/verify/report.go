@@ -142,7 +142,7 @@ func reportTable(t *comparedTable, topics []*topic, names idTexts) TableReport {
 	for rows, differences := t.rows, t.differences; len(rows)+len(differences) > 0; {
 		if len(differences) == 0 || (len(rows) > 0 && names.compare(rows[0].id, differences[0].id) < 0) {
 			r.Counts.Equal++
-			line(both, rows[0].id, rows[0].version())
+			line(both, rows[0].id, rows[0].version)
 			rows = rows[1:]
 			continue
 		}
@@ -152,7 +152,7 @@ func reportTable(t *comparedTable, topics []*topic, names idTexts) TableReport {
 		}
 		for ; len(rows) > 0 && rows[0].id == d.id; rows = rows[1:] {
 			if d.finding != changing {
-				line(instance, d.id, rows[0].version())
+				line(instance, d.id, rows[0].version)
 			}
 		}
 		if d.topic != nil && d.finding != changing && d.finding != missing {

@@ -19,7 +19,6 @@ type scanner struct {
 	// mu guards the rest, and the tables' results, since batches arrive concurrently.
 	mu      sync.Mutex
 	topics  *topicSet
-	names   idTexts
 	remarks *remarks
 }
 
@@ -44,7 +43,7 @@ func (s *scanner) scan(ctx context.Context, t *comparedTable) (err error) {
 			t.rows = append(withRoom(t.rows, likely), r)
 			for _, want := range expected {
 				if want.topic != nil {
-					want.finding = want.compare(t)
+					want.finding = want.check(t)
 					markScanned(t, want)
 				}
 				if want.finding != equal {
@@ -120,8 +119,8 @@ func (s *scanner) expect(ctx context.Context, t *comparedTable, batch *emit.Batc
 			return err
 		}
 	}
-	for i := range batch.Events {
-		r := rowOf(s.names.add(batch.Events[i].ID), &batch.Events[i])
+	for i, event := range batch.Events {
+		r := row{s.topics.names.add(event.ID), versionOf(&event)}
 		each(r, s.expectations(t, r, deliveries[i], whole))
 	}
 	return nil
@@ -171,7 +170,7 @@ func (s *scanner) describe(want *expectation, r *record, whole bool) {
 		return // Its version will do, and parsing the value is most of the cost.
 	}
 	written, _ := layout.version(r)
-	order, known := written.compare(want.version())
+	order, known := written.compare(want.version)
 	want.learntHolds = known && order == 0
 	if whole {
 		want.content = r.content()

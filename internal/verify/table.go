@@ -28,6 +28,8 @@ type comparedTable struct {
 	recentDeletes map[string]servicenow.Stamp
 	// window is what was scanned.
 	window capture.Rows
+	// departed holds, once it is needed, the rows that may have gone or left the query since the window began.
+	departed map[rowID]bool
 
 	rows        []row
 	differences []difference
@@ -46,7 +48,7 @@ func (t *comparedTable) isView() bool { return t.Table.IDField != capture.Defaul
 
 func (t *comparedTable) changedDuringRun(r row) bool {
 	before, wasThere := t.recent[r.id]
-	return r.stamp >= t.began && (!wasThere || (before != r.version() && !t.isView()))
+	return r.stamp >= t.began && (!wasThere || (before != r.version && !t.isView()))
 }
 
 // rehearse returns what the pipeline would write for each event.
@@ -66,24 +68,30 @@ func (t *comparedTable) isRecent(d difference) bool {
 // noteRecentChanges lists the present second, since a stamp alone cannot tell a change just before the run, which must
 // have been delivered, from one just after its start.
 func (t *comparedTable) noteRecentChanges(ctx context.Context, ignoreQuery bool) (err error) {
-	t.began, t.recent = t.Now(), map[rowID]version{}
+	t.began = t.Now()
 	if t.Table.FullRefresh > 0 || !t.selected {
 		t.began += 2 // The instance's clock may be a second further on.
 		return nil
 	}
-	var mu sync.Mutex
-	err = t.Scan(ctx, capture.Rows{Since: &t.began, IgnoreQuery: ignoreQuery}, func(batch *emit.Batch) error {
-		mu.Lock()
-		defer mu.Unlock()
-		for i := range batch.Events {
-			t.recent[idOf(batch.Events[i].ID)] = versionOf(&batch.Events[i])
-		}
-		return nil
-	})
+	t.recent, err = t.versions(ctx, capture.Rows{Since: &t.began, IgnoreQuery: ignoreQuery})
 	if err == nil && t.Table.Deletes != capture.DeletesOff {
 		t.recentDeletes, err = t.Audit().DeletedSince(ctx, t.began)
 	}
 	return err
+}
+
+// versions reads the version of each of the rows.
+func (t *comparedTable) versions(ctx context.Context, rows capture.Rows) (map[rowID]version, error) {
+	var mu sync.Mutex
+	found := map[rowID]version{}
+	return found, t.Scan(ctx, rows, func(batch *emit.Batch) error {
+		mu.Lock()
+		defer mu.Unlock()
+		for _, event := range batch.Events {
+			found[idOf(event.ID)] = versionOf(&event)
+		}
+		return nil
+	})
 }
 
 // dropEqual forgets the differences that turned out to be none.

@@ -3,12 +3,10 @@ package verify
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/snconnect/snconnect/internal/kafka"
 	"github.com/snconnect/snconnect/internal/pipeline"
 	"github.com/snconnect/snconnect/internal/plugin/meta"
 	"github.com/snconnect/snconnect/internal/servicenow"
@@ -152,17 +150,6 @@ func (t *topic) ownerOf(r *record) int16 {
 }
 
 func (t *topic) isDump() bool { return t.reader == nil }
-
-// catchUp reads on to the topic's present end.
-func (t *topic) catchUp(ctx context.Context, progress Progress) error {
-	if t.isDump() {
-		return nil
-	}
-	if err := t.reader.readToEnd(ctx, progress, func(raw *kgo.Record) error { return t.addRecord(ctx, raw) }); err != nil {
-		return fmt.Errorf("cannot read the topic %s at %s: %w", t.name, t.reader.cluster.Seeds, kafka.Explain(err))
-	}
-	return nil
-}
 
 func (t *topic) receives(d pipeline.Delivery) bool {
 	if t.isDump() {

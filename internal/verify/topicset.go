@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/snconnect/snconnect/internal/capture/emit"
+	"github.com/snconnect/snconnect/internal/kafka"
 	"github.com/snconnect/snconnect/internal/pipeline"
 )
 
@@ -72,22 +73,23 @@ func (s *topicSet) dropUnselected() {
 	s.all = slices.DeleteFunc(s.all, func(to *topic) bool { return len(selected(to.tables)) == 0 })
 }
 
+// catchUp reads every topic on to its present end.
 func (s *topicSet) catchUp(ctx context.Context) error {
-	for _, t := range s.all {
-		if err := t.catchUp(ctx, s.progress); err != nil {
-			return err
-		}
-	}
-	return nil
+	return s.read(ctx, func(t *topic) bool { return !t.isDump() })
 }
 
 // readNew reads the topics that have not been read yet.
 func (s *topicSet) readNew(ctx context.Context) error {
+	return s.read(ctx, func(t *topic) bool { return t.reader.next == nil })
+}
+
+func (s *topicSet) read(ctx context.Context, wanted func(*topic) bool) error {
 	for _, t := range s.all {
-		if t.reader.next == nil {
-			if err := t.catchUp(ctx, s.progress); err != nil {
-				return err
-			}
+		if !wanted(t) {
+			continue
+		}
+		if err := t.reader.readToEnd(ctx, s.progress, t.addRecord); err != nil {
+			return fmt.Errorf("cannot read the topic %s at %s: %w", t.name, t.reader.cluster.Seeds, kafka.Explain(err))
 		}
 	}
 	return nil

@@ -22,15 +22,8 @@ type verifier struct {
 	rehearsals []*pipeline.Rehearsal
 	tables     []*comparedTable
 	topics     *topicSet
-	names      idTexts
 	remarks    remarks
 	repaired   *RepairReport
-}
-
-func newVerifier(file *pipeline.File, options *Options) *verifier {
-	names := idTexts{}
-	topics := &topicSet{names: names, comparesContent: options.Content, progress: options.Progress}
-	return &verifier{options: options, file: file, began: time.Now(), topics: topics, names: names}
 }
 
 func (v *verifier) run(ctx context.Context) error {
@@ -47,31 +40,27 @@ func (v *verifier) run(ctx context.Context) error {
 	if err := v.prepare(ctx); err != nil {
 		return err
 	}
-	scanner := &scanner{options: v.options, topics: v.topics, names: v.names, remarks: &v.remarks}
+	scanner := &scanner{options: v.options, topics: v.topics, remarks: &v.remarks}
 	for _, t := range tables {
 		if err := scanner.scan(ctx, t); err != nil {
 			return fmt.Errorf("table %s: %w", t.Table.Alias, err)
 		}
 	}
 	// Before the topics are read again, since records that arrive from here on may be of rows that the scan was too early for.
-	ghosts := ghostFinder{rules: v.ghostRules(), names: v.names, remarks: &v.remarks, departed: map[*comparedTable]map[rowID]bool{}}
+	ghosts := ghostFinder{options: v.options, names: v.topics.names, remarks: &v.remarks}
 	if err := ghosts.find(ctx, v.topics.all); err != nil {
 		return err
 	}
-	rechecker := &rechecker{options: v.options, topics: v.topics, names: v.names, scanner: scanner}
+	rechecker := &rechecker{options: v.options, topics: v.topics, scanner: scanner}
 	if err := rechecker.recheck(ctx, tables); err != nil || v.options.Repair == nil {
 		return err
 	}
 	repairer := repairer{
-		options: v.options, topics: v.topics, names: v.names, remarks: &v.remarks, scanner: scanner, rechecker: rechecker, guard: guard,
+		options: v.options, topics: v.topics, remarks: &v.remarks, scanner: scanner, rechecker: rechecker, guard: guard,
 	}
 	err := repairer.repair(ctx, tables, v.report(nil))
 	v.repaired = repairer.sent
 	return err
-}
-
-func (v *verifier) ghostRules() ghostRules {
-	return ghostRules{policy: v.options.Ghosts, since: v.options.Since, before: v.options.Before}
 }
 
 // open does everything that needs no network.
@@ -101,7 +90,7 @@ func (v *verifier) open() error {
 		case rehearsal.Scatters:
 			return errors.New("a broker output spreads rows over its outputs by chance; list what arrived in a file, and add --dump FILE")
 		}
-		source.Reader.Log = pipeline.LogTo(v.options.Log)
+		source.Reader.Log = pipeline.Log{To: v.options.Log}
 		inspectors, err := capture.NewInspectors(source.Reader)
 		if err != nil {
 			return UsageError{err}
@@ -127,7 +116,7 @@ func (v *verifier) prepare(ctx context.Context) error {
 			return fmt.Errorf("table %s: %w", t.Table.Alias, err)
 		}
 		// The probe explains a failure here better, but the start of the run should be fixed first.
-		late[t] = t.noteRecentChanges(ctx, v.ghostRules().removesExited(t))
+		late[t] = t.noteRecentChanges(ctx, v.options.removesExited(t))
 	}
 	for _, t := range v.tables {
 		var err error

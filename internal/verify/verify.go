@@ -66,7 +66,8 @@ type UsageError struct{ error }
 
 // Run always returns a report. After an error its verdict is VerdictUnknown, with the error as a doubt.
 func Run(ctx context.Context, file *pipeline.File, options Options) (*Report, error) {
-	v := newVerifier(file, &options)
+	topics := &topicSet{names: idTexts{}, comparesContent: options.Content, progress: options.Progress}
+	v := &verifier{options: &options, file: file, began: time.Now(), topics: topics}
 	defer v.close()
 	err := v.run(ctx)
 	if ctx.Err() != nil {
