@@ -18,7 +18,7 @@ import (
 // shippedFiles match what goes into each archive beside the binary.
 // They go by extension, so that an env file or keystore left beside an example stays out.
 var shippedFiles = []string{
-	"LICENSE", "README.md", "config/*.yaml", "docs/*.md", "docs/*/*.md",
+	"LICENSE", "README.md", "CONTRIBUTING.md", "config/*.yaml", "docs/*.md", "docs/*/*.md",
 	"examples/README.md", "examples/*.yaml", "examples/*/*.yaml", "examples/*/*.json", "examples/*/*.go",
 }
 
