@@ -3,6 +3,7 @@ package apply
 import (
 	"context"
 	"errors"
+	"net/http"
 
 	"github.com/snconnect/snconnect/internal/servicenow"
 )
@@ -34,6 +35,13 @@ func (a Answer) status() int {
 		return failure.Status
 	}
 	return 0
+}
+
+// showsEnd reports whether the instance itself has said that it is done with the request. After a broken connection, or
+// an error from anything that stands before the instance, the request may be running or yet to start.
+func (a Answer) showsEnd() bool {
+	failure := asFailure(a.Err)
+	return a.Response != nil || (failure != nil && failure.Status == http.StatusInternalServerError && failure.Message != "")
 }
 
 // ErrNotSent, as an Answer's Err or the failure of a whole call, hands requests back that certainly did nothing. They

@@ -131,7 +131,7 @@ func (j *judge) conclude(result Result, verb Verb) {
 	if j.denied != nil && result.Class != ClassACL && result.Class != ClassRefused {
 		j.denied.detector.remove(j.record)
 	}
-	unsent := result.Class == ClassInvalid || result.Class == ClassUnknownField
+	unsent := result.Class == ClassInvalid || result.Class == ClassUnknownField || result.Class == ClassUnresolvedReference
 	if !unsent && (result.Outcome != Unknown || !j.outages.serverFailures[verb].isOutage()) {
 		j.outages.resume()
 	}

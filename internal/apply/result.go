@@ -31,17 +31,18 @@ type Class string
 
 // The classes.
 const (
-	ClassInvalid        Class = "invalid"
-	ClassUnknownField   Class = "unknown_field"
-	ClassNotFound       Class = "not_found"
-	ClassSeveralMatches Class = "several_matches"
-	ClassACL            Class = "acl"
-	ClassBusinessRule   Class = "business_rule"
-	ClassDataPolicy     Class = "data_policy"
-	ClassConflict       Class = "conflict"
-	ClassRefused        Class = "refused"
-	ClassUnknown        Class = "unknown"
-	ClassSkipped        Class = "skipped"
+	ClassInvalid             Class = "invalid"
+	ClassUnknownField        Class = "unknown_field"
+	ClassNotFound            Class = "not_found"
+	ClassSeveralMatches      Class = "several_matches"
+	ClassUnresolvedReference Class = "unresolved_reference"
+	ClassACL                 Class = "acl"
+	ClassBusinessRule        Class = "business_rule"
+	ClassDataPolicy          Class = "data_policy"
+	ClassConflict            Class = "conflict"
+	ClassRefused             Class = "refused"
+	ClassUnknown             Class = "unknown"
+	ClassSkipped             Class = "skipped"
 )
 
 // Result is the verdict on one message.
@@ -53,6 +54,9 @@ type Result struct {
 	UnlistedTable string
 	// Dropped names fields that were not stored as the message had them.
 	Dropped []string
+	// Unresolved names references whose value stands for no record.
+	Unresolved []string
+	Version    Version
 	Sent
 
 	// Err is set for a failure, with its Class and the instance's own words, if any.
@@ -61,6 +65,13 @@ type Result struct {
 	Message, Detail string
 	// Reported is set when the dead letter function took the failure.
 	Reported bool
+}
+
+// Version is the record as the write left it. It is zero unless the write's own answer said so, since a later look may
+// show someone else's change.
+type Version struct {
+	ModCount  *int
+	UpdatedOn string
 }
 
 // Sent sums up the write requests of one message.

@@ -3,7 +3,6 @@ package apply
 import (
 	"context"
 	"errors"
-	"net/http"
 	"slices"
 	"time"
 
@@ -78,25 +77,25 @@ func (s *Sender) Send(ctx context.Context, req Request, check func(Answer) error
 	case rejected, denied:
 	case unserviced:
 		s.unserviced, s.alone = s.unserviced+1, s.alone || left.Alone
-		s.noteUnconfirmed(req, began, err, left.MayHaveRun)
+		s.noteUnconfirmed(req, began, answer, err, left.MayHaveRun)
 		if alone {
 			return Outage(err) // No neighbour is to blame, and another try at once would spin.
 		}
 	case answer.Response != nil, isServerFailure(err):
-		s.noteUnconfirmed(req, began, err, true)
+		s.noteUnconfirmed(req, began, answer, err, true)
 	case servicenow.KindOf(err) == servicenow.KindNotRun:
-		s.noteUnconfirmed(req, began, err, false)
+		s.noteUnconfirmed(req, began, answer, err, false)
 	}
 	return err
 }
 
-func (s *Sender) noteUnconfirmed(req Request, began time.Time, cause error, mayHaveRun bool) {
+func (s *Sender) noteUnconfirmed(req Request, began time.Time, answer Answer, cause error, mayHaveRun bool) {
 	if s.unconfirmed[req.Verb] == nil {
 		s.unconfirmed[req.Verb] = &Unconfirmed{FirstSent: began, NewID: req.NewID}
 	}
 	u := s.unconfirmed[req.Verb]
 	u.LastEnded, u.Cause, u.MayHaveRun = time.Now(), cause, u.MayHaveRun || mayHaveRun
-	u.mayBeRunning = errors.Is(cause, servicenow.ErrTimeout) || s.sent.Status == http.StatusGatewayTimeout
+	u.mayBeRunning = mayHaveRun && !answer.showsEnd()
 }
 
 // Sent sums up the requests so far.
@@ -113,12 +112,19 @@ func (s *Sender) AwaitVisible(ctx context.Context, ended time.Time) error {
 	return s.permit.sleep(ctx, time.Until(ended.Add(s.settleTime)))
 }
 
-// AwaitEnd lets a request that timed out finish, so that it cannot land on top of the key's next write. u may be nil.
+// AwaitEnd lets a request whose answer was lost finish, so that it cannot land on top of the key's next write. u may be nil.
 func (s *Sender) AwaitEnd(ctx context.Context, u *Unconfirmed) error {
 	if u == nil || !u.mayBeRunning {
 		return nil
 	}
 	return s.AwaitVisible(ctx, u.LastEnded)
+}
+
+// awaitEnds holds the key of a message that has been given up on.
+func (s *Sender) awaitEnds(ctx context.Context) {
+	for _, u := range s.unconfirmed {
+		_ = s.AwaitEnd(ctx, u) // The caller looks at ctx.
+	}
 }
 
 // Search looks for what a write that ended at the given time has left. Reads can lag, so a look that comes too early and

@@ -13,7 +13,7 @@ import (
 
 // Policy says how long to wait before drawing a conclusion.
 type Policy struct {
-	// SettleTime is how long a write whose answer was lost may take to become visible.
+	// SettleTime is how long a write whose answer was lost may take to run and become visible. Its key waits so long.
 	SettleTime time.Duration
 	// OutageThreshold is how many records must fail alike, with no success between, to count as an outage; 0 is never.
 	OutageThreshold int
@@ -156,6 +156,9 @@ func (w *Writer[M]) decide(ctx context.Context, plan Plan, permit *permit, past 
 	judge := &judge{outages: outages, policy: w.policy, maxAttempts: w.client.RetryPolicy().MaxAttempts, record: plan.Record}
 	job := job{write: plan.Write, sender: sender, judge: judge, outages: outages, permit: permit, client: w.client, load: w.load}
 	rejection := job.run(ctx)
+	if rejection != nil {
+		sender.awaitEnds(ctx)
+	}
 	if ctx.Err() != nil {
 		return Result{}
 	}

@@ -27,10 +27,7 @@ func (c *checker) writer(ctx context.Context, output pipeline.Component) {
 	if !c.login(ctx, output, client, conf.Writer.Tables[0]) {
 		return
 	}
-	lookedUp := conf.Writer.CorrelationQuery.Fields()
-	if conf.Writer.CorrelationField != "" {
-		lookedUp = append(lookedUp, conf.Writer.CorrelationField)
-	}
+	lookedUp := slices.Concat(conf.Writer.CorrelationQuery.Fields(), conf.Writer.CorrelationFields)
 	for _, table := range conf.Writer.Tables {
 		page, err := list(ctx, client, table, append([]string{"sys_id"}, lookedUp...)...)
 		if !c.verdict("table", table, err, "can be read, which settles lost answers; the right to write cannot be tried without writing") {

@@ -58,16 +58,16 @@ var domainColumn = Column{Name: "sys_domain", Type: "domain_id", Reference: "sys
 var businessTables = []Table{
 	{Name: "syslog", NoUpdate: true, Shards: 8, NoAuditDelete: true, Columns: columns("level source message")},
 	{Name: "task", Columns: columns(`number::40 short_description::160 description::4000 sys_class_name:sys_class_name
-		activity_due:due_date additional_assignee_list:glide_list approval approval_history:journal approval_set:glide_date_time
+		activity_due:due_date additional_assignee_list:glide_list:sys_user approval approval_history:journal approval_set:glide_date_time
 		assigned_to::sys_user assignment_group::sys_user_group business_duration:glide_duration business_service::cmdb_ci
 		calendar_duration:glide_duration close_notes::4000 closed_at:glide_date_time closed_by::sys_user cmdb_ci::cmdb_ci
 		comments:journal_input comments_and_work_notes:journal_list company contact_type contract correlation_display::100
 		correlation_id::100 delivery_plan delivery_task due_date:glide_date_time escalation:integer expected_start:glide_date_time
-		follow_up:glide_date_time group_list:glide_list knowledge:boolean location made_sla:boolean opened_at:glide_date_time
+		follow_up:glide_date_time group_list:glide_list:sys_user_group knowledge:boolean location made_sla:boolean opened_at:glide_date_time
 		opened_by::sys_user order:integer parent::task reassignment_count:integer route_reason:integer service_offering::cmdb_ci
 		sla_due:due_date sys_domain_path:domain_path sys_tags task_effective_number time_worked:timer universal_request::task
-		upon_approval upon_reject user_input watch_list:glide_list work_end:glide_date_time work_notes:journal_input
-		work_notes_list:glide_list work_start:glide_date_time`,
+		upon_approval upon_reject user_input watch_list:glide_list:sys_user work_end:glide_date_time work_notes:journal_input
+		work_notes_list:glide_list:sys_user work_start:glide_date_time`,
 		domainColumn, Column{Name: "active", Type: "boolean", Default: "true"}, Column{Name: "state", Type: "integer", Default: "1"},
 		choice("impact", "integer", "3", levels), choice("urgency", "integer", "3", levels),
 		choice("priority", "integer", "5", "1=1 - Critical,2=2 - High,3=3 - Moderate,4=4 - Low,5=5 - Planning"))},

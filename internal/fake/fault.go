@@ -49,6 +49,7 @@ type Fault struct {
 	Kind        FaultKind
 	AfterCommit bool          // a write takes effect although its answer goes wrong
 	CommitDelay time.Duration // a write becomes visible this long after it ran
+	RunsAfter   time.Duration // the request runs this long after its fault was answered, as behind a gateway; not for a batch's item
 	Delay       time.Duration // the wait before the request runs
 	Lag         time.Duration // a read sees the data of this long ago, up to Options.History
 	RetryAfter  time.Duration // for RateLimited; 0 is a second

@@ -17,7 +17,7 @@ const maxLinkQuery = 2048
 func (in *Instance) newSearch(t *table, q *query, req *Request, fault Fault) *search {
 	s := &search{
 		in: in, table: t, query: q, want: req.Offset + req.Limit, asOf: latest,
-		anyDomain: req.flag("sysparm_query_no_domain") && !in.settings.IgnoreNoDomain,
+		anyDomain: in.spansDomains(req),
 	}
 	if lag := min(max(fault.Lag, in.settings.ReplicaLag), in.options.History); lag > 0 {
 		s.asOf = time.Now().Add(-lag).UnixNano()
@@ -26,6 +26,10 @@ func (in *Instance) newSearch(t *table, q *query, req *Request, fault Fault) *se
 		s.tieBreaker = scramble(in.options.Seed+uint64(req.Seq), "ties")
 	}
 	return s
+}
+
+func (in *Instance) spansDomains(req *Request) bool {
+	return req.flag("sysparm_query_no_domain") && !in.settings.IgnoreNoDomain
 }
 
 func (in *Instance) list(t *table, req *Request, fault Fault) *answer {

@@ -66,6 +66,10 @@ func (in *Instance) admit(r *http.Request, req *Request, fault Fault, settings *
 	if !sleep(ctx, fault.Delay) {
 		return abandoned()
 	}
+	if fault.RunsAfter > 0 {
+		late := *req
+		time.AfterFunc(fault.RunsAfter, func() { in.route(context.WithoutCancel(ctx), &late, Fault{}, settings) })
+	}
 	started := time.Now()
 	a := withFault(req, fault, func() *answer {
 		a, header := in.checkCaller(r, req)

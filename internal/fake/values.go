@@ -97,6 +97,8 @@ func (in *Instance) storedForm(c *column, text string, displayed bool) (string, 
 		return toStamp(text, time.UTC)
 	case c.kind == kindBoolean:
 		return strconv.FormatBool(strings.EqualFold(text, "true") || text == "1"), true
+	case c.kind == kindCurrency:
+		return storedNumber(c, text[strings.Index(text, ";")+1:]) // The code is not shown again, and every rate is 1.
 	case c.numeric():
 		return storedNumber(c, text)
 	case c.Type == "password2":

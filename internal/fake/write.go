@@ -30,7 +30,7 @@ func (in *Instance) write(t *table, req *Request, fault Fault) *answer {
 		return failure(http.StatusMethodNotAllowed, "Method not Supported", req.Method+" method not supported for API")
 	}
 	before := in.lockRow(t, req.ID)
-	if before == nil || before.hidden() || !in.inDomain(before) {
+	if before == nil || before.hidden() || (!in.inDomain(before) && !in.spansDomains(req)) {
 		return notFound()
 	}
 	if updating {

@@ -13,7 +13,7 @@ import (
 
 func TestBusinessKeyThatIsNotStoredWholeCreatesNoSecondRecord(t *testing.T) {
 	upsert := func(r *rig) apply.Result {
-		r.conf.CorrelationField = "correlation_id"
+		r.conf.CorrelationFields = []string{"correlation_id"}
 		return r.one("upsert", `{"correlation_id":%q}`, strings.Repeat("k", 101))
 	}
 	run(t, "cut short", func(r *rig) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/snconnect/snconnect/internal/apply"
 	"github.com/snconnect/snconnect/internal/servicenow"
 )
 
@@ -19,10 +20,11 @@ const maxFieldList = 4000
 // clearChoice empties a choice field, which ignores "".
 const clearChoice = "NULL"
 
-// writeQuery asks back only what is compared, since the instance's cost is per value returned.
-func writeQuery(conf *Config, fields []field) url.Values {
-	query := url.Values{"sysparm_exclude_reference_link": {"true"}}
-	names := []string{"sys_id", "number"}
+// writeQuery asks back only what is compared or reported, since the instance's cost is per value returned.
+func writeQuery(conf *Config, t *destination, fields []field) url.Values {
+	query := t.query()
+	query.Set("sysparm_exclude_reference_link", "true")
+	names := []string{"sys_id", "number", "sys_mod_count", "sys_updated_on"}
 	for _, f := range fields {
 		if !f.unechoed && f.name != "number" && (f.defined || servicenow.CheckFieldName(f.name) == nil) {
 			names = append(names, f.name)
@@ -58,6 +60,14 @@ func parseRecord(resp *servicenow.Response, wanted int) (body, error) {
 		}
 	}
 	return body{}, servicenow.Malformed(`it is not of the form {"result":record}`)
+}
+
+func versionOf(record body) apply.Version {
+	version := apply.Version{UpdatedOn: record.text("sys_updated_on")}
+	if count, err := strconv.Atoi(record.text("sys_mod_count")); err == nil {
+		version.ModCount = &count
+	}
+	return version
 }
 
 // notStored returns the fields that the record does not hold as they were sent.

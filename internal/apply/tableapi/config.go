@@ -1,8 +1,11 @@
 package tableapi
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/snconnect/snconnect/internal/servicenow"
@@ -89,6 +92,15 @@ const (
 	NestedStringify NestedPolicy = "stringify"
 )
 
+// UnresolvedPolicy is for a reference whose value matches no record, or several.
+type UnresolvedPolicy string
+
+// What becomes of such a reference.
+const (
+	UnresolvedReject UnresolvedPolicy = "reject"
+	UnresolvedDrop   UnresolvedPolicy = "drop"
+)
+
 // The values of each policy.
 var (
 	AmbiguousPolicies    = []AmbiguousPolicy{AmbiguousDerivedID, AmbiguousLookup, AmbiguousRetry, AmbiguousFail}
@@ -96,7 +108,10 @@ var (
 	UnknownFieldPolicies = []UnknownFieldPolicy{UnknownFail, UnknownDrop, UnknownReport, UnknownSend}
 	NullPolicies         = []NullPolicy{NullOmit, NullClear, NullReject}
 	NestedPolicies       = []NestedPolicy{NestedReject, NestedFlatten, NestedStringify}
+	UnresolvedPolicies   = []UnresolvedPolicy{UnresolvedReject, UnresolvedDrop}
 )
+
+const maxCorrelationFields = 16
 
 // Config says how to write. Start from Defaults.
 type Config struct {
@@ -106,22 +121,27 @@ type Config struct {
 	UpdateMethod      Operation
 	OnAmbiguousCreate AmbiguousPolicy
 	// Keyed means that every message that creates a record must have an IdempotencyKey.
-	Keyed             bool
-	CorrelationField  string
+	Keyed bool
+	// CorrelationFields together hold the business key.
+	CorrelationFields []string
 	CorrelationQuery  servicenow.Filter
-	OnNotFound        NotFoundPolicy
-	OnUnknownField    UnknownFieldPolicy
-	OnNull            NullPolicy
-	OnNested          NestedPolicy
-	InputDisplayValue bool
-	BatchAPI          bool
+	// References gives, for a reference column, the field of its target that messages hold instead of an id.
+	References            map[string]string
+	OnUnresolvedReference UnresolvedPolicy
+	QueryNoDomain         bool
+	OnNotFound            NotFoundPolicy
+	OnUnknownField        UnknownFieldPolicy
+	OnNull                NullPolicy
+	OnNested              NestedPolicy
+	InputDisplayValue     bool
+	BatchAPI              bool
 }
 
 // Defaults returns every default.
 func Defaults() Config {
 	return Config{
 		UpdateMethod: Patch, OnAmbiguousCreate: AmbiguousDerivedID, OnNotFound: NotFoundFail, OnUnknownField: UnknownFail,
-		OnNull: NullOmit, OnNested: NestedReject,
+		OnNull: NullOmit, OnNested: NestedReject, OnUnresolvedReference: UnresolvedReject,
 	}
 }
 
@@ -132,19 +152,47 @@ func (c Config) Validate() error {
 			return err
 		}
 	}
-	switch field := c.CorrelationField; {
-	case field == "" && c.OnAmbiguousCreate == AmbiguousLookup:
-		return errors.New("on_ambiguous_create: correlation_lookup needs correlation_field, the field that holds the business key")
-	case field == "" && !c.CorrelationQuery.IsZero():
-		return errors.New("correlation_query only narrows a look-up by correlation_field: set that, or remove the query")
-	case field == "":
-		return nil
-	case strings.Contains(field, ".") || systemFields[field]:
-		return fmt.Errorf("correlation_field: %s cannot be written, so it cannot hold a business key; name a column such as correlation_id, "+
-			"or leave it out to go by sys_id", field)
+	for _, column := range slices.Sorted(maps.Keys(c.References)) {
+		if err := cmp.Or(servicenow.CheckFieldName(column), servicenow.CheckFieldName(c.References[column])); err != nil {
+			return fmt.Errorf("references: %w", err)
+		}
+		if !isWritable(column) {
+			return fmt.Errorf("references: %s cannot be written; list the column before the colon, as in caller_id: email", column)
+		}
 	}
-	if err := servicenow.CheckFieldName(c.CorrelationField); err != nil {
-		return fmt.Errorf("correlation_field: %w", err)
+	return c.validateCorrelation()
+}
+
+func (c Config) validateCorrelation() error {
+	switch n := len(c.CorrelationFields); {
+	case n == 0 && c.OnAmbiguousCreate == AmbiguousLookup:
+		return errors.New("on_ambiguous_create: correlation_lookup needs correlation_field, the field that holds the business key")
+	case n == 0 && !c.CorrelationQuery.IsZero():
+		return errors.New("correlation_query only narrows a look-up by correlation_field: set that, or remove the query")
+	case n > maxCorrelationFields:
+		return fmt.Errorf("correlation_fields has %d columns, and the limit is %d", n, maxCorrelationFields)
+	}
+	for i, field := range c.CorrelationFields {
+		if !isWritable(field) {
+			return fmt.Errorf("%s: %s cannot be written, so it cannot hold a business key; name a column such as correlation_id, "+
+				"or leave it out to go by sys_id", c.correlationSetting(), field)
+		}
+		if err := servicenow.CheckFieldName(field); err != nil {
+			return fmt.Errorf("%s: %w", c.correlationSetting(), err)
+		}
+		if slices.Contains(c.CorrelationFields[:i], field) {
+			return fmt.Errorf("correlation_fields has %s twice; remove one", field)
+		}
 	}
 	return nil
+}
+
+func isWritable(field string) bool { return !strings.Contains(field, ".") && !systemFields[field] }
+
+// correlationSetting is the business key's name in errors.
+func (c Config) correlationSetting() string {
+	if len(c.CorrelationFields) > 1 {
+		return "correlation_fields"
+	}
+	return "correlation_field"
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/big"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -109,23 +110,30 @@ func withoutExponent(number string) (string, bool) {
 }
 
 func joinList(name string, list jsontext.Value) (string, error) {
+	items, err := listItems(name, list)
+	if slices.ContainsFunc(items, func(item string) bool { return strings.Contains(item, ",") }) {
+		return "", fmt.Errorf("the list %.80q has an item that contains a comma, which the instance would split", name)
+	}
+	return strings.Join(items, ","), err
+}
+
+// listItems leaves out those that are empty.
+func listItems(name string, list jsontext.Value) (items []string, err error) {
 	dec := servicenow.NewDecoder(list)
 	if _, err := dec.ReadToken(); err != nil {
-		return "", err
+		return nil, err
 	}
-	var items []string
 	for dec.PeekKind() != ']' {
 		value, err := dec.ReadValue()
 		if err != nil {
-			return "", err
+			return nil, err
 		}
-		item := servicenow.StoredValue(value)
-		if isNested(value) || strings.Contains(item, ",") {
-			return "", fmt.Errorf("the list %.80q has an item that is nested or contains a comma, which the instance would split", name)
+		if isNested(value) {
+			return nil, fmt.Errorf("the list %.80q has an item that is nested; give each as text", name)
 		}
-		if item != "" {
+		if item := servicenow.StoredValue(value); item != "" {
 			items = append(items, item)
 		}
 	}
-	return strings.Join(items, ","), nil
+	return items, nil
 }

@@ -5,10 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
-	"net/http"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -19,21 +16,27 @@ import (
 	"github.com/snconnect/snconnect/internal/servicenow/catalog"
 )
 
-const lookupLimit = 10
-
-// correlator finds records by their business key, the value of correlation_field.
+// correlator finds the records of one table by their business key, the values of the correlation fields.
 type correlator struct {
-	field  string
-	filter servicenow.Filter
-	// Both caches go by plan.correlationKey. created holds when each record was created that no look-up has seen yet.
+	finder     finder
+	references *references
+	ahead      *readAhead
+	// Both caches go by lookupKey.String. created holds when each record was created that no look-up has seen yet.
 	created *lru.Cache[string, time.Time]
 	// altered holds the id of each record that no look-up will find, because its key was cut short or dropped.
 	altered *lru.Cache[string, string]
 }
 
+func newCorrelator(t *destination, conf Config, refs *references) *correlator {
+	return &correlator{
+		finder:     finder{table: t, columns: conf.CorrelationFields, filter: conf.CorrelationQuery, setting: conf.correlationSetting()},
+		references: refs, ahead: newReadAhead(), created: newCache[time.Time](), altered: newCache[string](),
+	}
+}
+
 // columns returns those that a look-up names.
 func (c *correlator) columns() (names []string) {
-	for _, path := range slices.Concat([]string{c.field}, c.filter.Fields()) {
+	for _, path := range slices.Concat(c.finder.columns, c.finder.filter.Fields()) {
 		name, _, _ := strings.Cut(path, ".")
 		names = append(names, name)
 	}
@@ -41,10 +44,11 @@ func (c *correlator) columns() (names []string) {
 }
 
 // checkColumns guards against a misspelt field: the instance would drop its term, or find nothing, without a word.
-func (c *correlator) checkColumns(t *destination, exists func(name string) bool) error {
+func (c *correlator) checkColumns(exists func(name string) bool) error {
 	for _, name := range c.columns() {
 		if !exists(name) {
-			return fmt.Errorf("%s has no field %s that the user may read; correct correlation_field or correlation_query", t.name, name)
+			return fmt.Errorf("%s has no field %s that the user may read; correct %s or correlation_query",
+				c.finder.table.name, name, c.finder.setting)
 		}
 	}
 	return nil
@@ -58,7 +62,8 @@ func definedIn(dict catalog.Definition) func(string) bool {
 }
 
 // start checks the columns against the dictionary or, without one, against a row.
-func (c *correlator) start(ctx context.Context, t *destination) error {
+func (c *correlator) start(ctx context.Context) error {
+	t := c.finder.table
 	dict, err := t.dictionary(ctx, dictionaryLife)
 	if err != nil {
 		return err
@@ -73,130 +78,113 @@ func (c *correlator) start(ctx context.Context, t *destination) error {
 			exists = membersOf(page.Rows[0].JSON).has
 		}
 	}
-	if err := c.checkColumns(t, exists); err != nil {
+	if err := c.checkColumns(exists); err != nil {
 		return fmt.Errorf("%w: %w", apply.ErrPermanent, err)
 	}
 	return nil
 }
 
+// expect lets an earlier message's look-up serve this one too.
+func (c *correlator) expect(p *plan) {
+	if p.byCorrelation {
+		c.ahead.expect(p.correlation)
+	}
+}
+
+// noteTried makes the key's next look-up a fresh one.
+func (c *correlator) noteTried(p *plan) {
+	if p.correlation != nil {
+		c.ahead.forget(p.correlation)
+	}
+}
+
 func (c *correlator) noteCreated(p *plan) {
 	if p.byCorrelation {
-		c.created.Add(p.correlationKey(), time.Now())
+		c.created.Add(p.correlation.String(), time.Now())
 	}
 }
 
 // noteStoredKey compares the key of a new record with the one that was sent.
 func (c *correlator) noteStoredKey(p *plan, id string, sent []field, record body) {
-	isKey := func(f field) bool { return f.name == c.field }
-	if p.byCorrelation && record.has(c.field) && slices.ContainsFunc(notStored(sent, record), isKey) {
-		c.altered.Add(p.correlationKey(), id)
+	isKey := func(f field) bool { return slices.Contains(c.finder.columns, f.name) && record.has(f.name) }
+	if p.byCorrelation && slices.ContainsFunc(notStored(sent, record), isKey) {
+		c.altered.Add(p.correlation.String(), id)
 	}
 }
 
 // find allows time for a record to show that was created lately, or that may have been at the given time.
 func (c *correlator) find(ctx context.Context, sender *apply.Sender, p *plan, createdAt time.Time) (found match, err error) {
-	if known, _ := c.created.Get(p.correlationKey()); known.After(createdAt) {
+	dict, err := c.finder.table.dictionary(ctx, dictionaryLife)
+	if err := cmp.Or(err, c.checkColumns(definedIn(dict))); err != nil {
+		return match{}, err
+	}
+	key, err := c.storedKey(ctx, dict, p.body)
+	if err != nil {
+		return match{}, err
+	}
+	if known, _ := c.created.Get(p.correlation.String()); known.After(createdAt) {
 		createdAt = known
 	}
-	err = sender.Search(ctx, createdAt, func() (_ bool, err error) {
-		found, err = c.findOnce(ctx, p)
-		return found.exists(), err
-	})
-	if found.exists() {
-		c.created.Remove(p.correlationKey())
+	answered := false
+	if slices.Equal(key, p.correlation) { // It is under the message's spelling that an answer is forgotten.
+		found, answered = c.ahead.find(ctx, c.finder, key)
+	}
+	if !answered || (!found.exists() && !createdAt.IsZero()) {
+		err = sender.Search(ctx, createdAt, func() (_ bool, err error) {
+			found, err = c.finder.findOne(ctx, key)
+			return found.exists(), err
+		})
+	}
+	switch rejection, _ := errors.AsType[*apply.Rejection](err); {
+	case rejection != nil && rejection.Class == apply.ClassSeveralMatches:
+		err = apply.Reject(rejection.Class, "%v; make the value unique, or narrow the look-up with correlation_query", err)
+	case found.exists():
+		c.created.Remove(p.correlation.String())
+	case err == nil:
+		err = c.checkKeyFits(ctx, p, key, dict)
 	}
 	return found, err
 }
 
-func (c *correlator) findOnce(ctx context.Context, p *plan) (match, error) {
-	t := p.table
-	dict, err := t.dictionary(ctx, dictionaryLife)
-	if err := cmp.Or(err, c.checkColumns(t, definedIn(dict))); err != nil {
-		return match{}, err
-	}
-	value, err := storedForm(c.field, dict.Columns[c.field].Type, unwrap(p.body.values[c.field], false))
-	if err != nil {
-		return match{}, invalid(err)
-	}
-	page, err := c.list(ctx, t, value)
-	// If another value is served and this one is refused again, as by a firewall, the fault is the message's.
-	if servicenow.KindOf(err) == servicenow.KindRefused && c.checkTermApplies(ctx, t) == nil {
-		if page, err = c.list(ctx, t, value); servicenow.KindOf(err) == servicenow.KindRefused {
-			err = apply.Reject(apply.ClassRefused, "the look-up of this value is refused, though others are not; use a hash of it: %w", err)
+// storedKey returns the message's key as a record would hold it.
+func (c *correlator) storedKey(ctx context.Context, dict catalog.Definition, b body) (key lookupKey, err error) {
+	for _, name := range c.finder.columns {
+		value, err := storedForm(name, dict.Columns[name].Type, unwrap(b.values[name], false))
+		if err != nil {
+			return nil, invalid(err)
 		}
-	}
-	if err != nil {
-		return match{}, err
-	}
-	hits := max(page.Count, len(page.Rows))
-	other := slices.IndexFunc(page.Rows, func(row servicenow.Row) bool { return !hasKey(row, value) })
-	if other >= 0 || hits > len(page.Rows) {
-		if err := c.checkTermApplies(ctx, t); err != nil {
-			return match{}, err
+		if c.references.lists(name) {
+			if value, err = c.references.resolve(ctx, name, []string{value}); err != nil {
+				return nil, err
+			}
 		}
+		key = append(key, value)
 	}
-	switch {
-	case other >= 0 && !page.Rows[other].Has(1):
-		return match{}, fmt.Errorf("the user may not read %s, so a match cannot be checked; grant it read access", c.field)
-	case other >= 0:
-		return match{}, apply.Reject(apply.ClassInvalid,
-			"the instance takes the value for %.80q, another record's; spell it as that does, or use another", page.Rows[other].Keys[1])
-	case hits > 1:
-		return match{}, apply.Reject(apply.ClassSeveralMatches,
-			"%d records match; make the value unique, or narrow the look-up with correlation_query", hits)
-	case hits == 0:
-		return match{}, c.checkKeyFits(ctx, p, value, dict.Lengths[c.field])
-	case len(page.Rows) == 0:
-		return match{hidden: true}, nil
-	case page.Rows[0].Keys[0] == "":
-		return match{}, servicenow.Malformed("the matching record has no sys_id")
-	default:
-		return match{id: page.Rows[0].Keys[0], number: page.Rows[0].Keys[2]}, nil
-	}
-}
-
-// list returns rows whose Keys are the id, the business key and the number.
-func (c *correlator) list(ctx context.Context, t *destination, value string) (servicenow.Page, error) {
-	req := servicenow.ListRequest{Query: c.filter.Query([]string{c.field + "=" + value}), Limit: lookupLimit, Count: true}
-	page, err := t.list(ctx, req, "sys_id", c.field, "number")
-	if failure, ok := errors.AsType[*servicenow.Error](err); ok && failure.Status == http.StatusRequestURITooLong {
-		return page, apply.Reject(apply.ClassInvalid, "the value makes the look-up's URL too long; use a hash of it")
-	}
-	return page, err
-}
-
-func hasKey(row servicenow.Row, value string) bool {
-	return strings.EqualFold(strings.TrimSpace(row.Keys[1]), strings.TrimSpace(value))
-}
-
-// checkTermApplies asks for a value that no record has. Any hit shows that the instance drops the term, which is no
-// fault of the message.
-func (c *correlator) checkTermApplies(ctx context.Context, t *destination) error {
-	const least = 1_000_000_000 // ten digits suit a number column as well as text
-	page, err := c.list(ctx, t, strconv.Itoa(least+rand.IntN(least)))
-	if err == nil && max(page.Count, len(page.Rows)) > 0 {
-		return fmt.Errorf("the instance ignores look-ups by %s; check the name in correlation_field, and grant the user read and "+
-			"query_match on it", c.field)
-	}
-	return err
+	return key, nil
 }
 
 // checkKeyFits follows a look-up that found nothing, and rejects the message if its record may exist all the same. A
 // value is not rejected for its length alone, since many columns hold more than their max_length.
-func (c *correlator) checkKeyFits(ctx context.Context, p *plan, value string, maxLength int) error {
-	if id, ok := c.altered.Get(p.correlationKey()); ok {
+func (c *correlator) checkKeyFits(ctx context.Context, p *plan, key lookupKey, dict catalog.Definition) error {
+	if id, ok := c.altered.Get(p.correlation.String()); ok {
 		return apply.Reject(apply.ClassInvalid, "the instance did not store this %s as it was sent when it created record %s, so no "+
-			"look-up finds that; use a value that fits the column, such as a hash, and let the user write the field", c.field, id)
+			"look-up finds that; use a value that fits the column, such as a hash, and let the user write the field",
+			strings.Join(c.finder.columns, " and "), id)
 	}
-	letters := []rune(value)
-	if maxLength <= 0 || len(letters) <= maxLength {
+	cut, narrow := slices.Clone(key), ""
+	for i, name := range c.finder.columns {
+		if letters, most := []rune(key[i]), dict.Lengths[name]; most > 0 && len(letters) > most {
+			cut[i], narrow = string(letters[:most]), name
+		}
+	}
+	if narrow == "" {
 		return nil
 	}
-	cut := string(letters[:maxLength])
-	page, err := c.list(ctx, p.table, cut)
-	if err == nil && slices.ContainsFunc(page.Rows, func(row servicenow.Row) bool { return hasKey(row, cut) }) {
+	page, err := c.finder.listEqual(ctx, cut)
+	isCut := func(row servicenow.Row) bool { return c.finder.keyOf(row).String() == cut.String() }
+	if err == nil && slices.ContainsFunc(page.Rows, isCut) {
 		return apply.Reject(apply.ClassInvalid, "%s holds only %d characters, and a record has this value cut to that, which may or "+
-			"may not be the message's; use a shorter value, such as a hash, or widen the column", c.field, maxLength)
+			"may not be the message's; use a shorter value, such as a hash, or widen the column", narrow, dict.Lengths[narrow])
 	}
 	return err
 }

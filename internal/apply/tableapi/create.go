@@ -31,7 +31,8 @@ func (w *write) create(ctx context.Context) error {
 	}
 
 	req := servicenow.Request{
-		Method: http.MethodPost, Path: servicenow.TablePath(t.name), Query: writeQuery(w.conf, w.fields), Body: encode(newID, w.fields),
+		Method: http.MethodPost, Path: servicenow.TablePath(t.name), Query: writeQuery(w.conf, t, w.fields),
+		Body: encode(newID, w.fields),
 	}
 	var record body
 	var id string

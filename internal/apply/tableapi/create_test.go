@@ -42,7 +42,7 @@ func TestLostAnswerCreatesOneRecord(t *testing.T) {
 		for _, fault := range fake.LostAnswers() {
 			for name, committed := range map[string]bool{"committed": true, "not committed": false} {
 				run(t, string(policy)+"/"+string(fault.Kind)+"/"+name, func(r *rig) {
-					r.conf.OnAmbiguousCreate, r.conf.CorrelationField = policy, "correlation_id"
+					r.conf.OnAmbiguousCreate, r.conf.CorrelationFields = policy, []string{"correlation_id"}
 					r.failNextWrite(fake.Fault{Kind: fault.Kind, AfterCommit: committed, CommitDelay: 3 * time.Second})
 					result := r.one("create", `{"correlation_id":"a"}`)
 					time.Sleep(time.Minute)

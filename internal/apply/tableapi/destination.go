@@ -23,6 +23,8 @@ const (
 	// dictionaryRecheck is the least time between readings when one was denied, or a message has a field that it lacks.
 	dictionaryRecheck = time.Minute
 	maxWarnings       = 200
+	// visibleSample is how many rows must be hidden for a table to count as hidden.
+	visibleSample = 100
 )
 
 // destination is a table that may be written. It makes the reads there, and keeps what the answers have shown.
@@ -32,7 +34,8 @@ type destination struct {
 	client          *servicenow.Client
 	catalog         *catalog.Catalog
 	outageThreshold int
-	warnings        warnings
+	noDomain        bool
+	warnings        *warnings
 
 	// readable is set once a read has worked, after which a denied one is an outage.
 	readable atomic.Bool
@@ -55,9 +58,24 @@ type match struct {
 
 func (m match) exists() bool { return m.id != "" || m.hidden }
 
+// other returns a table that is only read, such as a reference's target. It remembers nothing from call to call.
+func (t *destination) other(name string) *destination {
+	return &destination{
+		name: name, client: t.client, catalog: t.catalog, outageThreshold: t.outageThreshold, noDomain: t.noDomain, warnings: t.warnings,
+	}
+}
+
+// query returns the parameters of every request for one record.
+func (t *destination) query() url.Values {
+	if t.noDomain {
+		return url.Values{"sysparm_query_no_domain": {"true"}}
+	}
+	return url.Values{}
+}
+
 // list makes one request for the given fields, which are then each row's Keys.
 func (t *destination) list(ctx context.Context, req servicenow.ListRequest, fields ...string) (servicenow.Page, error) {
-	req.Table, req.Fields, req.Keys = t.name, fields, fields
+	req.Table, req.Fields, req.Keys, req.NoDomain = t.name, fields, fields, t.noDomain
 	return t.client.ListOnce(ctx, req)
 }
 
@@ -116,21 +134,34 @@ func (t *destination) dictionary(ctx context.Context, maxAge time.Duration) (cat
 	return dict, nil
 }
 
-// find reads a record by id. With orHidden it tells a hidden record from a missing one, by the count before ACLs.
-func (t *destination) find(ctx context.Context, id string, orHidden bool) (match, error) {
+// get reads some fields of a record, among which must be sys_id.
+func (t *destination) get(ctx context.Context, id string, fields []string, displayValues bool) (body, error) {
 	path, err := servicenow.RecordPath(t.name, id)
 	if err != nil {
-		return match{}, invalid(err)
+		return body{}, invalid(err)
 	}
-	query := url.Values{"sysparm_fields": {"sys_id,number"}}
+	query := t.query()
+	query.Set("sysparm_fields", strings.Join(fields, ","))
+	if displayValues {
+		query.Set("sysparm_display_value", "all")
+	}
 	resp, err := t.client.Send(ctx, servicenow.Request{Method: http.MethodGet, Path: path, Query: query})
+	if err != nil {
+		return body{}, err
+	}
+	record, err := parseRecord(resp, http.StatusOK)
+	if err != nil || !strings.EqualFold(record.text("sys_id"), id) {
+		return body{}, cmp.Or[error](err, servicenow.Malformed("it does not hold the record that was asked for"))
+	}
+	t.readable.Store(true)
+	return record, nil
+}
+
+// find reads a record by id. With orHidden it tells a hidden record from a missing one, by the count before ACLs.
+func (t *destination) find(ctx context.Context, id string, orHidden bool) (match, error) {
+	record, err := t.get(ctx, id, []string{"sys_id", "number"}, false)
 	switch kind := servicenow.KindOf(err); {
 	case err == nil:
-		record, err := parseRecord(resp, http.StatusOK)
-		if err != nil || !strings.EqualFold(record.text("sys_id"), id) {
-			return match{}, cmp.Or[error](err, servicenow.Malformed("it does not hold the record that was asked for"))
-		}
-		t.readable.Store(true)
 		return match{id: id, number: record.text("number")}, nil
 	case t.unreadable(err):
 		return match{unreadable: true}, nil
@@ -180,8 +211,7 @@ func (t *destination) checkRowsVisible(ctx context.Context) error {
 	if t.outageThreshold == 0 || !t.firstRowSeen.Load() {
 		return nil
 	}
-	const sample = 100
-	for _, req := range []servicenow.ListRequest{{Limit: 1}, {Limit: sample, Count: true}} {
+	for _, req := range []servicenow.ListRequest{{Limit: 1}, {Limit: visibleSample, Count: true}} {
 		page, err := t.list(ctx, req, "sys_id")
 		if err != nil || len(page.Rows) > 0 || (req.Count && page.Count < t.outageThreshold) {
 			return err

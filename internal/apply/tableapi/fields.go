@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -16,16 +15,14 @@ import (
 	"github.com/snconnect/snconnect/internal/servicenow/catalog"
 )
 
-const maxFlattenDepth = 16
+// These bound what flattening can make of a message. No column's name, and no table, comes near them.
+const maxFlattenDepth, maxFlattenedName, maxFlattenedFields = 16, 255, 10_000
 
 // systemFields are the platform's to set.
 var systemFields = map[string]bool{
 	"sys_id": true, "sys_created_on": true, "sys_created_by": true, "sys_updated_on": true, "sys_updated_by": true,
 	"sys_mod_count": true, "sys_domain_path": true, "sys_tags": true,
 }
-
-// journalHistory matches how a journal's display value starts: "2026-01-31 08:00:00 - Name (Work notes)".
-var journalHistory = regexp.MustCompile(`^\d[\w./-]{5,10} \d[\d:.]+( ?[AaPp][Mm])? - [^\n]*\([^\n]+\)\r?\n`)
 
 // field is a value in the form that the instance takes, which is always text.
 type field struct {
@@ -36,6 +33,8 @@ type field struct {
 	unechoed bool
 	// defined is set when the dictionary has the field.
 	defined bool
+	// toResolve holds what stands for the records of a column that references lists. Their ids become the value.
+	toResolve []string
 }
 
 // payload turns a body into fields.
@@ -48,7 +47,10 @@ type payload struct {
 	seen   map[string]bool
 	// unknown are fields that the table lacks, and unwritable ones that belong to another record or are a history.
 	unknown, unwritable []string
-	omittedNull         bool
+	// dangling are references that are sent although they can point to no record.
+	dangling    []string
+	omittedNull bool
+	flattened   int
 }
 
 // convert turns a body into the table's fields, which are not nil. It leaves in unknown only the names that are to be reported.
@@ -78,6 +80,10 @@ func convert(ctx context.Context, conf *Config, t *destination, b body) (p *payl
 	if p.omittedNull && b.isRow() {
 		t.warnings.once("null", "Rows for %s have null fields, which are left as they are; set on_null: clear if a field "+
 			"that is emptied at the source should be emptied here", t.name)
+	}
+	for _, name := range p.dangling {
+		t.warnings.once("dangling "+name, "The reference %[1]s of %[2]s was given something other than a sys_id, and points to no record; "+
+			"list it under references, as in %[1]s: name. Reports name it under unresolved_references", name, t.name)
 	}
 	return p, nil
 }
@@ -115,12 +121,24 @@ func (p *payload) add(name string, raw jsontext.Value, depth int) error {
 	}
 
 	var err error
-	if f.value, err = p.text(name, column.Type, value); err != nil {
+	listed, isList := p.conf.References[name] != "", column.Type == "glide_list"
+	if !listed || !isList || value.Kind() != '[' { // Names in a list may have commas, which ids may not.
+		f.value, err = p.text(name, column.Type, value)
+	}
+	if listed && err == nil && (isList || !isNested(value)) {
+		f.toResolve, err = referenceValues(name, value, isList)
+	}
+	if err != nil {
 		return err
 	}
+	if !listed && !displayed && dangles(column, f.value) {
+		p.dangling = append(p.dangling, name)
+	}
+	// An amount that names its currency comes back in the user's.
+	f.unechoed = f.unechoed || ((column.Type == "currency" || column.Type == "price") && strings.Contains(f.value, ";"))
 	switch {
 	case f.journal && strings.TrimSpace(f.value) == "":
-	case f.journal && p.body.isRow() && journalHistory.MatchString(f.value):
+	case f.journal && p.body.isRow() && startsAsHistory.MatchString(f.value):
 		p.unwritable = append(p.unwritable, name)
 	case p.seen[name]:
 		return fmt.Errorf("flattening gives the field %.80q twice; rename one in a mapping", name)
@@ -155,6 +173,13 @@ func (p *payload) flatten(name string, object jsontext.Value, depth int) error {
 		return fmt.Errorf("the field %.80q is nested more than %d deep; flatten it in a mapping", name, maxFlattenDepth)
 	}
 	for child, value := range servicenow.Members(object) {
+		p.flattened++
+		switch {
+		case len(name)+len("_")+len(child) > maxFlattenedName:
+			return fmt.Errorf("flattening %.80q gives a name of over %d bytes, which no column has; reshape it in a mapping", name, maxFlattenedName)
+		case p.flattened > maxFlattenedFields:
+			return fmt.Errorf("flattening %.80q gives over %d fields; pick those to write in a mapping", name, maxFlattenedFields)
+		}
 		if err := p.add(name+"_"+child, value, depth+1); err != nil {
 			return err
 		}

@@ -64,7 +64,7 @@ func TestRefusedLookUpFailsItsMessageOnlyIfOthersAreServed(t *testing.T) {
 	onVirtualTime(t, func(r *rig) {
 		var refused atomic.Value
 		refused.Store("<script>")
-		r.transport, r.conf.CorrelationField = firewall{r.transport, &refused}, "correlation_id"
+		r.transport, r.conf.CorrelationFields = firewall{r.transport, &refused}, []string{"correlation_id"}
 		assert.Equal(r, apply.ClassRefused, r.one("upsert", `{"correlation_id":"<script>"}`).Class)
 
 		refused.Store("correlation_id")

@@ -62,44 +62,57 @@ func (j *journal) remember(n notes) {
 	}
 }
 
-// shows reports whether the record's journal has one of the notes more often than is remembered.
-func (j *journal) shows(ctx context.Context, t *destination, id string, n notes) (shown, readable bool, err error) {
-	page, err := j.read(ctx, id)
-	if apply.NotOffered(err) {
-		// A revoked role denies the journal too, and is only an outage.
-		if err := t.probe(ctx); err != nil {
-			return false, false, err
-		}
-		if page, err = j.read(ctx, id); apply.NotOffered(err) {
-			t.warnings.once("journal", "A note on %s may be repeated when an answer is lost; grant the user read access to "+
-				"sys_journal_field to prevent that", t.name)
-			return false, false, nil
-		}
-	}
+// shows reports whether the record has one of the notes more often than is remembered.
+func (j *journal) shows(ctx context.Context, t *destination, id string, n notes) (bool, error) {
+	entries, hidden, err := readEntries(ctx, t, id)
 	if err != nil {
-		return false, false, err
+		return false, err
+	}
+	if hidden {
+		t.warnings.once("journal", "The user may not read sys_journal_field, so when an answer is lost a note on %s is looked for in "+
+			"the record's displayed history, and may be repeated if that is hidden too; grant the role audit_viewer", t.name)
+	}
+	// Some ACLs make the table look empty, count and all.
+	var displayed history
+	if hidden || len(entries) == 0 {
+		if displayed, err = readHistory(ctx, t, id, n.fields); err != nil {
+			return false, err
+		}
 	}
 	return slices.ContainsFunc(n.fields, func(f field) bool {
 		run := j.runBefore(n, f)
 		since, text, count := stampAt(j.client, run.since), squeeze(f.value), 0
-		for _, entry := range page.Rows {
-			if keys := entry.Keys; strings.EqualFold(keys[0], id) && keys[1] == f.name && keys[2] >= since && squeeze(keys[3]) == text {
+		for _, entry := range entries {
+			if keys := entry.Keys; keys[1] == f.name && keys[2] >= since && squeeze(keys[3]) == text {
 				count++
 			}
 		}
-		return count > run.count
-	}), true, nil
+		return max(count, displayed.count(f, since)) > run.count
+	}), nil
 }
 
-// read leaves time and text out of the query: a range needs further rights, and a note is no safe literal.
-func (j *journal) read(ctx context.Context, id string) (servicenow.Page, error) {
+// readEntries returns a record's latest entries, and whether ACLs keep any from the user. It leaves time and text out of
+// the query: a range needs further rights, and a note is no safe literal.
+func readEntries(ctx context.Context, t *destination, id string) (entries []servicenow.Row, hidden bool, err error) {
 	if err := servicenow.CheckValue(id); err != nil {
-		return servicenow.Page{}, nil
+		return nil, false, nil
 	}
-	keys := []string{"element_id", "element", "sys_created_on", "value"}
-	return j.client.ListOnce(ctx, servicenow.ListRequest{
-		Table: "sys_journal_field", Query: "element_id=" + id + "^ORDERBYDESCsys_created_on", Fields: keys, Keys: keys, Limit: journalLimit,
-	})
+	read := func() (servicenow.Page, error) {
+		req := servicenow.ListRequest{Query: "element_id=" + id + "^ORDERBYDESCsys_created_on", Limit: journalLimit, Count: true}
+		return t.other("sys_journal_field").list(ctx, req, "element_id", "element", "sys_created_on", "value")
+	}
+	page, err := read()
+	if apply.NotOffered(err) {
+		// A revoked role denies the journal too, and is only an outage.
+		if err := t.probe(ctx); err != nil {
+			return nil, false, err
+		}
+		if page, err = read(); apply.NotOffered(err) {
+			return nil, true, nil
+		}
+	}
+	entries = slices.DeleteFunc(page.Rows, func(row servicenow.Row) bool { return !strings.EqualFold(row.Keys[0], id) || !row.Has(3) })
+	return entries, len(entries) < min(page.Count, journalLimit), err
 }
 
 // stampAt is a stamp no later than the instance's at that time of ours.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/snconnect/snconnect/internal/apply"
@@ -33,8 +34,9 @@ type plan struct {
 	op    Operation
 	body  body
 	// id is the record that the message names, and newID the one to give a record that it creates.
-	id, newID   string
-	correlation string
+	id, newID string
+	// correlation is the business key as the message spells it, or nil if it has not all of it.
+	correlation lookupKey
 	// byCorrelation is set when the record is found by its business key rather than its id.
 	byCorrelation bool
 	mayCreate     bool
@@ -51,8 +53,11 @@ func newPlan(m Message, t *destination, conf *Config) (plan, error) {
 	} else {
 		p.body, bodyErr = parseBody(m.Body)
 	}
-	if conf.CorrelationField != "" {
-		p.correlation = p.body.text(conf.CorrelationField)
+	for _, name := range conf.CorrelationFields {
+		p.correlation = append(p.correlation, p.body.text(name))
+	}
+	if slices.Contains(p.correlation, "") {
+		p.correlation = nil
 	}
 	idErr := p.takeBodyID()
 	if p.table == nil {
@@ -130,22 +135,29 @@ func (p *plan) checkAddress(conf *Config) error {
 	case Create:
 		p.byCorrelation = conf.OnAmbiguousCreate == AmbiguousLookup
 	case Upsert:
-		p.byCorrelation = conf.CorrelationField != ""
+		p.byCorrelation = len(conf.CorrelationFields) > 0
 	default:
-		p.byCorrelation = conf.CorrelationField != "" && p.id == "" && p.body.names != nil
+		p.byCorrelation = len(conf.CorrelationFields) > 0 && p.id == "" && p.body.names != nil
 	}
 	switch {
-	case !p.byCorrelation && p.id == "" && p.op != Create:
+	case p.byCorrelation:
+		return p.checkBusinessKey(conf)
+	case p.id == "" && p.op != Create:
 		return errors.New("nothing names the record; put sys_id in the body or set the output's sys_id, for example to '${! @kafka_key }'")
-	case !p.byCorrelation:
+	default:
 		return nil
-	case strings.TrimSpace(p.correlation) == "" || strings.EqualFold(p.correlation, "null"):
-		return fmt.Errorf("the message has no value for correlation_field %s, and all such messages would share one record", conf.CorrelationField)
-	case len(p.correlation) > maxKeyBytes:
-		return fmt.Errorf("the value of %s is longer than %d bytes, too long to look up; use a hash of it", conf.CorrelationField, maxKeyBytes)
 	}
-	if err := servicenow.CheckValue(p.correlation); err != nil {
-		return fmt.Errorf("%s cannot be looked up: %w", conf.CorrelationField, err)
+}
+
+func (p *plan) checkBusinessKey(conf *Config) error {
+	for _, name := range conf.CorrelationFields {
+		value := p.body.text(name)
+		if folded := fold(value); folded == "" || folded == "null" {
+			return fmt.Errorf("the message has no value for %s %s, and all such messages would share one record", conf.correlationSetting(), name)
+		}
+		if err := checkLookupValue(value); err != nil {
+			return fmt.Errorf("%s cannot be looked up: %w", name, err)
+		}
 	}
 	return nil
 }
@@ -157,12 +169,12 @@ func (p *plan) keys() (keys []string) {
 	if id := cmp.Or(p.id, p.newID); id != "" {
 		keys = append(keys, "/"+strings.ToLower(id))
 	}
-	if p.correlation != "" && p.table != nil {
+	if p.correlation != nil && p.table != nil {
 		keys = append(keys, p.correlationKey())
 	}
 	return keys
 }
 
 func (p *plan) correlationKey() string {
-	return p.table.name + "=" + strings.ToLower(strings.TrimSpace(p.correlation))
+	return p.table.name + "=" + p.correlation.String()
 }

@@ -107,7 +107,7 @@ func newSimulation(t *testing.T, seed uint64) *simulation {
 	s.rig = newRig(t, in, simTable)
 	s.conf.OnAmbiguousCreate, s.conf.BatchAPI, s.slots = policy, seed%2 == 0, 1+s.random.IntN(8)
 	if s.byCorrelation {
-		s.conf.CorrelationField = "u_key"
+		s.conf.CorrelationFields = []string{"u_key"}
 	}
 	// These keep bad luck from passing for a bad record, which has tests of its own.
 	s.conf.OutageGracePeriod, s.retry = 20*time.Minute, servicenow.DefaultRetry
@@ -116,6 +116,9 @@ func newSimulation(t *testing.T, seed uint64) *simulation {
 		a.WriteACL = func(attempt fake.Attempt) bool { return attempt.Row["u_refuse"] != string(apply.ClassACL) }
 		a.BusinessRule = func(attempt fake.Attempt) string { return attempt.Row["u_refuse"] }
 	})
+	if s.chance(0.3) { // as for the role itil
+		in.HideWhere("sys_journal_field", func(*fake.Record) bool { return true })
+	}
 	s.generate()
 	return s
 }
@@ -162,6 +165,7 @@ func (s *simulation) faults(down func() fake.Fault) fake.Hook {
 	writeFaults := slices.Concat(fake.ReadFaults(), fake.LostAnswers(), fake.LostAnswers(), []fake.Fault{
 		{Kind: fake.EmptyBody, AfterCommit: true}, {Kind: fake.NullBody, AfterCommit: true}, {Kind: fake.RowWithoutID, AfterCommit: true},
 		{Kind: fake.Reset, AfterCommit: true, CommitDelay: 3 * time.Second}, {Kind: fake.BadGateway, AfterCommit: true, CommitDelay: 4 * time.Second},
+		{Kind: fake.BadGateway, RunsAfter: 2 * time.Second}, {Kind: fake.Reset, RunsAfter: 4 * time.Second},
 		{CommitDelay: 2 * time.Second}, {Delay: 20 * time.Second},
 	})
 	rate := 0.3 * s.random.Float64()

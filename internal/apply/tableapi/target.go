@@ -1,16 +1,16 @@
 // Package tableapi is the apply.Target for the Table API. One message is one create, update or delete.
 //
 // A plan is what the message says: the operation, and the record by id or by business key. A write takes it through the
-// states in write.go. What writes learn is kept in three places: a destination knows what the user may read in its
-// table and what becomes of ids, the correlator finds records by business key, and the journal tells whether a note has
-// been written.
+// states in write.go. What writes learn is kept in four places: a destination knows what the user may read in its
+// table and what becomes of ids, the correlator finds records by business key, references turns names into ids, and the
+// journal tells whether a note has been written. The correlator and references both look up through a finder, which
+// checks the answers, and a readAhead, which makes one request serve many messages.
 package tableapi
 
 import (
 	"cmp"
 	"context"
 	"strings"
-	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
@@ -21,18 +21,20 @@ import (
 
 // Target implements apply.Target.
 type Target struct {
-	conf       Config
-	carrier    apply.Carrier
-	tables     map[string]*destination
-	correlator *correlator
-	journal    *journal
+	conf    Config
+	carrier apply.Carrier
+	tables  map[string]*destination
+	// Each table has a correlator and references of its own.
+	correlators map[string]*correlator
+	references  map[string]*references
+	journal     *journal
 }
 
 // New makes no request. conf must have passed Validate.
 func New(client *servicenow.Client, conf Config, policy apply.Policy, log apply.Logger) *Target {
 	t := &Target{
 		conf: conf, carrier: apply.Direct(client), tables: map[string]*destination{}, journal: &journal{client, newCache[noteRun]()},
-		correlator: &correlator{conf.CorrelationField, conf.CorrelationQuery, newCache[time.Time](), newCache[string]()},
+		correlators: map[string]*correlator{}, references: map[string]*references{},
 	}
 	if conf.BatchAPI {
 		t.carrier = apply.BatchAPI(client, log)
@@ -40,9 +42,11 @@ func New(client *servicenow.Client, conf Config, policy apply.Policy, log apply.
 	definitions := catalog.New(client)
 	for _, name := range conf.Tables {
 		t.tables[name] = &destination{
-			name: name, client: client, catalog: definitions, outageThreshold: policy.OutageThreshold,
-			warnings: warnings{log: log, given: map[string]bool{}},
+			name: name, client: client, catalog: definitions, outageThreshold: policy.OutageThreshold, noDomain: conf.QueryNoDomain,
+			warnings: &warnings{log: log, given: map[string]bool{}},
 		}
+		t.references[name] = newReferences(t.tables[name], conf.References)
+		t.correlators[name] = newCorrelator(t.tables[name], conf, t.references[name])
 	}
 	return t
 }
@@ -64,18 +68,26 @@ func (t *Target) Start(ctx context.Context) error {
 		if err := t.tables[name].start(ctx); err != nil {
 			return err
 		}
+		if err := t.references[name].start(ctx, len(t.tables) == 1); err != nil {
+			return err
+		}
 	}
 	// Among several tables, some may never be looked up in.
-	if t.conf.CorrelationField == "" || len(t.tables) != 1 {
+	if len(t.conf.CorrelationFields) == 0 || len(t.tables) != 1 {
 		return nil
 	}
-	return t.correlator.start(ctx, t.tables[t.conf.Tables[0]])
+	return t.correlators[t.conf.Tables[0]].start(ctx)
 }
 
 // Plan orders a message by its record's id and by its business key.
 func (t *Target) Plan(m Message) apply.Plan {
-	p, err := newPlan(m, t.tables[strings.TrimSpace(m.Table)], &t.conf)
-	w := &write{plan: p, conf: &t.conf, correlator: t.correlator, journal: t.journal}
+	table := strings.TrimSpace(m.Table)
+	p, err := newPlan(m, t.tables[table], &t.conf)
+	w := &write{plan: p, conf: &t.conf, correlator: t.correlators[table], references: t.references[table], journal: t.journal}
+	if err == nil {
+		w.correlator.expect(&p)
+		w.references.expect(p.body)
+	}
 	w.result = apply.Result{Operation: string(p.op), SysID: p.id}
 	if p.table != nil {
 		w.result.Table = p.table.name

@@ -20,7 +20,7 @@ func (w *write) lookUp(ctx context.Context) error {
 		return err
 	case found.hidden:
 		return cmp.Or(w.plan.table.checkRowsVisible(ctx), apply.Reject(apply.ClassNotFound,
-			"a record with this %s exists, but the user may not read it; grant it access", w.conf.CorrelationField))
+			"a record with this %s exists, but the user may not read it; grant it access", strings.Join(w.conf.CorrelationFields, " and ")))
 	case found.id == "":
 		return w.missing(ctx, errors.New("no record matches"))
 	}
@@ -41,7 +41,7 @@ func (w *write) update(ctx context.Context) error {
 		}
 	}
 	fields := t.spellEmptyChoices(w.fields)
-	req := servicenow.Request{Method: http.MethodPatch, Query: writeQuery(w.conf, fields), Body: encode("", fields)}
+	req := servicenow.Request{Method: http.MethodPatch, Query: writeQuery(w.conf, t, fields), Body: encode("", fields)}
 	if op := w.plan.op; op == Put || (op != Patch && w.conf.UpdateMethod == Put) {
 		req.Method = http.MethodPut
 	}
@@ -74,9 +74,8 @@ func (w *write) settleUpdate(ctx context.Context, u *apply.Unconfirmed) (written
 		return false, nil
 	}
 	err = w.sender.Search(ctx, u.LastEnded, func() (_ bool, err error) {
-		var readable bool
-		written, readable, err = w.journal.shows(ctx, w.plan.table, w.recordID, notes)
-		return written || !readable || !u.MayHaveRun, err
+		written, err = w.journal.shows(ctx, w.plan.table, w.recordID, notes)
+		return written || !u.MayHaveRun, err
 	})
 	if written {
 		w.sender.Found()
@@ -91,7 +90,7 @@ func (w *write) delete(ctx context.Context) error {
 	if err := w.sender.AwaitEnd(ctx, w.sender.Unconfirmed(apply.VerbDelete)); err != nil {
 		return err
 	}
-	req := apply.Request{Request: servicenow.Request{Method: http.MethodDelete}, Verb: apply.VerbDelete}
+	req := apply.Request{Request: servicenow.Request{Method: http.MethodDelete, Query: w.plan.table.query()}, Verb: apply.VerbDelete}
 	return w.change(ctx, req, func(resp *servicenow.Response) error {
 		err := checkStatus(resp, http.StatusNoContent)
 		if err == nil {

@@ -2,6 +2,7 @@ package tableapi_test
 
 import (
 	"net/http"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -82,7 +83,7 @@ func TestNotFoundPolicies(t *testing.T) {
 func TestHiddenRecordIsNotCreatedAgain(t *testing.T) {
 	for _, field := range []string{"", "correlation_id"} {
 		run(t, "correlation_field="+field, func(r *rig) {
-			r.conf.CorrelationField = field
+			r.conf.CorrelationFields = strings.Fields(field)
 			r.in.Hide("incident", r.in.Insert("incident", fake.Row{"sys_id": "a", "correlation_id": "k"}))
 			result := r.one("upsert", `{"sys_id":"a","correlation_id":"k"}`)
 			assert.ErrorContains(r, result.Err, "exists, but the user may not")
@@ -93,7 +94,7 @@ func TestHiddenRecordIsNotCreatedAgain(t *testing.T) {
 
 func TestUpsertByCorrelation(t *testing.T) {
 	onVirtualTime(t, func(r *rig) {
-		r.conf.CorrelationField = "correlation_id"
+		r.conf.CorrelationFields = []string{"correlation_id"}
 		r.conf.CorrelationQuery, _ = servicenow.ParseFilter("state=1^NQstate=2")
 		for _, key := range []string{"twice", "twice", "other"} {
 			r.in.Insert("incident", fake.Row{"correlation_id": key})
@@ -112,7 +113,7 @@ func TestUpsertByCorrelation(t *testing.T) {
 
 func TestTwoPartitionsNeverRaceOnOneKey(t *testing.T) {
 	onVirtualTime(t, func(r *rig) {
-		r.conf.CorrelationField = "correlation_id"
+		r.conf.CorrelationFields = []string{"correlation_id"}
 		r.in.Set(func(s *fake.Settings) { s.Latency.PerRequest = time.Second })
 		r.started()
 		var partitions sync.WaitGroup
@@ -127,7 +128,7 @@ func TestTwoPartitionsNeverRaceOnOneKey(t *testing.T) {
 
 func TestIgnoredLookupTermHoldsAndChangesNothing(t *testing.T) {
 	onVirtualTime(t, func(r *rig) {
-		r.conf.CorrelationField = "correlation_id"
+		r.conf.CorrelationFields = []string{"correlation_id"}
 		bystander := r.in.Insert("incident", fake.Row{"correlation_id": "other"})
 		r.access(func(a *fake.Access) { a.NoMatchFields, a.QueryDenial = []string{"correlation_id"}, fake.TermDropped })
 		time.AfterFunc(time.Hour, func() { r.access(func(a *fake.Access) { a.NoMatchFields = nil }) })
@@ -143,7 +144,7 @@ func TestDataStaysData(t *testing.T) {
 		"..%2Fincident%2Fvictim", "vic\r\ntim", "x\nvictim", "..", "victim;x", "victim/", "x&sysparm_query=active=true", "*", "NULL", `{"sysId":"victim"}`,
 	}
 	withAndWithoutBatches(t, func(r *rig) {
-		r.conf.CorrelationField, r.conf.OnNotFound = "correlation_id", tableapi.NotFoundIgnore
+		r.conf.CorrelationFields, r.conf.OnNotFound = []string{"correlation_id"}, tableapi.NotFoundIgnore
 		r.in.Insert("incident", fake.Row{"sys_id": "victim", "correlation_id": "victim"})
 		r.in.Insert("incident", fake.Row{"sys_id": "keyless"})
 		var messages []tableapi.Message

@@ -3,6 +3,7 @@ package tableapi
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -37,6 +38,7 @@ type write struct {
 	plan       plan
 	conf       *Config
 	correlator *correlator
+	references *references
 	journal    *journal
 	sender     *apply.Sender // set by Try
 
@@ -55,6 +57,7 @@ type write struct {
 // Try goes from state to state until the write is done or a step fails.
 func (w *write) Try(ctx context.Context, sender *apply.Sender) error {
 	w.sender = sender
+	defer w.correlator.noteTried(&w.plan)
 	w.restart()
 	err := w.convertBody(ctx)
 	for err == nil && w.state != done {
@@ -117,10 +120,28 @@ func (w *write) convertBody(ctx context.Context) error {
 		return nil
 	}
 	p, err := convert(ctx, w.conf, w.plan.table, w.plan.body)
-	if err == nil {
-		w.fields, w.result.Dropped = p.fields, slices.Concat(p.unknown, p.unwritable)
+	if err != nil {
+		return err
 	}
-	return err
+	fields, dropped, unresolved := []field{}, slices.Concat(p.unknown, p.unwritable), p.dangling
+	for _, f := range p.fields {
+		if len(f.toResolve) > 0 {
+			f.value, err = w.references.resolve(ctx, f.name, f.toResolve)
+		}
+		switch _, rejected := errors.AsType[*apply.Rejection](err); {
+		case err == nil:
+			fields = append(fields, f)
+		case !rejected:
+			return err
+		case w.conf.OnUnresolvedReference == UnresolvedReject:
+			w.result.Unresolved = []string{f.name}
+			return err
+		default:
+			dropped, unresolved, err = append(dropped, f.name), append(unresolved, f.name), nil
+		}
+	}
+	w.fields, w.result.Dropped, w.result.Unresolved = fields, dropped, unresolved
+	return nil
 }
 
 // send makes one request. check sees only a 2xx answer.
@@ -142,6 +163,7 @@ func (w *write) send(ctx context.Context, req apply.Request, check func(*service
 // compareStored takes in the record that a write returned, and moves on to clearing or done.
 func (w *write) compareStored(outcome apply.Outcome, sent []field, record body) {
 	w.result.Number = cmp.Or(record.text("number"), w.result.Number)
+	w.result.Version = versionOf(record)
 	var stillSet []field
 	for _, f := range notStored(sent, record) {
 		// In a new record an empty field asks for its default, unless the record is a copy.
@@ -171,6 +193,7 @@ func (w *write) Finish(sent apply.Sent, rejection *apply.Rejection) apply.Result
 	case rejection != nil:
 		if rejection.Class == apply.ClassUnknown {
 			result.SysID = cmp.Or(result.SysID, w.plan.newID)
+			w.correlator.noteTried(&w.plan) // The request may have run since its try ended.
 		}
 		return result.Failed(w.subject(result.SysID), rejection)
 	}
@@ -192,8 +215,10 @@ func (w *write) subject(id string) string {
 	}
 	if id != "" {
 		subject += fmt.Sprintf(", record %.80q", id)
-	} else if w.plan.correlation != "" {
-		subject += fmt.Sprintf(", %s %.80q", w.conf.CorrelationField, w.plan.correlation)
+	} else {
+		for i, value := range w.plan.correlation {
+			subject += fmt.Sprintf(", %s %.80q", w.conf.CorrelationFields[i], value)
+		}
 	}
 	return subject
 }
@@ -209,7 +234,7 @@ func (w *write) notes(sent time.Time) notes {
 	if w.result.SysID != "" {
 		n.recordNames = append(n.recordNames, w.result.SysID)
 	}
-	if w.plan.correlation != "" {
+	if w.plan.correlation != nil {
 		n.recordNames = append(n.recordNames, w.plan.correlationKey())
 	}
 	return n

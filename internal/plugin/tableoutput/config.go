@@ -44,6 +44,9 @@ func Parse(conf *service.ParsedConfig) (Config, error) {
 	interpolated := func(name string) *service.InterpolatedString {
 		return configread.Field(read, (*service.ParsedConfig).FieldInterpolatedString, name)
 	}
+	if strings.Contains(read.String("correlation_query"), "${!") {
+		read.Failf(interpolatedQuery)
+	}
 	filter, err := servicenow.ParseFilter(read.String("correlation_query"))
 	read.Check(err, "correlation_query")
 	c := Config{
@@ -51,16 +54,19 @@ func Parse(conf *service.ParsedConfig) (Config, error) {
 		SysID: interpolated("sys_id"), IdempotencyKey: interpolated("idempotency_key"),
 		Config: writeoutput.ReadConfig(read),
 		Writer: tableapi.Config{
-			UpdateMethod:      configread.Enum(read, []tableapi.Operation{tableapi.Patch, tableapi.Put}, "update_method"),
-			OnAmbiguousCreate: configread.Enum(read, tableapi.AmbiguousPolicies, "on_ambiguous_create"),
-			CorrelationField:  strings.TrimSpace(read.String("correlation_field")),
-			CorrelationQuery:  filter,
-			OnNotFound:        configread.Enum(read, tableapi.NotFoundPolicies, "on_not_found"),
-			OnUnknownField:    configread.Enum(read, tableapi.UnknownFieldPolicies, "on_unknown_field"),
-			OnNull:            configread.Enum(read, tableapi.NullPolicies, "on_null"),
-			OnNested:          configread.Enum(read, tableapi.NestedPolicies, "on_nested"),
-			InputDisplayValue: read.Bool("input_display_value"),
-			BatchAPI:          read.Bool("batch_api"),
+			UpdateMethod:          configread.Enum(read, []tableapi.Operation{tableapi.Patch, tableapi.Put}, "update_method"),
+			OnAmbiguousCreate:     configread.Enum(read, tableapi.AmbiguousPolicies, "on_ambiguous_create"),
+			CorrelationFields:     readCorrelationFields(read),
+			CorrelationQuery:      filter,
+			References:            configread.Field(read, (*service.ParsedConfig).FieldStringMap, "references"),
+			OnUnresolvedReference: configread.Enum(read, tableapi.UnresolvedPolicies, "on_unresolved_reference"),
+			QueryNoDomain:         read.Bool("query_no_domain"),
+			OnNotFound:            configread.Enum(read, tableapi.NotFoundPolicies, "on_not_found"),
+			OnUnknownField:        configread.Enum(read, tableapi.UnknownFieldPolicies, "on_unknown_field"),
+			OnNull:                configread.Enum(read, tableapi.NullPolicies, "on_null"),
+			OnNested:              configread.Enum(read, tableapi.NestedPolicies, "on_nested"),
+			InputDisplayValue:     read.Bool("input_display_value"),
+			BatchAPI:              read.Bool("batch_api"),
 		},
 	}
 	for _, name := range read.Strings("allowed_tables") {
@@ -76,6 +82,20 @@ func Parse(conf *service.ParsedConfig) (Config, error) {
 		return c, errors.New("on_ambiguous_create: fail needs error_output, because a nacked message would be replayed and could be created twice")
 	}
 	return c, c.Writer.Validate()
+}
+
+func readCorrelationFields(read *configread.Reader) (names []string) {
+	for _, name := range read.Strings("correlation_fields") {
+		names = append(names, strings.TrimSpace(name))
+	}
+	single := strings.TrimSpace(read.String("correlation_field"))
+	if single == "" {
+		return names
+	}
+	if names != nil {
+		read.Failf(twoBusinessKeys)
+	}
+	return []string{single}
 }
 
 func (c *Config) checkInterpolations() error {

@@ -27,7 +27,7 @@ func (c *Config) messages(batch service.MessageBatch) []tableapi.Message {
 		m.RowID, m.RowOperation = writeoutput.MetaText(msg, meta.SysID), writeoutput.MetaText(msg, meta.Operation)
 		if fixed && id == "" {
 			// Where records go by a business key, the Kafka key is more likely that than an id.
-			if m.TombstoneID = m.RowID; m.RowID == "" && c.Writer.CorrelationField == "" {
+			if m.TombstoneID = m.RowID; m.RowID == "" && len(c.Writer.CorrelationFields) == 0 {
 				m.TombstoneID = writeoutput.MetaText(msg, meta.KafkaKey)
 			}
 		}

@@ -2,6 +2,8 @@
 package tableoutput
 
 import (
+	"fmt"
+
 	"github.com/redpanda-data/benthos/v4/public/service"
 
 	"github.com/snconnect/snconnect/internal/apply/tableapi"
@@ -15,6 +17,26 @@ A message is acknowledged only when the instance has confirmed the write. An out
 
 Rows from the ` + "`servicenow_table`" + ` input are accepted as they are, in every display and schema mode. Fields that the platform sets itself, such as ` + "`sys_updated_on`" + `, are left out. Rename and pick fields with a mapping.`
 
+// Both lint and Parse give these.
+const (
+	interpolatedQuery = "correlation_query is not interpolated, so it would match no record and every message would create one: " +
+		"list the columns of the business key under correlation_fields instead"
+	twoBusinessKeys = "correlation_field and correlation_fields are both set: list all the columns under correlation_fields"
+)
+
+var lintRule = fmt.Sprintf(`
+let single = this.correlation_field.or("").string().trim() != ""
+let several = this.correlation_fields.or([]).length() > 0
+root = [
+  if this.table.or("").string().contains("${!") && this.allowed_tables.or([]).length() == 0 { "an interpolated table needs allowed_tables" },
+  if this.on_ambiguous_create.or("") == "fail" && this.error_output.or("") == "" { "on_ambiguous_create: fail needs error_output" },
+  if this.on_ambiguous_create.or("") == "correlation_lookup" && !$single && !$several {
+    "on_ambiguous_create: correlation_lookup needs correlation_field"
+  },
+  if this.correlation_query.or("").string().contains("${!") { %q },
+  if $single && $several { %q },
+].filter(problem -> problem != null)`, interpolatedQuery, twoBusinessKeys)
+
 // Spec returns the output's config spec.
 func Spec() *service.ConfigSpec {
 	return service.NewConfigSpec().Stable().Categories("Services").
@@ -22,18 +44,16 @@ func Spec() *service.ConfigSpec {
 		Description(description).
 		Fields(connection.Fields()...).
 		Fields(addressFields()...).
+		Fields(referenceFields()...).
 		Fields(policyFields()...).
 		Fields(writeoutput.ReportFields()...).
 		Field(service.NewBoolField("batch_api").Default(false).
 			Description("Send up to 50 writes to a request through the Batch API. Faster where requests are slow or rationed, but a slow "+
 				"record delays the others in its request, and one lost answer leaves them all to be settled.")).
 		Fields(writeoutput.PacingFields()...).
-		LintRule(`root = [
-  if this.table.or("").string().contains("${!") && this.allowed_tables.or([]).length() == 0 { "an interpolated table needs allowed_tables" },
-  if this.on_ambiguous_create.or("") == "fail" && this.error_output.or("") == "" { "on_ambiguous_create: fail needs error_output" },
-  if this.on_ambiguous_create.or("") == "correlation_lookup" && this.correlation_field.or("") == "" { "on_ambiguous_create: correlation_lookup needs correlation_field" },
-].filter(problem -> problem != null)`).
-		Example("Upsert by a business key", "Finds each incident by `correlation_id`, and creates it if there is none.", `
+		LintRule(lintRule).
+		Example("Upsert by a business key", "Finds each incident by `correlation_id`, and creates it if there is none. "+
+			"Messages name the caller by e-mail address and the group by name.", `
 output:
   servicenow_table:
     url: acme
@@ -44,6 +64,7 @@ output:
     operation: upsert
     correlation_field: correlation_id
     correlation_query: active=true
+    references: {caller_id: email, assignment_group: name}
 `)
 }
 
@@ -67,11 +88,31 @@ func addressFields() []*service.ConfigField {
 			Description("The method with which `auto` and `upsert` update. With either, fields that are not sent keep their values."),
 		service.NewStringField("correlation_field").Default("").
 			Description("The column that holds a business key, whose value is taken from the body. It finds the record for `upsert`, for " +
-				"`correlation_lookup`, and for a `patch`, `put` or `delete` without an id. Each look-up is one more request; index the column. " +
+				"`correlation_lookup`, and for a `patch`, `put` or `delete` without an id. Up to 100 look-ups share a request; index the column. " +
 				"Several matches reject the message.").
 			Example("correlation_id"),
+		service.NewStringListField("correlation_fields").Default([]any{}).
+			Description("The columns of a business key that has several, instead of `correlation_field`. A message needs a value for each.").
+			Example([]string{"name", "serial_number"}),
 		service.NewStringField("correlation_query").Default("").
-			Description("An encoded query that narrows the look-up by `correlation_field`. A new record must match it.").Example("active=true"),
+			Description("An encoded query that narrows the look-up by business key. It is the same for every message, and a new record must match it.").
+			Example("active=true"),
+		service.NewBoolField("query_no_domain").Default(false).Advanced().
+			Description("Look up, update and delete records in every domain, not only the user's. Needs the role `query_no_domain_table_api`."),
+	}
+}
+
+func referenceFields() []*service.ConfigField {
+	return []*service.ConfigField{
+		service.NewStringMapField("references").Default(map[string]any{}).
+			Description("For each reference or list column, the field of its target that messages hold instead of a `sys_id`. The target " +
+				"comes from the dictionary. Look-ups are batched, and a match is remembered for 5 minutes.").
+			Example(map[string]any{"caller_id": "email", "assignment_group": "name"}),
+		service.NewStringAnnotatedEnumField("on_unresolved_reference", map[string]string{
+			string(tableapi.UnresolvedReject): "Reject the message.",
+			string(tableapi.UnresolvedDrop):   "Leave the field out, and name it in the report's `unresolved_references`.",
+		}).Default(string(tableapi.Defaults().OnUnresolvedReference)).
+			Description("For a value under `references` that matches no record, or several. A look-up that fails holds the stream instead."),
 	}
 }
 
@@ -108,7 +149,7 @@ func policyFields() []*service.ConfigField {
 		}).Default(string(defaults.OnNull)).Description("For a JSON null."),
 		service.NewStringAnnotatedEnumField("on_nested", map[string]string{
 			string(tableapi.NestedReject):    "Reject the message.",
-			string(tableapi.NestedFlatten):   "Write `{\"u\": {\"site\": 1}}` to `u_site`, up to 16 levels deep. A list is rejected.",
+			string(tableapi.NestedFlatten):   "Write `{\"u\": {\"site\": 1}}` to `u_site`, up to 16 levels deep and 10,000 fields. A list is rejected.",
 			string(tableapi.NestedStringify): "Write it as JSON text.",
 		}).Default(string(defaults.OnNested)).
 			Description("For an object or a list. The API's own `{value, display_value, link}` objects and lists for list columns are always taken."),

@@ -48,8 +48,8 @@ func PacingFields() []*service.ConfigField {
 		service.NewOutputMaxInFlightField().
 			Description("How many batches are written at once. The ServiceNow and Kafka inputs keep order at any value; other inputs need 1 for that."),
 		service.NewDurationField("settle_time").Default(defaults.SettleTime.String()).Advanced().
-			Description("How long a write may take to become visible. When an answer is lost and a look-up or the journal shows nothing, the " +
-				"record's key waits this long and looks again before sending again. Longer is safer; 60s covers the instance's default quota."),
+			Description("How long a write whose answer was lost may take to run and become visible. After a timeout, a broken connection " +
+				"or a gateway's error, the record's key waits this long before anything more is sent for it. Longer is safer; 60s covers the instance's default quota."),
 		service.NewIntField("outage_threshold").Default(defaults.OutageThreshold).Advanced().
 			Description("This many records in a row that draw an ACL refusal, or a server error, count as an outage and hold the stream. " +
 				"0 blames the record every time, which suits tables whose ACLs refuse many rows but lets a lost role drain the stream."),

@@ -9,23 +9,25 @@ import (
 )
 
 type metrics struct {
-	writes, unknown, dropped *service.MetricCounter
-	latency                  *service.MetricTimer
-	inFlight, held           *service.MetricGauge
+	writes, unknown, dropped, unresolved *service.MetricCounter
+	latency                              *service.MetricTimer
+	inFlight, held                       *service.MetricGauge
 }
 
 func newMetrics(registry *service.Metrics, tables []string) *metrics {
 	m := &metrics{
-		writes:   registry.NewCounter("servicenow_writes_total", "table", "operation", "outcome"),
-		unknown:  registry.NewCounter("servicenow_write_unknown_outcomes_total", "table", "settled"),
-		dropped:  registry.NewCounter("servicenow_write_dropped_fields_total", "table"),
-		latency:  registry.NewTimer("servicenow_write_latency_ns", "table", "operation"),
-		inFlight: registry.NewGauge("servicenow_writes_in_flight"),
-		held:     registry.NewGauge("servicenow_writes_held"),
+		writes:     registry.NewCounter("servicenow_writes_total", "table", "operation", "outcome"),
+		unknown:    registry.NewCounter("servicenow_write_unknown_outcomes_total", "table", "settled"),
+		dropped:    registry.NewCounter("servicenow_write_dropped_fields_total", "table"),
+		unresolved: registry.NewCounter("servicenow_write_unresolved_references_total", "table"),
+		latency:    registry.NewTimer("servicenow_write_latency_ns", "table", "operation"),
+		inFlight:   registry.NewGauge("servicenow_writes_in_flight"),
+		held:       registry.NewGauge("servicenow_writes_held"),
 	}
 	// An alert on an increase misses the first one unless the series starts at zero.
 	for _, table := range tables {
 		m.dropped.Incr(0, table)
+		m.unresolved.Incr(0, table)
 		for _, how := range []apply.Settlement{apply.SettledFound, apply.SettledResent, apply.SettledUnresolved} {
 			m.unknown.Incr(0, table, string(how))
 		}
@@ -37,6 +39,9 @@ func newMetrics(registry *service.Metrics, tables []string) *metrics {
 func (m *metrics) Finished(result apply.Result, took time.Duration) {
 	m.writes.Incr(1, result.Table, result.Operation, string(result.Outcome))
 	m.latency.Timing(took.Nanoseconds(), result.Table, result.Operation)
+	if len(result.Unresolved) > 0 {
+		m.unresolved.Incr(int64(len(result.Unresolved)), result.Table)
+	}
 	if len(result.Dropped) > 0 && result.Err == nil {
 		m.dropped.Incr(int64(len(result.Dropped)), result.Table)
 	}

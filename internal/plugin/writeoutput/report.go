@@ -26,6 +26,9 @@ type writeReport struct {
 	Status        int              `json:"status"`
 	Attempts      int              `json:"attempts"`
 	DroppedFields []string         `json:"dropped_fields"`
+	Unresolved    []string         `json:"unresolved_references,omitempty"`
+	ModCount      *int             `json:"sys_mod_count,omitempty"`
+	UpdatedOn     string           `json:"sys_updated_on,omitempty"`
 	Source        *reportSource    `json:"source,omitempty"`
 	RequestBody   json.RawMessage  `json:"request_body,omitempty"`
 	Class         apply.Class      `json:"class,omitempty"`
@@ -63,6 +66,7 @@ func (r *reporter) report(msg *service.Message, result apply.Result) *service.Me
 		Operation: result.Operation, Outcome: result.Outcome, Table: cmp.Or(result.Table, result.UnlistedTable), SysID: result.SysID,
 		Number: result.Number, Status: result.Status, Attempts: result.Attempts, DroppedFields: append([]string{}, result.Dropped...),
 		Class: result.Class, Message: result.Message, Detail: result.Detail,
+		Unresolved: result.Unresolved, ModCount: result.Version.ModCount, UpdatedOn: result.Version.UpdatedOn,
 	}
 	source := KafkaRecord(msg)
 	if offset, err := strconv.ParseInt(source.Offset, 10, 64); err == nil {
