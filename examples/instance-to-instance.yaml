@@ -4,6 +4,7 @@
 #   TARGET_URL=acmetest TARGET_USERNAME=writer TARGET_PASSWORD=... snconnect run instance-to-instance.yaml
 #
 # References are copied as ids, so the records that they name must have the same ids on both sides, as after a clone.
+# Currency fields arrive converted to the source user's currency, without its code.
 # Comments and work notes are not copied: they are rows of sys_journal_field. The target's business rules do run.
 # Copy one way only; two such pipelines facing each other would echo every change.
 

@@ -19,11 +19,11 @@ func (c *checker) traps() {
 		if hasBatching(output) {
 			c.batching(output, outputs)
 		}
-		if output.Name == "servicenow_table" && isInside(output, outputs, "retry") {
-			c.add(Warning, "traps", output.String(), "the retry output around it sends a whole batch again when one message fails, "+
-				"which repeats notes; remove it, since this output retries by itself")
+		if output.Name == "servicenow_table" {
+			c.writerTraps(output, outputs)
 		}
 	}
+	c.echoFilters()
 	if len(c.file.Components("processor", "schema_registry_encode")) > 0 && len(c.file.Components("output", "reject_errored", "reject", "switch")) == 0 {
 		c.add(Warning, "traps", "schema_registry_encode", "a message that it cannot encode is written as it is; wrap the output in reject_errored")
 	}

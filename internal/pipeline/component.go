@@ -33,6 +33,14 @@ func (c Component) Text(path ...string) string { return text(child(c.node, c.Nam
 // Len returns the length of one of the component's lists.
 func (c Component) Len(path ...string) int { return len(items(child(child(c.node, c.Name), path...))) }
 
+// List returns the items of one of the component's lists, as they are written.
+func (c Component) List(path ...string) (texts []string) {
+	for _, item := range items(child(child(c.node, c.Name), path...)) {
+		texts = append(texts, item.Value)
+	}
+	return texts
+}
+
 // Parse reads the component's settings. Those that spec lacks are ignored.
 func (c Component) Parse(spec *service.ConfigSpec) (*service.ParsedConfig, error) {
 	return spec.ParseYAML(render(child(c.node, c.Name)), nil)

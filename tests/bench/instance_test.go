@@ -50,8 +50,13 @@ func (in instance) with(more harness.Env) harness.Env {
 }
 
 func (in instance) call(t *testing.T, method, target string) []byte {
-	req, err := http.NewRequestWithContext(t.Context(), method, in.env["SERVICENOW_URL"]+target, nil)
+	return in.send(t, method, target, "")
+}
+
+func (in instance) send(t *testing.T, method, target, payload string) []byte {
+	req, err := http.NewRequestWithContext(t.Context(), method, in.env["SERVICENOW_URL"]+target, strings.NewReader(payload))
 	require.NoError(t, err)
+	req.Header = http.Header{"Accept": {"application/json"}, "Content-Type": {"application/json"}}
 	req.SetBasicAuth(in.env["SERVICENOW_USERNAME"], in.env["SERVICENOW_PASSWORD"])
 	resp, err := http.DefaultClient.Do(req)
 	require.NoError(t, err)

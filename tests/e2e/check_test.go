@@ -42,7 +42,7 @@ func checkWriter(settings string) string {
 func TestCheckPassesASoundPipelineAndChangesNothing(t *testing.T) {
 	r := newCommandRig(t, 30, commandPipeline{
 		table: "query: active=true, fields: [number], deletes: tombstone, on_filter_exit: delete",
-		output: `{broker: {outputs: [` + checkWriter("table: change_request, operation: upsert, correlation_field: number") +
+		output: `{broker: {outputs: [` + checkWriter("table: change_request, operation: upsert, correlation_field: number, references: {assigned_to: email}") +
 			`, {kafka_franz: {seed_brokers: ['${BROKERS}'], create_topics: {enabled: true}, ` + verifyKeyed + `}}]}}`,
 	})
 	r.instance.Delete("incident", r.ids[0])
@@ -50,7 +50,10 @@ func TestCheckPassesASoundPipelineAndChangesNothing(t *testing.T) {
 	r.instance.Seed("change_request", fake.Seeding{Rows: 1})
 
 	output := r.expect(0, "check", r.path).Stdout
-	for _, check := range []string{"traps", "instance", "login", "clock", "table", "fields", "ranges", "hidden", "audit", "dictionary", "brokers", "topic", "cache"} {
+	for _, check := range []string{
+		"traps", "instance", "login", "clock", "table", "fields", "ranges", "hidden", "audit", "dictionary", "journal", "references",
+		"brokers", "topic", "cache",
+	} {
 		assert.Contains(t, output, "✓ "+check)
 	}
 	assert.Contains(t, output, "0 warnings, 0 failed")
@@ -103,6 +106,23 @@ func TestCheckNamesEachProblemAndItsRemedy(t *testing.T) {
 			output: `{fallback: [{kafka_franz: {seed_brokers: ['${BROKERS}'], topic: t, batching: {count: 10}}}, {drop: {}}]}`,
 		}, nil},
 		{"a misspelt look-up", `failed fields incident: .*numbr`, commandPipeline{output: checkWriter("table: incident, correlation_field: numbr")}, nil},
+		{"a misspelt part of a key", `failed fields incident: .*numbr`, commandPipeline{
+			output: checkWriter("table: incident, correlation_fields: [correlation_id, numbr]"),
+		}, nil},
+		{"a misspelt reference", `failed references incident.caller_id: sys_user has no field emial`, commandPipeline{
+			output: checkWriter("table: incident, references: {caller_id: emial}"),
+		}, nil},
+		{"a denied reference", `failed references incident.caller_id: .*sys_user`, commandPipeline{
+			output: checkWriter("table: incident, references: {caller_id: email}"),
+		}, access("sys_user", deny)},
+		{"a hidden journal", `warning journal .*audit_viewer`, commandPipeline{output: checkWriter("table: incident")}, func(r *commandRig) {
+			r.instance.Update("incident", r.ids[0], fake.Row{"work_notes": "a"})
+			r.instance.HideWhere("sys_journal_field", func(*fake.Record) bool { return true })
+		}},
+		{"Avro without logical types", `warning traps schema_registry_decode .*preserve_logical_types`, commandPipeline{
+			output: strings.TrimSuffix(checkWriter("table: incident"), "}") + `, processors: [schema_registry_decode: {url: '${URL}'}]}`,
+		}, nil},
+		{"a filter against echo", `warning traps .*two-way-sync.yaml`, commandPipeline{table: "query: sys_updated_by!=kafka"}, nil},
 		{"a changed query", `failed checkpoint incident: .*--accept-filter`, commandPipeline{}, func(r *commandRig) {
 			r.export()
 			r.configure(commandPipeline{table: "query: active=true"})

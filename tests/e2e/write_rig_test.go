@@ -59,6 +59,9 @@ type writeReport struct {
 	Status        int      `json:"status"`
 	Attempts      int      `json:"attempts"`
 	DroppedFields []string `json:"dropped_fields"`
+	Unresolved    []string `json:"unresolved_references"`
+	ModCount      *int     `json:"sys_mod_count"`
+	UpdatedOn     string   `json:"sys_updated_on"`
 	Class         string   `json:"class"`
 	Error         string   `json:"error"`
 	Message       string   `json:"message"`

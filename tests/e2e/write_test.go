@@ -49,7 +49,7 @@ func TestShippedWritePipelineDeadLettersOneRecordOfAHundred(t *testing.T) {
 			assert.Equal(t, "alert 7", row["short_description"])
 			want := writeReport{
 				Operation: "create", Outcome: "created", Table: "incident", SysID: row["sys_id"], Number: row["number"],
-				Status: 201, Attempts: 1, DroppedFields: []string{},
+				Status: 201, Attempts: 1, DroppedFields: []string{}, ModCount: new(0), UpdatedOn: row["sys_updated_on"],
 			}
 			want.Source.Topic, want.Source.Offset = "in", 7
 			assert.Equal(t, want, good[7])

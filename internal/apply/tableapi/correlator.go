@@ -126,7 +126,8 @@ func (c *correlator) find(ctx context.Context, sender *apply.Sender, p *plan, cr
 		createdAt = known
 	}
 	answered := false
-	if slices.Equal(key, p.correlation) { // It is under the message's spelling that an answer is forgotten.
+	// It is under the message's spelling that an answer is forgotten.
+	if slices.Equal(key, p.correlation) && c.canList(dict) {
 		found, answered = c.ahead.find(ctx, c.finder, key)
 	}
 	if !answered || (!found.exists() && !createdAt.IsZero()) {
@@ -144,6 +145,14 @@ func (c *correlator) find(ctx context.Context, sender *apply.Sender, p *plan, cr
 		err = c.checkKeyFits(ctx, p, key, dict)
 	}
 	return found, err
+}
+
+// canList is false for a key with a date, a time, a list or a boolean, for which IN is not known to act as = does.
+func (c *correlator) canList(dict catalog.Definition) bool {
+	return !slices.ContainsFunc(c.finder.columns, func(name string) bool {
+		columnType := dict.Columns[name].Type
+		return strings.HasPrefix(columnType, "glide_") || columnType == "due_date" || columnType == "boolean"
+	})
 }
 
 // storedKey returns the message's key as a record would hold it.

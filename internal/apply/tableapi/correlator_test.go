@@ -77,6 +77,38 @@ func TestUpsertsShareLookUps(t *testing.T) {
 	})
 }
 
+// The instance is the one that the benchmark models.
+func TestUpsertsWithReferencesKeepUpWithPlainCreates(t *testing.T) {
+	const records, callers, perBatch = 2048, 1000, 1024
+	withAndWithoutBatches(t, func(r *rig) {
+		r.conf.CorrelationFields = []string{"correlation_id"}
+		r.conf.References = map[string]string{"caller_id": "email", "assignment_group": "name"}
+		for n := range callers {
+			r.user(fmt.Sprint(n, "@example.com"))
+		}
+		r.in.Set(func(s *fake.Settings) {
+			s.Latency = fake.Latency{PerRequest: 100 * time.Millisecond, PerWrite: 50 * time.Millisecond, Slots: 8}
+		})
+		r.write(r.creates(perBatch)...) // until batches have grown to their size
+		timed := func(message func(n int) tableapi.Message) time.Duration {
+			began, batch := time.Now(), []tableapi.Message{}
+			for n := range records {
+				if batch = append(batch, message(n)); len(batch) == perBatch {
+					require.Equal(r, map[apply.Outcome]int{apply.Created: perBatch}, tally(r.write(batch...)))
+					batch = nil
+				}
+			}
+			return time.Since(began)
+		}
+		plain := timed(func(int) tableapi.Message { return r.creates(1)[0] })
+		upserts := timed(func(n int) tableapi.Message {
+			return r.message("upsert", `{"correlation_id":"%d","caller_id":"%d@example.com","assignment_group":"Network"}`, n, n%callers)
+		})
+		r.Logf("creates took %v, upserts %v", plain, upserts)
+		assert.Greater(r, plain.Seconds()/upserts.Seconds(), 0.7)
+	})
+}
+
 func TestASharedLookUpHidesNoDoubt(t *testing.T) {
 	onVirtualTime(t, func(r *rig) {
 		r.conf.CorrelationFields = []string{"correlation_id"}

@@ -114,9 +114,7 @@ func (r *readAhead) ask(ctx context.Context, f finder, q *question) *sharedLooku
 	if keys == nil {
 		return lookup
 	}
-	if len(keys) > 1 {
-		lookup.answers = f.findMany(ctx, keys)
-	}
+	lookup.answers = f.findMany(ctx, keys)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	lookup.ended = time.Now()

@@ -6,6 +6,7 @@ import (
 	"math"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/redpanda-data/benthos/v4/public/service"
@@ -53,6 +54,7 @@ func newInput(conf *service.ParsedConfig, res *service.Resources) (service.Batch
 	}
 	readTopics(r, &cfg)
 	input := kafkaio.InputConfig{Log: res.Logger(), MultiHeader: r.Bool("multi_header"), AllowSlow: true, DropNacked: !r.Bool("auto_replay_nacks")}
+	stopAtEnd := r.Bool("stop_at_end")
 	if err := r.Err(); err != nil {
 		return nil, err
 	}
@@ -61,7 +63,15 @@ func newInput(conf *service.ParsedConfig, res *service.Resources) (service.Batch
 		return nil, err
 	}
 	input.Sources = []kafkaio.Source{{Consumer: consumer}}
-	input.Report = func(ctx context.Context) { reportLag(ctx, consumer, res.Metrics(), cfg.ProbePeriod) }
+	ended := make(chan struct{})
+	input.Ended, input.Report = ended, func(ctx context.Context) {
+		var reporting sync.WaitGroup
+		reporting.Go(func() { reportLag(ctx, consumer, res.Metrics(), cfg.ProbePeriod) })
+		if stopAtEnd && consumer.AwaitEnd(ctx) == nil {
+			close(ended)
+		}
+		reporting.Wait()
+	}
 	return kafkaio.NewInput(input), nil
 }
 

@@ -35,6 +35,8 @@ type InputConfig struct {
 	Replicate   bool // an output's unset fields keep the record as it was read
 	// Report, if set, runs from the first Connect until its context ends.
 	Report func(context.Context)
+	// Ended, if set, ends the input when it is closed.
+	Ended <-chan struct{}
 }
 
 // Input reads one or more clusters, taking turns. It counts as connected while any of them can be read.
@@ -142,6 +144,8 @@ func (in *Input) ReadBatch(ctx context.Context) (service.MessageBatch, service.A
 		in.reportedAt = time.Time{}
 		select {
 		case <-in.wake:
+		case <-in.cfg.Ended:
+			return nil, nil, service.ErrEndOfInput
 		case <-ctx.Done():
 			return nil, nil, ctx.Err()
 		}

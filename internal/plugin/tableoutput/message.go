@@ -21,7 +21,7 @@ func (c *Config) messages(batch service.MessageBatch) []tableapi.Message {
 		m.Tombstone = len(m.Body) == 0 && writeoutput.MetaText(msg, meta.Tombstone) == "true"
 		// Any mapping that reads the body fails on a tombstone, and leaves it as it should be.
 		if err := msg.GetError(); err != nil && !m.Tombstone {
-			m.Err = fmt.Errorf("a processor failed on the message: %w", err)
+			m.Err = fmt.Errorf("a processor failed on the message: %w", err) // replay-dead-letters.yaml looks for these words.
 		}
 		m.Kafka = writeoutput.KafkaRecord(msg)
 		m.RowID, m.RowOperation = writeoutput.MetaText(msg, meta.SysID), writeoutput.MetaText(msg, meta.Operation)
