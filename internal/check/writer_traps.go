@@ -52,7 +52,8 @@ func (c *checker) reportLoop(output pipeline.Component) {
 		case from.Seeds == to.Seeds:
 			c.add(Failed, "traps", output.String(), "it writes to %s, which %s reads, so %s", topic, input, loop)
 		default:
-			c.add(Warning, "traps", output.String(), "it writes to %s, which %s reads at other brokers; if they are one cluster, %s", topic, input, loop)
+			c.add(Warning, "traps", output.String(), "it writes to %s, which %s reads at other brokers; if they are one cluster, %s",
+				topic, input, loop)
 		}
 	}
 }

@@ -35,7 +35,8 @@ func TestReferencesAreResolvedByAFieldOfTheirTarget(t *testing.T) {
 			"group_list":["Cooks, night"],"assigned_to":""}`, id)
 		require.NoError(r, result.Err)
 		row := r.in.Get("incident", id)
-		assert.Equal(r, []string{pat, sam + "," + pat, group, ""}, []string{row["caller_id"], row["watch_list"], row["group_list"], row["assigned_to"]})
+		assert.Equal(r, []string{pat, sam + "," + pat, group, ""},
+			[]string{row["caller_id"], row["watch_list"], row["group_list"], row["assigned_to"]})
 		assert.Empty(r, append(result.Dropped, result.Unresolved...))
 	})
 }
@@ -81,7 +82,8 @@ func TestTroubleWithAReferencesTargetHolds(t *testing.T) {
 			})
 		},
 		"500": func(in *fake.Instance, on bool) {
-			in.SetFaults(fake.When(func(req fake.Request) bool { return on && req.Table == "sys_user" }, fake.Next(1e6, fake.Fault{Kind: fake.ServerError})))
+			isFailing := func(req fake.Request) bool { return on && req.Table == "sys_user" }
+			in.SetFaults(fake.When(isFailing, fake.Next(1e6, fake.Fault{Kind: fake.ServerError})))
 		},
 	} {
 		run(t, name, func(r *rig) {
