@@ -3,6 +3,7 @@ package fake
 import (
 	"bytes"
 	"net/http"
+	"strings"
 	"sync"
 
 	"github.com/klauspost/compress/gzip"
@@ -55,6 +56,28 @@ func unauthorized() *answer {
 	a := failure(http.StatusUnauthorized, "User is not authenticated", "Required to provide Auth information")
 	a.header.Set("WWW-Authenticate", `Basic realm="Service-now"`)
 	return a
+}
+
+// otherWords are invented: no translated answer is known.
+var otherWords = strings.NewReplacer(
+	"No Record found", "Kein Datensatz gefunden",
+	"Record doesn't exist or ACL restricts the record retrieval", "Der Datensatz fehlt oder ist nicht lesbar",
+	"Operation Failed", "Vorgang fehlgeschlagen",
+	"Operation against file", "Der Vorgang in",
+	"was aborted by Business Rule", "wurde abgebrochen von der Regel",
+	"Business Rule Stack", "Regelstapel",
+	"com.glide.sys.TransactionCancelledException: ", "",
+	cancelledMessage, "Transaktion abgebrochen: Zeit überschritten",
+	"Invalid table", "Ungültige Tabelle",
+	"User Not Authorized", "Benutzer nicht berechtigt",
+	"User is unauthorized to access table", "Kein Zugriff auf die Tabelle",
+	"User is not authenticated", "Benutzer nicht angemeldet",
+)
+
+func (s *Settings) reword(a *answer) {
+	if s.OtherWords {
+		a.body = []byte(otherWords.Replace(string(a.body)))
+	}
 }
 
 const (

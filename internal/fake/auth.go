@@ -90,6 +90,10 @@ func (in *Instance) checkPassword(user, password string) bool {
 func (in *Instance) token(req *Request) *answer {
 	defer in.lock()()
 	form, err := url.ParseQuery(string(req.Body))
+	if id, secret, inHeader := (&http.Request{Header: req.Header}).BasicAuth(); inHeader && !form.Has("client_secret") && !in.settings.PublicClient {
+		form.Set("client_id", id)
+		form.Set("client_secret", secret)
+	}
 	isForm := strings.HasPrefix(req.Header.Get("Content-Type"), "application/x-www-form-urlencoded")
 	if err != nil || !isForm || req.Method != http.MethodPost || !in.grants(form) {
 		return jsonAnswer(http.StatusUnauthorized, []byte(`{"error_description":"access_denied","error":"server_error"}`))

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 const (
@@ -42,6 +43,17 @@ type servicedItem struct {
 	RedirectURL   string        `json:"redirect_url,omitempty"`
 }
 
+// batchID is text, which ServiceNow's own Python client sends as a number.
+type batchID string
+
+func (id *batchID) UnmarshalJSON(data []byte) error {
+	if jsontext.Value(data).Kind() == '0' {
+		*id = batchID(data)
+		return nil
+	}
+	return json.Unmarshal(data, (*string)(id))
+}
+
 type batchResult struct {
 	ID         string         `json:"batch_request_id"`
 	Serviced   []servicedItem `json:"serviced_requests"`
@@ -61,7 +73,7 @@ type batchRun struct {
 
 func (in *Instance) batch(ctx context.Context, req *Request, fault Fault, settings *Settings) *answer {
 	var body struct {
-		ID    string      `json:"batch_request_id"`
+		ID    batchID     `json:"batch_request_id"`
 		Items []batchItem `json:"rest_requests"`
 	}
 	if json.Unmarshal(req.Body, &body) != nil || body.Items == nil {
@@ -73,7 +85,7 @@ func (in *Instance) batch(ctx context.Context, req *Request, fault Fault, settin
 	}
 	run := &batchRun{in: in, request: req, fault: fault, settings: settings, started: time.Now()}
 	run.spend(ctx, settings.Latency.PerRequest)
-	result := batchResult{ID: body.ID}
+	result := batchResult{ID: string(body.ID)}
 	for i, item := range body.Items {
 		withinLimits := len(item.Body) <= maxBatchInput && (settings.BatchItemLimit == 0 || i < settings.BatchItemLimit)
 		if result.Unserviced == nil && withinLimits {
@@ -129,6 +141,7 @@ func (b *batchRun) serve(ctx context.Context, item batchItem) (servicedItem, boo
 		a = withFault(req, fault, func() *answer { return b.in.route(ctx, req, fault, b.settings) })
 		b.delivery = cmp.Or(b.delivery, a.delivery)
 	}
+	b.settings.reword(a)
 	b.in.depart(req, a)
 	if req.IsRead() {
 		inTime = b.spend(ctx, b.settings.Latency.of(req))

@@ -2,6 +2,7 @@ package fake
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -47,6 +48,8 @@ func (in *Instance) parseQuery(t *table, encoded string) *query {
 	p := &queryParser{in: in, table: t}
 	var blocks [][][]string
 	ended := false
+	// A related list condition is not evaluated. It is dropped whole, as one term.
+	encoded = relatedList.ReplaceAllString(encoded, "related")
 	for _, part := range splitTerms(encoded, in.settings.CaretEscape) {
 		switch {
 		case part == "" || strings.HasPrefix(part, "GROUPBY"):
@@ -73,6 +76,8 @@ func (in *Instance) parseQuery(t *table, encoded string) *query {
 	}
 	return &p.query
 }
+
+var relatedList = regexp.MustCompile(`RLQUERY.*?\^ENDRLQUERY`)
 
 func splitTerms(encoded string, caretEscape bool) []string {
 	if !caretEscape {
@@ -107,6 +112,7 @@ func (p *queryParser) block(groups [][]string) (b block) {
 
 // term returns nil for a term that the instance drops.
 func (p *queryParser) term(text string) *term {
+	text = strings.TrimPrefix(text, "GOTO")
 	end := strings.IndexFunc(text, func(r rune) bool {
 		return (r < 'a' || r > 'z') && (r < '0' || r > '9') && r != '_' && r != '.'
 	})
@@ -180,7 +186,7 @@ type path struct {
 }
 
 type hop struct {
-	from *column
+	from *column // nil for ref_<class>, which stays on the record if it is of that class
 	to   *table
 }
 
@@ -189,6 +195,10 @@ func (in *Instance) resolve(t *table, name string) (path, bool) {
 	for {
 		first, rest, dotted := strings.Cut(name, ".")
 		c := t.byName[first]
+		if class := in.table(strings.TrimPrefix(first, "ref_")); c == nil && dotted && class != nil && class.isA(t) && class.Name != first {
+			p.hops, t, name = append(p.hops, hop{to: class}), class, rest
+			continue
+		}
 		if c == nil || !dotted {
 			p.table, p.column = t, c
 			return p, c != nil
@@ -210,7 +220,11 @@ func (h hop) follow(value string) (target *Record) {
 // record returns the record that holds the path's column, or nil if a reference on the way is empty or dangling.
 func (p *path) record(r *Record) *Record {
 	for i := 0; i < len(p.hops) && r != nil; i++ {
-		r = p.hops[i].follow(p.hops[i].from.read(r))
+		if h := p.hops[i]; h.from != nil {
+			r = h.follow(h.from.read(r))
+		} else if !r.class.isA(h.to) {
+			return nil
+		}
 	}
 	return r
 }

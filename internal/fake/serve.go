@@ -43,6 +43,7 @@ func (in *Instance) respond(r *http.Request, origin string) *answer {
 	default:
 		a = emptyAnswer(http.StatusAccepted)
 	}
+	settings.reword(a)
 	in.depart(req, a)
 	// The date is that of the answer, which can be well after the query ran.
 	a.header["Date"] = []string{time.Now().Add(settings.ClockOffset).UTC().Format(http.TimeFormat)}
@@ -118,6 +119,12 @@ func (in *Instance) checkCaller(r *http.Request, req *Request) (*answer, http.He
 	defer in.lock()()
 	if refusal := in.authenticate(r, req); refusal != nil {
 		return refusal, http.Header{"X-Is-Logged-In": {"false"}}
+	}
+	switch bearer := strings.HasPrefix(r.Header.Get("Authorization"), "Bearer "); {
+	case in.settings.ScopeRestricted && bearer:
+		return failure(http.StatusForbidden, "User Not Authorized", "Access to unscoped api is not allowed"), nil
+	case in.settings.APIACLDenied:
+		return failure(http.StatusForbidden, "User Not Authorized", "Failed API level ACL Validation"), nil
 	}
 	return in.limitRate()
 }

@@ -52,6 +52,9 @@ type Settings struct {
 	RateWindow         time.Duration // 0 is an hour
 	Latency            Latency
 	RoleRevoked        bool // every table answers 403 User Not Authorized
+	ScopeRestricted    bool // OAuth tokens may not use any API: the client lacks the useraccount scope
+	APIACLDenied       bool // the user lacks snc_platform_rest_api_access
+	OtherWords         bool // errors keep their status and shape, but are worded in German
 
 	LenientHeaders       bool // a write needs neither Accept nor Content-Type
 	IgnoreClientIDs      bool // a sys_id in a POST is dropped

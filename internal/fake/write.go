@@ -20,7 +20,7 @@ func (in *Instance) write(t *table, req *Request, fault Fault) *answer {
 	c.delay = fault.CommitDelay
 	updating := req.Method == http.MethodPut || req.Method == http.MethodPatch
 	switch {
-	case !in.settings.LenientHeaders && !declaresJSON(req.Header):
+	case !in.settings.LenientHeaders && !declaresJSON(req):
 		return failure(http.StatusBadRequest, "Invalid request headers", "Send both Accept and Content-Type as application/json")
 	case t.view != nil:
 		return refusal("ACL Exception Insert Failed due to security constraints")
@@ -44,8 +44,10 @@ func (in *Instance) write(t *table, req *Request, fault Fault) *answer {
 	return emptyAnswer(http.StatusNoContent)
 }
 
-func declaresJSON(header http.Header) bool {
-	return header.Get("Accept") != "" && strings.HasPrefix(header.Get("Content-Type"), "application/json")
+// declaresJSON asks for no Content-Type on a DELETE and no Accept inside a batch: ServiceNow's own Python client sends none.
+func declaresJSON(req *Request) bool {
+	typed := req.Method == http.MethodDelete || strings.HasPrefix(req.Header.Get("Content-Type"), "application/json")
+	return typed && (req.InBatch || req.Header.Get("Accept") != "")
 }
 
 func (in *Instance) create(t *table, req *Request, c change) *answer {

@@ -3,14 +3,11 @@
 package integration
 
 import (
-	"bytes"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -23,25 +20,6 @@ import (
 
 	"github.com/snconnect/snconnect/tests/harness"
 )
-
-// confluentPython returns a Python that has requirements.txt installed, making its environment on first use.
-func confluentPython(t *testing.T) string {
-	t.Helper()
-	requirements := harness.RepoPath(t, "tests", "integration", "requirements.txt")
-	venv := harness.RepoPath(t, ".cache", "venv")
-	python, stamp := filepath.Join(venv, "bin", "python3"), filepath.Join(venv, "requirements.txt")
-	want, err := os.ReadFile(requirements)
-	require.NoError(t, err)
-	if installed, _ := os.ReadFile(stamp); bytes.Equal(installed, want) {
-		return python
-	}
-	if _, err := os.Stat(python); err != nil {
-		harness.MustRun(t, harness.Command{Program: "python3", Args: []string{"-m", "venv", venv}})
-	}
-	harness.MustRun(t, harness.Command{Program: python, Args: []string{"-m", "pip", "install", "--quiet", "-r", requirements}})
-	require.NoError(t, os.WriteFile(stamp, want, 0o600))
-	return python
-}
 
 // confluentRegistry is srfake with the one feature it lacks that the Python client needs: ?format=serialized,
 // which gives a Protobuf schema as a descriptor.
@@ -103,7 +81,7 @@ const confluentFullRow = `{"sys_id":"a","active":false,"priority":0,"bytes":9007
 
 func TestConfluentsPythonClientAndOursReadEachOthersRecords(t *testing.T) {
 	t.Parallel()
-	python, broker := confluentPython(t), harness.RealKafka(t)
+	python, broker := testPython(t), harness.RealKafka(t)
 	const order = `{"id":9007199254740993,"site":{"city":"Zürich"},"placed_at":"2024-05-01T09:30:00Z","price":19.95}`
 
 	for format, spelling := range map[string]*strings.Replacer{

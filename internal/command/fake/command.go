@@ -19,6 +19,7 @@ const maxRows = 10_000_000
 
 type config struct {
 	listen, kafka string
+	caFile        string
 	settings      fake.Settings
 	seeding       fake.Seeding
 	seed          uint64
@@ -53,6 +54,7 @@ func (c *config) flags() []cli.Flag {
 	return []cli.Flag{
 		&cli.StringFlag{Name: "listen", Destination: &c.listen, Value: "127.0.0.1:8080", Usage: "serve the instance on `ADDR`; port 0 picks a free one, and no host means loopback"},
 		&cli.StringFlag{Name: "kafka", Destination: &c.kafka, Usage: "also serve an in-memory Kafka broker on `ADDR`, such as 127.0.0.1:9092"},
+		&cli.StringFlag{Name: "tls", Destination: &c.caFile, Usage: "serve the instance over HTTPS, and write the CA that clients must trust to `FILE`"},
 		&cli.IntFlag{Name: "rows", Destination: &c.seeding.Rows, Value: 1000, Usage: "number of incidents; change_request and cmdb_ci get a tenth as many, up to 1000"},
 		&cli.Float64Flag{Name: "churn", Destination: &c.churn, Value: 1, Usage: "changes to incidents each second; 0 for none"},
 		&cli.Float64Flag{Name: "prefix-share", Destination: &c.seeding.PrefixShare, Usage: "share of the initial rows whose ids start with one prefix, from 0 to 1"},

@@ -3,16 +3,19 @@ package fake
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
+	"os"
 	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kfake"
 
 	"github.com/snconnect/snconnect/internal/fake"
+	"github.com/snconnect/snconnect/internal/fake/pki"
 )
 
 func (c *config) serve(ctx context.Context, out io.Writer) error {
@@ -21,9 +24,16 @@ func (c *config) serve(ctx context.Context, out io.Writer) error {
 		return err
 	}
 	defer listener.Close()
+	scheme := "http"
+	if c.caFile != "" {
+		scheme = "https"
+		if listener, err = c.withTLS(listener); err != nil {
+			return err
+		}
+	}
 	var report strings.Builder
 	s := c.settings
-	fmt.Fprintf(&report, "SERVICENOW_URL=http://%s\nSERVICENOW_USERNAME=%s\nSERVICENOW_PASSWORD=%s\n", listener.Addr(), s.Username, s.Password)
+	fmt.Fprintf(&report, "SERVICENOW_URL=%s://%s\nSERVICENOW_USERNAME=%s\nSERVICENOW_PASSWORD=%s\n", scheme, listener.Addr(), s.Username, s.Password)
 	if c.kafka != "" {
 		broker, err := startBroker(c.kafka)
 		if err != nil {
@@ -51,6 +61,17 @@ func (c *config) serve(ctx context.Context, out io.Writer) error {
 	case <-ctx.Done():
 		return nil
 	}
+}
+
+// withTLS makes a CA for this run alone, whose key is never stored.
+func (c *config) withTLS(listener net.Listener) (net.Listener, error) {
+	ca := pki.NewCA("snconnect fake")
+	if err := os.WriteFile(c.caFile, ca.CertPEM(), 0o600); err != nil {
+		return nil, fmt.Errorf("--tls: %w", err)
+	}
+	host, _, _ := splitAddress("listen", c.listen) // It is being listened on already.
+	identity := ca.Server(host, "localhost", "127.0.0.1", "::1")
+	return tls.NewListener(listener, &tls.Config{Certificates: []tls.Certificate{identity.TLS()}, MinVersion: tls.VersionTLS12}), nil
 }
 
 func (c *config) newInstance() *fake.Instance {
