@@ -13,10 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-const (
-	copyDependencies = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
-	needsJava        = "this test needs Java 17+ and Maven, to run Apache Kafka"
-)
+const needsJava = "this test needs Java 17+ and Maven, to run Apache Kafka"
 
 //go:embed apache-kafka.pom.xml
 var apachePOM []byte
@@ -27,30 +24,11 @@ func apacheVersion() string {
 
 // apacheJars returns the directory of the broker's jars in the user's cache, having Maven fill it the first time.
 var apacheJars = shared("Apache Kafka's jars", func(t testing.TB) string {
-	cache, err := os.UserCacheDir()
-	if err != nil {
-		cache = os.TempDir()
-	}
-	cache = filepath.Join(cache, "snconnect")
-	jars := filepath.Join(cache, fmt.Sprintf("kafka-%s-%.4x", apacheVersion(), sha256.Sum256(apachePOM)))
-	if _, err := os.Stat(jars); err == nil {
-		return jars
-	}
-	require.NoError(t, os.MkdirAll(cache, 0o750))
-	work, err := os.MkdirTemp(cache, "resolving-")
-	require.NoError(t, err)
-	defer func() { _ = os.RemoveAll(work) }()
-	require.NoError(t, os.WriteFile(filepath.Join(work, "pom.xml"), apachePOM, 0o600))
-	resolved := filepath.Join(work, "jars")
-	maven := exec.Command("mvn", "--batch-mode", "--quiet", copyDependencies, "-DoutputDirectory="+resolved)
-	maven.Dir = work
-	out, err := maven.CombinedOutput()
-	require.NoError(t, err, "%s: resolving its jars with Maven:\n%s", needsJava, out)
-	// The rename keeps a half-filled directory out of the cache. It fails when another test process came first.
-	if err := os.Rename(resolved, jars); !os.IsExist(err) {
-		require.NoError(t, err)
-	}
-	return jars
+	name := fmt.Sprintf("kafka-%s-%.4x", apacheVersion(), sha256.Sum256(apachePOM))
+	return cachedDir(t, name, func(work, dir string) {
+		require.NoError(t, os.WriteFile(filepath.Join(work, "pom.xml"), apachePOM, 0o600))
+		runIn(t, work, "mvn", "--batch-mode", "--quiet", dependencyPlugin+":copy-dependencies", "-DoutputDirectory="+dir)
+	})
 })
 
 // java returns a command that runs a Kafka class, tuned for a quick start and a small heap over peak speed.

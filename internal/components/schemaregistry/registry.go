@@ -2,6 +2,7 @@
 package schemaregistry
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -144,12 +145,13 @@ func explain(err error) error {
 	switch {
 	case status == http.StatusUnauthorized, status == http.StatusForbidden:
 		return fmt.Errorf("HTTP %d; %w", status, errCredentials)
+	case refusal.Method == http.MethodPost && (status == http.StatusConflict || status == http.StatusUnprocessableEntity):
+		// Apicurio gives these no code.
+		return fmt.Errorf("%.1000s; %w", cmp.Or(refusal.Message, http.StatusText(status)), errRefused)
 	case refusal.ErrorCode == 0:
 		return fmt.Errorf("HTTP %d from %s", status, refusal.URL)
 	case refusal.ErrorCode >= 40401 && refusal.ErrorCode <= 40403:
 		return errNotFound
-	case refusal.Method == http.MethodPost && (status == http.StatusConflict || status == http.StatusUnprocessableEntity):
-		return fmt.Errorf("%.1000s; %w", refusal.Message, errRefused)
 	case status == http.StatusUnprocessableEntity:
 		return fmt.Errorf("%w: %.300s", errNotFound, refusal.Message) // a name that no subject may have
 	default:
