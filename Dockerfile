@@ -1,3 +1,4 @@
+# The tag follows the newest patch of Go; `docker build --pull` fetches it.
 FROM --platform=$BUILDPLATFORM golang:1.26 AS build
 WORKDIR /src
 COPY go.mod go.sum ./

@@ -2,6 +2,7 @@
 
 GOLANGCI_LINT_VERSION := v2.15.0
 ACTIONLINT_VERSION    := v1.7.12
+GOVULNCHECK_VERSION   := v1.10.0
 
 BIN           := bin/snconnect
 TOOLS         ?= $(CURDIR)/.cache/tools
@@ -28,7 +29,7 @@ RACE_PACKAGES = $(patsubst %,./internal/%/...,wait servicenow capture apply kafk
 # These two are about volume, and take longer under the race detector than the rest of their package together.
 RACE_SKIP = TestABulkUpdateInsideTheWindow|TestFiftyThousandRowsInOneSecond
 
-.PHONY: build demo test test-race test-integration test-contract soak bench vet lint lint-workflows docs docs-check dist install-rpk clean
+.PHONY: build demo test test-race test-integration test-contract soak bench vet lint lint-workflows vulncheck docs docs-check dist install-rpk clean
 
 build:
 	go build -ldflags '$(LDFLAGS)' -o $(BIN) ./cmd/snconnect
@@ -67,6 +68,10 @@ lint: $(GOLANGCI_LINT)
 
 lint-workflows: $(ACTIONLINT)
 	$(ACTIONLINT) .github/workflows/*.yml
+
+# Needs vuln.go.dev, and judges the installed Go too, so it is a job of the GitHub workflow rather than a step of .ci/run.
+vulncheck:
+	go run golang.org/x/vuln/cmd/govulncheck@$(GOVULNCHECK_VERSION) ./...
 
 docs:
 	go run ./internal/tools/reference

@@ -21,7 +21,8 @@ jobs:
       - uses: actions/checkout@v5
       - uses: actions/setup-go@v6
         with:
-          go-version-file: go.mod
+          go-version: "1.26"
+          check-latest: true # go.mod names the oldest patch that builds, not the safest.
           cache: false
       - run: make dist VERSION="$GITHUB_REF_NAME"
       - run: gh release create "$GITHUB_REF_NAME" dist/* --verify-tag --generate-notes
