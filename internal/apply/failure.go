@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"regexp"
 	"strings"
 
 	"github.com/snconnect/snconnect/internal/servicenow"
@@ -50,11 +51,14 @@ func Refusal(err error) error {
 	return &Rejection{class, failure}
 }
 
-// Classify tells refusals apart by the instance's words, since nearly all of them are a 403.
+// businessRule finds a rule's name, which in any language is given with its id, as in 'Close tasks^0a1b…'.
+var businessRule = regexp.MustCompile(`business rule|\^[0-9a-f]{32}\b`)
+
+// Classify tells refusals apart by what the instance says, since nearly all of them are a 403.
 func Classify(failure *servicenow.Error) Class {
 	words := strings.ToLower(failure.Message + " " + failure.Detail)
 	switch {
-	case strings.Contains(words, "aborted by business rule"):
+	case businessRule.MatchString(words):
 		return ClassBusinessRule
 	case strings.Contains(words, "data policy"):
 		return ClassDataPolicy

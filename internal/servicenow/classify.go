@@ -2,24 +2,32 @@ package servicenow
 
 import (
 	"bytes"
+	"context"
 	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"net"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
 )
 
-const maxQuotedText = 500
+const (
+	maxQuotedText = 500
+
+	unknownTable       = "the table does not exist"
+	unknownTableRemedy = "use its name from System Definition > Tables, not its label"
+)
 
 type errorEnvelope struct {
 	Error struct {
 		Message string `json:"message"`
 		Detail  string `json:"detail"`
 	} `json:"error"`
+	Status string `json:"status"`
 }
 
 // Classify returns the failure that an answer stands for, or nil for a 200, 201 or 204 that is not a web page.
@@ -42,6 +50,9 @@ func classifyStatus(resp *Response) *Error {
 	e := &Error{Status: resp.Status, Sent: true, Message: envelope.Error.Message, Detail: envelope.Error.Detail}
 	says := func(phrase string) bool { return strings.Contains(strings.ToLower(e.Message+" "+e.Detail), phrase) }
 
+	// Gateways have envelopes of their own, but none with this member.
+	fromInstance := envelope.Status == "failure"
+
 	switch status := resp.Status; {
 	case succeeded && bytes.Contains(resp.Body, []byte("hibernating")):
 		e.Kind, e.what, e.remedy = KindNotRun, "the instance is hibernating", "wake it in the developer portal"
@@ -59,34 +70,79 @@ func classifyStatus(resp *Response) *Error {
 		e.Kind, e.Sent, e.what = KindThrottled, false, "the instance is throttling this user"
 		e.remedy = "raise its rate limit rule, or lower max_concurrent_requests and poll less often"
 		e.RetryAt = retryAt(resp.Header)
-	case isCancellation(e.Message):
+	case isCancellation(e.Message), status == http.StatusInternalServerError && fromInstance && resp.took() >= shortestQuota:
 		e.Kind, e.what = KindTooBig, "the instance cancelled the transaction"
 	case status >= 500 || status == http.StatusRequestTimeout || status == http.StatusTooEarly:
 		e.Kind, e.what, e.RetryAt = KindServer, "the instance failed", retryAt(resp.Header)
 	case status == http.StatusProxyAuthRequired:
 		e.Kind, e.Sent, e.what, e.remedy = KindNetwork, false, "the proxy refused the login", "check the user and password in proxy_url"
 	case status == http.StatusBadRequest && says("invalid table"):
-		e.Kind, e.what, e.remedy = KindUnknownTable, "the table does not exist", "use its name from System Definition > Tables, not its label"
+		e.Kind, e.what, e.remedy = KindUnknownTable, unknownTable, unknownTableRemedy
+	case status == http.StatusForbidden && says("unscoped api"):
+		e.Kind, e.what = KindTableDenied, "the OAuth client is restricted to scopes that leave out this API"
+		e.remedy = "give the client the useraccount scope (and name it in auth.scope), or make it broadly scoped"
+	case status == http.StatusForbidden && says("api level acl"):
+		e.Kind, e.what = KindTableDenied, "an ACL on the REST API itself refuses the user"
+		e.remedy = "grant it the role snc_platform_rest_api_access"
 	case status == http.StatusForbidden && (says("unauthorized to access") || says("user not authorized")):
 		e.Kind, e.what = KindTableDenied, "the user may not access the table"
 		e.remedy = `grant it a role that the table's ACLs accept, and tick the table's "Allow access to this table via web services"`
 	case status == http.StatusForbidden && says("insufficient rights to query"):
 		e.Kind, e.what = KindQueryDenied, "the user may not query by a field that the request names"
 		e.remedy = "grant it read, query_match and query_range on the id, cursor and filter fields"
-	case status == http.StatusNotFound && says("no record found"):
+	case status == http.StatusNotFound && (fromInstance || says("no record found")):
 		e.Kind, e.what = KindNotFound, "the record does not exist, or the user may not read it"
 	case status == http.StatusRequestURITooLong:
 		e.Kind, e.what, e.remedy = KindRefused, "the request's URL is too long", "shorten query or fields"
-	case status == http.StatusNotFound && e.Message == "":
-		e.Kind, e.what, e.remedy = KindNotRun, "there is no ServiceNow REST API at this address", "check url"
+	case status == http.StatusNotFound:
+		e.Kind, e.what = KindNotRun, "there is no ServiceNow REST API at this address"
+		e.remedy = "check url; a gateway's prefix goes in base_path, since a path in url is not used"
 	default:
 		e.Kind, e.what = KindRefused, "the instance refused the request"
 	}
 	return e
 }
 
-func isCancellation(message string) bool {
-	return strings.Contains(strings.ToLower(message), "transaction cancelled")
+// shortestQuota is the least time after which an instance cancels a transaction by default, which is the Batch API's.
+const shortestQuota = 30 * time.Second
+
+// took is zero for an item of a batch.
+func (r *Response) took() time.Duration { return r.answeredAt.Sub(r.sentAt) }
+
+var cancellationWords = regexp.MustCompile(`(?i)transaction ?(was |has been )?cancel|maximum execution time`)
+
+// isCancellation is a hint: a cancellation in other words is known by its shape, or by how long it took.
+func isCancellation(message string) bool { return cancellationWords.MatchString(message) }
+
+var failureMember = regexp.MustCompile(`"status"\s*:\s*"failure"\s*}\s*$`)
+
+// endsInFailure reports whether the instance broke off an answer to append its error.
+func endsInFailure(tail []byte) bool {
+	return failureMember.Match(tail) || isCancellation(string(tail))
+}
+
+// judgeByOneRow tells a cancellation in unknown words from an outage: an instance that reports an error of its own for a
+// page, yet serves the first row of it, was asked for too much.
+func (c *Client) judgeByOneRow(ctx context.Context, req ListRequest, err error) {
+	failure, ok := errors.AsType[*Error](err)
+	if !ok || failure.Message == "" || req.Limit <= 1 || !failure.RetryAt.IsZero() ||
+		(failure.Kind != KindServer && failure.Kind != KindMalformed) {
+		return
+	}
+	req.Limit = 1
+	if _, err := c.ListOnce(ctx, req); err == nil {
+		failure.Kind, failure.what = KindTooBig, "the instance fails on a whole page, yet serves one row"
+	}
+}
+
+// judgeListFailure tells more from a failure by knowing that it answered a list of the given table.
+func judgeListFailure(err error, table string) error {
+	failure, ok := errors.AsType[*Error](err)
+	if ok && failure.Kind == KindRefused && failure.Status == http.StatusBadRequest && failure.Detail == "" &&
+		strings.HasSuffix(failure.Message, " "+table) {
+		failure.Kind, failure.what, failure.remedy = KindUnknownTable, unknownTable, unknownTableRemedy
+	}
+	return err
 }
 
 func isWebPage(resp *Response) bool {
@@ -133,7 +189,7 @@ func classifyTransport(err error, sent bool) *Error {
 
 // quote makes the instance's words fit to log: one bounded line, without any secret that it echoed.
 func (c *Client) quote(text string) string {
-	for _, secret := range c.credentials.secrets() {
+	for _, secret := range append(c.credentials.secrets(), headerSecrets(c.conf.Headers)...) {
 		if secret != "" {
 			text = strings.ReplaceAll(text, secret, "[secret]")
 		}

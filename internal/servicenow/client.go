@@ -22,8 +22,11 @@ const (
 
 // Config describes a connection. Zero values take the defaults.
 type Config struct {
+	// URL has a path only behind a gateway; see ParseBasePath.
 	URL  *url.URL
 	Auth Auth
+	// Headers go with every request, token requests included. Their values are secrets.
+	Headers map[string]string
 	// MaxConcurrent bounds requests to the instance. Among clients that share a Registry the smallest value holds.
 	MaxConcurrent int
 	// Timeout covers one request from its sending to the last byte of its answer.
@@ -78,11 +81,17 @@ func New(conf Config) (*Client, error) {
 	if c.transport == nil {
 		c.transport = newTransport(conf)
 	}
-	var err error
+	header, err := checkHeaders(conf.Headers, conf.Auth.Type)
+	if err != nil {
+		return nil, err
+	}
+	if len(header) > 0 {
+		c.transport = headerTransport{next: c.transport, header: header}
+	}
 	if c.credentials, err = newCredentials(conf, c.transport); err != nil {
 		return nil, err
 	}
-	c.limiter, c.guard = conf.Registry.join(conf.URL.Host, conf.Auth.identity())
+	c.limiter, c.guard = conf.Registry.join(c.Host(), conf.Auth.identity())
 	c.leave = sync.OnceFunc(c.limiter.limitTo(conf.MaxConcurrent))
 	return c, nil
 }
@@ -114,8 +123,8 @@ func newTransport(conf Config) *http.Transport {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.TLSClientConfig = conf.TLS
 	transport.MaxIdleConnsPerHost = conf.MaxConcurrent
-	transport.IdleConnTimeout = 30 * time.Second
-	transport.DisableCompression = true // readBody decompresses, under the size cap.
+	transport.IdleConnTimeout = 15 * time.Second // The instance closes at 20 s, and a write must not race that.
+	transport.DisableCompression = true          // readBody decompresses, under the size cap.
 	transport.ReadBufferSize = 64 << 10
 	// One dead HTTP/2 connection would stall every request and leave every write in flight in doubt.
 	transport.ForceAttemptHTTP2 = false
@@ -130,13 +139,12 @@ func newTransport(conf Config) *http.Transport {
 // Close gives up the client's say in the shared limit, and its idle connections.
 func (c *Client) Close() {
 	c.leave()
-	if transport, ok := c.transport.(*http.Transport); ok {
-		transport.CloseIdleConnections()
-	}
+	closeIdleConnections(c.transport)
 }
 
-// Host identifies the instance: its lower-case host, with the port unless that is the default.
-func (c *Client) Host() string { return c.conf.URL.Host }
+// Host identifies the instance: its lower-case host, with the port unless that is the default, and with the base
+// path, since one gateway may stand before several instances.
+func (c *Client) Host() string { return c.conf.URL.Host + c.conf.URL.Path }
 
 // MaxConcurrent is the configured bound on requests in flight.
 func (c *Client) MaxConcurrent() int { return c.conf.MaxConcurrent }

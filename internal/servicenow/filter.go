@@ -20,12 +20,19 @@ type Filter struct {
 
 var (
 	// Field names are lower case and operators are not, which is the only thing that separates them.
-	termPattern = regexp.MustCompile(`(?s)^([a-z0-9_]+(?:\.[a-z0-9_]+)*)(.*)$`)
-	operators   = []string{
+	// GOTO marks a term typed into a list's search box, and -> leads to an attribute inside a dynamic attribute store.
+	termPattern = regexp.MustCompile(`(?s)^(?:GOTO)?([a-z0-9_]+(?:\.[a-z0-9_]+)*)(?:->\w+?)*([^a-z0-9_.-].*)$`)
+	textSearch  = regexp.MustCompile(`^(?:GOTO)?(?:123TEXTQUERY321|123TEXTINDEXGROUP321|IR_(?:AND|OR|AND_OR)_QUERY)=`)
+	// A related list condition holds a query of its own, on another table.
+	relatedStart = regexp.MustCompile(`^(?:OR|NQ)?(?:RL|SUB)QUERY`)
+	relatedEnd   = regexp.MustCompile(`^END(?:RL|SUB)QUERY$`)
+	// Each stands for the longer ones that it begins too, as IN does for INSTANCEOF and IN_HIERARCHY.
+	operators = []string{
 		"=", "!=", "<", ">", "IN", "NOT IN", "LIKE", "NOT LIKE", "NOTLIKE", "CONTAINS", "DOES NOT CONTAIN", "DOESNOTCONTAIN",
 		"STARTSWITH", "ENDSWITH", "ISEMPTY", "ISNOTEMPTY", "EMPTYSTRING", "ANYTHING", "BETWEEN", "SAMEAS", "NSAMEAS",
 		"ON", "NOTON", "DATEPART", "RELATIVE", "MORETHAN", "LESSTHAN", "DYNAMIC", "GT_FIELD", "LT_FIELD",
-		"GT_OR_EQUALS_FIELD", "LT_OR_EQUALS_FIELD", "MATCH_PAT", "MATCH_RGX",
+		"GT_OR_EQUALS_FIELD", "LT_OR_EQUALS_FIELD", "MATCH_PAT", "MATCH_RGX", "EMPTY", "NOTEMPTY", "EXCLUDING", "DOESNOTHAVE",
+		"HASVARIABLE", "HASITEMVARIABLE", "HASQUESTION", "HASLABEL",
 	}
 )
 
@@ -42,13 +49,19 @@ func ParseFilter(text string) (Filter, error) {
 	if text == "" || text == "EQ" {
 		return Filter{}, nil
 	}
+	if err := checkNotURLEncoded(text); err != nil {
+		return Filter{}, err
+	}
+	blocks, err := splitBlocks(text)
+	if err != nil {
+		return Filter{}, err
+	}
 	var filter Filter
-	for block := range strings.SplitSeq(text, "^NQ") {
-		block = strings.TrimSuffix(block, "^EQ")
-		if err := filter.checkBlock(block); err != nil {
+	for _, terms := range blocks {
+		if err := filter.checkBlock(terms); err != nil {
 			return Filter{}, err
 		}
-		filter.blocks = append(filter.blocks, block)
+		filter.blocks = append(filter.blocks, strings.TrimSuffix(strings.Join(terms, "^"), "^EQ"))
 	}
 	if strings.Contains("^"+text, "^EQ^") {
 		return Filter{}, errors.New("the query goes on after ^EQ, and the instance ignores that part: remove the ^EQ or what follows it")
@@ -56,52 +69,66 @@ func ParseFilter(text string) (Filter, error) {
 	return filter, nil
 }
 
-func (f *Filter) checkBlock(block string) error {
-	if block == "" || block == "EQ" {
-		return errors.New("the query has an empty ^NQ part, which would select every row: remove it")
-	}
-	related := false // inside a related list condition, whose fields belong to another table
-	for i, term := range strings.Split(block, "^") {
+// splitBlocks returns the terms of each part between ^NQ. A related list condition is one term, whatever it holds.
+func splitBlocks(text string) ([][]string, error) {
+	blocks := [][]string{nil}
+	depth := 0
+	for i, part := range strings.Split(text, "^") {
+		last := &blocks[len(blocks)-1]
 		switch {
-		case term == "":
-			return errors.New("the query contains ^^; a caret cannot be escaped reliably, so match the value some other way")
-		case strings.HasPrefix(term, "ORDERBY"), strings.HasPrefix(term, "GROUPBY"):
-			return fmt.Errorf("the query contains %s, which would override the order that paging depends on: remove it", term)
-		case strings.HasPrefix(term, "RLQUERY"):
-			related = true
-		case term == "ENDRLQUERY":
-			related = false
-		case related, term == "EQ":
-		case i == 0 && strings.HasPrefix(term, "OR"):
-			return fmt.Errorf("the query term %q has nothing before its OR: remove the OR", term)
+		case part == "":
+			return nil, errors.New("the query contains ^^; a caret cannot be escaped reliably, so match the value some other way")
+		case strings.HasPrefix(part, "ORDERBY"), strings.HasPrefix(part, "GROUPBY"):
+			return nil, fmt.Errorf("the query contains %s, which would override the order that paging depends on: remove it", part)
+		case depth > 0:
+			(*last)[len(*last)-1] += "^" + part
+		case i > 0 && strings.HasPrefix(part, "NQ"):
+			blocks = append(blocks, []string{strings.TrimPrefix(part, "NQ")})
 		default:
-			if err := f.checkTerm(strings.TrimPrefix(term, "OR")); err != nil {
-				return err
-			}
+			*last = append(*last, part)
+		}
+		if relatedStart.MatchString(part) {
+			depth++
+		} else if relatedEnd.MatchString(part) && depth > 0 {
+			depth--
 		}
 	}
-	if related {
-		return errors.New("the query has RLQUERY without ENDRLQUERY: copy it again whole")
+	if depth > 0 {
+		return nil, errors.New("the query has RLQUERY without ENDRLQUERY: copy it again whole")
+	}
+	return blocks, nil
+}
+
+func (f *Filter) checkBlock(terms []string) error {
+	if terms[0] == "" || (len(terms) == 1 && terms[0] == "EQ") {
+		return errors.New("the query has an empty ^NQ part, which would select every row: remove it")
+	}
+	if strings.HasPrefix(terms[0], "OR") {
+		return fmt.Errorf("the query term %q has nothing before its OR: remove the OR", terms[0])
+	}
+	for _, term := range terms {
+		field, valid := fieldOf(strings.TrimPrefix(term, "OR"))
+		if !valid {
+			return fmt.Errorf("the query term %q is not valid, and the instance would silently ignore it: "+
+				"write a lower-case field name, an operator such as =, !=, IN or LIKE, and a value, with no spaces between", term)
+		}
+		if field != "" && !slices.Contains(f.fields, field) {
+			f.fields = append(f.fields, field)
+		}
 	}
 	return nil
 }
 
-func (f *Filter) checkTerm(term string) error {
-	if strings.HasPrefix(term, "123TEXTQUERY321=") {
-		return nil
+// fieldOf returns the field that a term is about, which is empty for a text search or a related list condition.
+func fieldOf(term string) (field string, valid bool) {
+	if term == "EQ" || textSearch.MatchString(term) || relatedStart.MatchString(term) {
+		return "", true
 	}
 	parts := termPattern.FindStringSubmatch(term)
-	if parts == nil || !slices.ContainsFunc(operators, func(op string) bool { return strings.HasPrefix(parts[2], op) }) {
-		hint := "write a lower-case field name, an operator such as =, !=, IN or LIKE, and a value, with no spaces between"
-		if strings.Contains(strings.ToUpper(term), "%3D") {
-			hint = `it looks URL-encoded, so use "Copy query" on the list's breadcrumb rather than the address bar`
-		}
-		return fmt.Errorf("the query term %q is not valid, and the instance would silently ignore it: %s", term, hint)
+	if parts == nil {
+		return "", false
 	}
-	if !slices.Contains(f.fields, parts[1]) {
-		f.fields = append(f.fields, parts[1])
-	}
-	return nil
+	return parts[1], slices.ContainsFunc(operators, func(op string) bool { return strings.HasPrefix(parts[2], op) })
 }
 
 // IsZero reports whether the filter selects every row.
@@ -136,7 +163,7 @@ func (f Filter) Query(terms []string, orderBy ...string) string {
 func (f Filter) Canonical() string {
 	blocks := slices.Clone(f.blocks)
 	for i, block := range blocks {
-		if strings.Contains(block, "RLQUERY") {
+		if strings.Contains(block, "RLQUERY") || strings.Contains(block, "SUBQUERY") {
 			continue
 		}
 		var groups []string

@@ -87,3 +87,30 @@ func FuzzFilterWithACursorSelectsTheSameRowsPastIt(f *testing.F) {
 		require.Equal(t, strings.Join(past, ","), strings.Join(selects(filter.Query([]string{"sys_id>=116"}, "sys_id")), ","))
 	})
 }
+
+func TestWhatCopyQueryGivesIsSentAsItIs(t *testing.T) {
+	for text, field := range map[string]string{
+		"sys_tags.0a1bEXCLUDING0a1b": "sys_tags.0a1b", "sys_tags.0a1bDOESNOTHAVE0a1b": "sys_tags.0a1b", "GOTOaLIKEdisk": "a",
+		"a=1^ORGOTOa>=2": "a", "GOTO123TEXTQUERY321=disk^a=1": "a", "123TEXTINDEXGROUP321=portal^a=1": "a", "aIN_HIERARCHYx": "a",
+		"aINSTANCEOFtask": "a", "aRELATIVEGT@hour@ago@1": "a", "aNOTEMPTY": "a", "a->group->size=1": "a", "ref_incident.a=1": "ref_incident.a",
+		"a=1^RLQUERYx.y,>=1^b=1^NQc=2^ENDRLQUERY": "a", "a=1^ORRLQUERYx.y,=0^b=1^ENDRLQUERY": "a",
+		"aLIKE100%": "a", "aLIKE%disk%": "a", "a=50% off, 20%de": "a", "aLIKEmy%20file": "a", "aLIKE2%5E8": "a", "aIN5%,10%2C": "a",
+		"a=https://acme.example/list.do?q=b%3D1%5Ec%3D2": "a",
+	} {
+		filter := mustParseFilter(t, text)
+		assert.Equal(t, text+"^t>1", filter.Query([]string{"t>1"}))
+		assert.Equal(t, []string{field}, filter.Fields(), text)
+	}
+}
+
+func TestURLEncodedQueryIsRefusedWithItsDecodedForm(t *testing.T) {
+	for text, decoded := range map[string]string{
+		"numberISNOTEMPTY%5Eactive%3Dtrue": "numberISNOTEMPTY^active=true", "a=1%5eORb=2": "a=1^ORb=2", "a%253D1%255Eb%253D2": "a=1^b=2",
+		"aLIKEx%5EEQ": "aLIKEx^EQ", "aLIKEx%5EORDERBYb": "aLIKEx^ORDERBYb", "aIN1%2C2": "aIN1,2", "aNOT%20IN1": "aNOT IN1", "a<%3D2": "a<=2",
+		"aONToday%40x%40y": "aONToday@x@y", "a=javascript%3Ags.getUserID()": "a=javascript:gs.getUserID()", "b=1^a!%3D1": "b=1^a!=1",
+		"a>2024-01-02%2003:00:00": "a>2024-01-02 03:00:00", "aISEMPTY%5E": "aISEMPTY^",
+	} {
+		_, err := ParseFilter(text)
+		assert.ErrorContains(t, err, `URL-encoded, and the instance would misread it: write "`+decoded+`"`, text)
+	}
+}

@@ -52,6 +52,7 @@ func (c *Client) List(ctx context.Context, req ListRequest) (page Page, err erro
 func (c *Client) ListShrinking(ctx context.Context, req *ListRequest, smaller func(failure error) bool) (Page, error) {
 	for {
 		page, err := c.ListOnce(ctx, *req)
+		c.judgeByOneRow(ctx, *req, err)
 		if tooMuch := KindOf(err) == KindTooBig || errors.Is(err, ErrTimeout); !tooMuch || !smaller(err) {
 			return page, err
 		}
@@ -75,7 +76,7 @@ func (c *Client) ListOnce(ctx context.Context, req ListRequest) (Page, error) {
 	}
 	resp, err := c.Send(ctx, Request{Method: http.MethodGet, Path: TablePath(req.Table), Query: req.values()})
 	if err != nil {
-		return Page{}, err
+		return Page{}, judgeListFailure(err, req.Table)
 	}
 	if resp.Status != http.StatusOK {
 		return Page{}, Malformed("a list came with status " + strconv.Itoa(resp.Status))

@@ -219,7 +219,7 @@ func classifyTokenError(err error) *Error {
 	}
 	failure := classifyStatus(&Response{Status: status, Header: refused.Response.Header})
 	if failure == nil || !failure.Transient() {
-		failure = &Error{Kind: KindNotRun, Status: status, what: "no token came back", remedy: "check auth.token_url"}
+		failure = &Error{Kind: KindNotRun, Status: status, what: "no token came back", remedy: "check auth.token_url, and base_path behind a gateway"}
 	}
 	failure.Sent, failure.what = false, "asking for an OAuth token: "+failure.what
 	return failure

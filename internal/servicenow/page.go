@@ -38,7 +38,7 @@ func parsePage(body []byte, keys []string) ([]Row, *Error) {
 	p := pageParser{body: body, keys: keys, dec: NewDecoder(body)}
 	err := p.parse()
 	switch {
-	case isCancellation(p.complaint):
+	case isCancellation(p.complaint), p.complaint != "" && (p.stray || len(p.rows) > 0):
 		return nil, &Error{Kind: KindTooBig, Status: http.StatusOK, Sent: true, Message: p.complaint, what: "the instance cancelled the transaction"}
 	case p.complaint != "":
 		failure := Malformed("it reports an error")
@@ -47,7 +47,7 @@ func parsePage(body []byte, keys []string) ([]Row, *Error) {
 	case errors.Is(err, io.ErrUnexpectedEOF), err == nil && p.stray:
 		// This is how a cancellation looks when it comes with no message.
 		return nil, &Error{Kind: KindTooBig, Sent: true, what: "the instance's answer breaks off"}
-	case err != nil && isCancellation(string(body[max(0, len(body)-cancellationTail):])):
+	case err != nil && endsInFailure(body[max(0, len(body)-cancellationTail):]):
 		return nil, &Error{Kind: KindTooBig, Sent: true, what: "the instance cancelled the transaction in the middle of its answer"}
 	case errors.Is(err, io.EOF):
 		return nil, Malformed("it is empty")

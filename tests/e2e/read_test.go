@@ -173,7 +173,7 @@ func TestReadExitsNonZeroAndNamesTheCause(t *testing.T) {
 			}
 			p := r.start(tables)
 			assert.NotZero(t, p.Wait())
-			_, logged, _ := strings.Cut(p.Output(), "pipeline.yaml") // Its path holds the name of the test.
+			logged := regexp.MustCompile(`\S*pipeline\.yaml`).ReplaceAllString(p.Output(), "") // Its path holds the name of the test.
 			assert.Equal(t, 1, strings.Count(logged, cause), logged)
 			assert.Empty(t, r.messages())
 			assert.LessOrEqual(t, r.in.Stats().FailedLogins, 2)

@@ -87,6 +87,12 @@ func TestCloneRunsTheDemoAndInstallsAsAnRpkPlugin(t *testing.T) {
 
 	plugin := harness.Command{Program: filepath.Join(plugins, ".rpk.ac-snconnect"), Args: []string{"--help-autocomplete"}}
 	assert.Contains(t, harness.MustRun(t, plugin), `"path":"snconnect_run"`)
+
+	// Go records the tag as it does for `go install …@v1.99.0`.
+	packagingBuild(t, clone, "git", "-c", "tag.gpgSign=false", "tag", "v1.99.0")
+	unstamped := filepath.Join(plugins, "unstamped")
+	packagingBuild(t, clone, "go", "build", "-buildvcs=true", "-ldflags=-s -w", "-o", unstamped, "./cmd/snconnect")
+	assert.Contains(t, harness.MustRun(t, harness.Command{Program: unstamped, Args: []string{"--version"}}), "Version: v1.99.0\n")
 }
 
 func TestAnotherModuleGainsOnlyTheServiceNowComponents(t *testing.T) {
@@ -105,6 +111,7 @@ func TestAnotherModuleGainsOnlyTheServiceNowComponents(t *testing.T) {
 		func(name string) bool { return slices.Contains(engine, name) })
 	assert.ElementsMatch(t, []string{
 		"inputs/servicenow_table", "inputs/servicenow_hermes", "outputs/servicenow_table", "outputs/servicenow_hermes",
+		"bloblang-methods/servicenow_query_problems",
 	}, gained)
 
 	env := harness.StartFakeCommand(t, "--rows", "250", "--churn", "0")

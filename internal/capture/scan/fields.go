@@ -103,7 +103,7 @@ func checkFields(ctx context.Context, src *Source, rows []servicenow.Row, maxAge
 		}
 		startFilled, startSeen := filled[start]
 		// A dot-walk through an empty reference may be left out even when it is right.
-		provenMissing := len(rows) > 0 && (!isDotWalk || !startSeen || startFilled)
+		provenMissing := len(rows) > 0 && !catalog.HasCast(field) && (!isDotWalk || !startSeen || startFilled)
 		inQuery := slices.Contains(table.Filter.Fields(), field)
 		switch {
 		case presence == catalog.Missing && inQuery:

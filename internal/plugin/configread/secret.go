@@ -46,6 +46,16 @@ func (r *Reader) Secret(path ...string) string {
 	return secret
 }
 
+// SecretMap reads a map whose values are secrets. Errors never contain one.
+func (r *Reader) SecretMap(path ...string) map[string]string {
+	quiet := New(r.conf)
+	secrets := Field(quiet, (*service.ParsedConfig).FieldStringMap, path...)
+	if quiet.Err() != nil {
+		r.Check(errors.New("each value must be text; put it in single quotes"), path...)
+	}
+	return secrets
+}
+
 // secretText drops Benthos' error, which may quote the value.
 func (r *Reader) secretText(object []string, name string) string {
 	quiet := New(r.conf.Namespace(object...))

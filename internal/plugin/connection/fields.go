@@ -19,6 +19,13 @@ func Fields() []*service.ConfigField {
 		service.NewStringField("url").
 			Description("The instance: its name, its address, or any URL of it pasted from a browser.").
 			Examples("acme", "https://acme.service-now.com"),
+		service.NewStringField("base_path").Default("").Advanced().
+			Description("A gateway's prefix, which goes before `/api` and `/oauth_token.do`. A path in `url` is not used.").
+			Example("/itsm/prod"),
+		service.NewStringMapField("headers").Default(map[string]any{}).Secret().Advanced().
+			Description("Headers for every request, token requests included, such as a gateway's key. The values are treated as " +
+				"secrets. A header with an empty value is not sent.").
+			Example(map[string]any{"X-Gateway-Key": "${GATEWAY_KEY}"}),
 		service.NewObjectField("auth", authFields()...).Description("How to log in."),
 		service.NewIntField("max_concurrent_requests").Default(servicenow.DefaultMaxConcurrent).
 			Description("Requests in flight to this instance, shared by every component in the process; where they differ the " +

@@ -25,10 +25,10 @@ func NewClient(conf *service.ParsedConfig, res *service.Resources) (*servicenow.
 	if err != nil {
 		return nil, err
 	}
-	for _, warning := range warningsAbout(config.URL, stores) {
+	for _, warning := range warningsAbout(conf, config.URL, stores) {
 		res.Logger().Warn(warning)
 	}
-	config.Observer = newMetrics(res.Metrics(), config.URL.Host, stores.Expiry())
+	config.Observer = newMetrics(res.Metrics(), config.URL.Host+config.URL.Path, stores.Expiry())
 	return servicenow.New(config)
 }
 
@@ -38,10 +38,13 @@ func Parse(conf *service.ParsedConfig) (config servicenow.Config, warnings []str
 	if err != nil {
 		return config, nil, err
 	}
-	return config, warningsAbout(config.URL, stores), nil
+	return config, warningsAbout(conf, config.URL, stores), nil
 }
 
-func warningsAbout(address *url.URL, stores keystore.Stores) (warnings []string) {
+func warningsAbout(conf *service.ParsedConfig, address *url.URL, stores keystore.Stores) (warnings []string) {
+	if prefix := servicenow.BasePathIn(configread.New(conf).String("url")); prefix != "" && address.Path == "" {
+		warnings = append(warnings, "the path in url is not used; if it is a gateway's prefix, set base_path: "+prefix)
+	}
 	if address.Scheme == "http" && !isLoopback(address.Hostname()) {
 		warnings = append(warnings, "url is plain http, so credentials and rows cross the network unencrypted; use https")
 	}
@@ -56,6 +59,7 @@ func parse(conf *service.ParsedConfig) (config servicenow.Config, stores keystor
 	address, proxy := read.String("url"), read.String("proxy_url")
 	config = servicenow.Config{
 		Registry:         &shared,
+		Headers:          read.SecretMap("headers"),
 		MaxConcurrent:    read.IntAtLeast(1, "max_concurrent_requests"),
 		Timeout:          read.PositiveDuration("timeout"),
 		MaxResponseBytes: read.Bytes("max_response_bytes"),
@@ -80,7 +84,7 @@ func parse(conf *service.ParsedConfig) (config servicenow.Config, stores keystor
 			Reload: func() (servicenow.Secrets, error) { return readSecrets(conf) },
 		},
 	}
-	config.URL, err = servicenow.ParseURL(address)
+	config.URL, err = parseAddress(address, read.String("base_path"))
 	read.Check(err)
 	config.Proxy, err = parseProxy(proxy)
 	read.Check(err)
@@ -92,6 +96,15 @@ func parse(conf *service.ParsedConfig) (config servicenow.Config, stores keystor
 		config.TLS = stores.TLSConfig()
 	}
 	return config, stores, read.Err()
+}
+
+func parseAddress(text, basePath string) (*url.URL, error) {
+	address, err := servicenow.ParseURL(text)
+	if err != nil {
+		return nil, err
+	}
+	address.Path, err = servicenow.ParseBasePath(basePath)
+	return address, err
 }
 
 func readSecrets(conf *service.ParsedConfig) (servicenow.Secrets, error) {

@@ -7,6 +7,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -103,12 +104,17 @@ func TestMSKSignsWithTheAssumedRoleAndConfiguredRegion(t *testing.T) {
 	t.Setenv("AWS_EC2_METADATA_DISABLED", "true")
 	t.Setenv("AWS_CONFIG_FILE", os.DevNull)
 	t.Setenv("AWS_SHARED_CREDENTIALS_FILE", os.DevNull)
+	var issued atomic.Int32
 	sts := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		expiry := "2099-01-01T00:00:00Z"
+		if issued.Add(1) == 1 {
+			expiry = time.Now().Add(3 * time.Minute).UTC().Format(time.RFC3339)
+		}
 		assert.Equal(t, "arn:aws:iam::123456789012:role/msk", r.FormValue("RoleArn"))
 		assert.Equal(t, "outside", r.FormValue("ExternalId"))
 		assert.Contains(t, r.Header.Get("Authorization"), "Credential=BASE/")
 		_, _ = fmt.Fprint(w, `<AssumeRoleResponse><AssumeRoleResult><Credentials><AccessKeyId>ASSUMED</AccessKeyId>
-<SecretAccessKey>s</SecretAccessKey><SessionToken>session</SessionToken><Expiration>2099-01-01T00:00:00Z</Expiration>
+<SecretAccessKey>s</SecretAccessKey><SessionToken>session</SessionToken><Expiration>`+expiry+`</Expiration>
 </Credentials></AssumeRoleResult></AssumeRoleResponse>`)
 	}))
 	defer sts.Close()
@@ -122,8 +128,12 @@ sasl:
       endpoint: %s
       credentials: {id: BASE, secret: s, role: "arn:aws:iam::123456789012:role/msk", role_external_id: outside}`, sts.URL)))
 	require.NoError(t, err)
-	_, payload, err := mechanisms[0].Authenticate(t.Context(), "127.0.0.1:9098")
-	require.NoError(t, err)
+	var payload []byte
+	for range 3 {
+		_, payload, err = mechanisms[0].Authenticate(t.Context(), "127.0.0.1:9098")
+		require.NoError(t, err)
+	}
+	assert.EqualValues(t, 2, issued.Load(), "credentials with minutes left are renewed, and fresh ones kept")
 	fields := decodePayload(t, payload)
 	assert.Regexp(t, `^ASSUMED/\d{8}/us-east-2/kafka-cluster/aws4_request$`, fields["x-amz-credential"])
 	assert.Equal(t, "session", fields["x-amz-security-token"])

@@ -54,6 +54,7 @@ func mskIAMMechanism(conf *service.ParsedConfig) (sasl.Mechanism, error) {
 	endpoint := read.String("endpoint")
 	options := []func(*config.LoadOptions) error{
 		config.WithRegion(read.String("region")), config.WithSharedConfigProfile(credential("profile")),
+		config.WithCredentialsCacheOptions(renewEarly),
 	}
 	switch {
 	case (id == "") != (secret == ""):
@@ -85,8 +86,12 @@ func mskIAMMechanism(conf *service.ParsedConfig) (sasl.Mechanism, error) {
 			o.ExternalID = &externalID
 		}
 	})
-	return mskIAM{aws.NewCredentialsCache(assumed), loaded.Region}, nil
+	return mskIAM{aws.NewCredentialsCache(assumed, renewEarly), loaded.Region}, nil
 }
+
+// renewEarly keeps a login from being signed with credentials about to expire: MSK ends the session when they do, and
+// refuses one that would be too short.
+func renewEarly(options *aws.CredentialsCacheOptions) { options.ExpiryWindow = 5 * time.Minute }
 
 // mskIAM signs with the AWS SDK. franz-go's own mechanism cannot be given a region, so it fails for brokers behind a
 // custom host name.

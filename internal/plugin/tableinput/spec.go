@@ -116,7 +116,7 @@ func tableFields() []*service.ConfigField {
 	return []*service.ConfigField{
 		service.NewStringField("name").Description("The table or view. Rows of its subclasses are included.").Example("incident"),
 		service.NewStringField("alias").Default("").Description("Tells apart two entries for one table; when empty, the name."),
-		service.NewStringField("query").Default("").Example("active=true^priority<=2").
+		connection.QueryField("query").Default("").Example("active=true^priority<=2").
 			Description(code(`An encoded query of up to 4000 bytes, as "Copy query" on a list's breadcrumb gives it, without ~ORDERBY~.`)),
 		service.NewStringListField("fields").Default([]string{}).Example([]string{"number", "state", "caller_id.name"}).
 			Description(code("The fields to fetch; when empty, all. The id, the cursor and ~sys_mod_count~ are always added. " +

@@ -94,7 +94,7 @@ func addressFields() []*service.ConfigField {
 		service.NewStringListField("correlation_fields").Default([]any{}).
 			Description("The columns of a business key that has several, instead of `correlation_field`. A message needs a value for each.").
 			Example([]string{"name", "serial_number"}),
-		service.NewStringField("correlation_query").Default("").
+		connection.QueryField("correlation_query").Default("").
 			Description("An encoded query that narrows the look-up by business key. It is the same for every message, and a new record must match it.").
 			Example("active=true"),
 		service.NewBoolField("query_no_domain").Default(false).Advanced().
