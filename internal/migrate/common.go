@@ -11,6 +11,7 @@ var droppedKeys = []struct {
 		"kafka.auth.mode", "kafka.api.key", "kafka.api.secret", "kafka.service.account.id", "kafka.endpoint", "kafka.region",
 		"kafka.dedicated", "kafka.user.id", "kafka.max.partition.validation.disable", "cloud.environment", "cloud.provider",
 		"sr.service.account.id", "auto.restart.on.user.error", "confluent.connector.type", "confluent.custom.*",
+		"connector.egress.whitelist", "datapreview.schemas.enable",
 	}},
 	{"it concerns the Connect worker", []string{
 		"config.action.reload", "config.providers*", "connector.client.config.override.policy", "config.storage.topic",

@@ -37,6 +37,8 @@ type setting struct {
 type connectorConfig struct {
 	settings []*setting
 	byKey    map[string]*setting
+	// defaults stand for keys that are left out.
+	defaults map[string]string
 }
 
 // add trims the value, as Kafka Connect does.
@@ -57,7 +59,7 @@ func (c *connectorConfig) peek(key string) string {
 	if s := c.byKey[key]; s != nil {
 		return s.value
 	}
-	return ""
+	return c.defaults[key]
 }
 
 // matching returns the keys that fit a pattern, in which a last * stands for any ending.

@@ -85,7 +85,9 @@ func (c converter) registry() object {
 
 func (c converter) accountForRest() {
 	c.m.drop("it only tunes the converter", c.option("schemas.enable"), c.option("connect.meta.data"), c.option("enhanced.*"),
-		c.option("schemas.cache.*"), c.option("latest.*"), c.option("normalize.schemas"), c.option("scrub.invalid.names"))
+		c.option("schemas.cache.*"), c.option("latest.*"), c.option("normalize.schemas"), c.option("scrub.invalid.names"),
+		c.option("decimal.format"), c.option("ignore.default.for.nullables"), c.option("replace.null.with.default"),
+		c.option("reference.subject.name.strategy"))
 	c.m.flagUnclaimed("this converter setting is not carried over; see the fields of the schema_registry processors", c.option("*"))
 }
 

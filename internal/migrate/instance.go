@@ -23,6 +23,7 @@ func (m *migration) confluentInstance() object {
 		user: m.pick("servicenow.username", "servicenow.user", "connection.user"), password: m.pick("servicenow.password", "connection.password"),
 		clientID: "oauth2.client.id", clientSecret: "oauth2.client.secret", tokenURL: "oauth2.token.url", scope: "oauth2.client.scope",
 	}
+	var headers object
 	grant, implied := "", "basic"
 	if m.peek(keys.clientID) != "" {
 		implied = "oauth2"
@@ -30,9 +31,11 @@ func (m *migration) confluentInstance() object {
 	if cmp.Or(m.choice("auth.type", "auth.type", "", "basic", "oauth2"), implied) == "oauth2" {
 		grant = "client_credentials"
 		m.expect("oauth2.token.property", "it is the standard one", "the token is read from access_token only", "access_token")
-		m.expect("oauth2.client.headers", "it is empty", "token requests take no extra headers; confirm that the endpoint works without them")
+		m.expect("oauth2.jwt.enabled", "the grant is client_credentials", "set auth.grant to jwt_bearer, with the keystore's key as PEM "+
+			"in auth.private_key and the claims in auth.username, auth.issuer and auth.key_id", "false")
+		headers = m.tokenHeaders()
 	}
-	m.drop("the login is basic", "oauth2.token.property", "oauth2.client.headers")
+	m.drop("the login does not use it", "oauth2.token.property", "oauth2.client.header*", "oauth2.jwt.*")
 	if strings.EqualFold(m.peek(keys.scope), "any") {
 		m.drop("any means no scope", keys.scope)
 		keys.scope = ""
@@ -52,6 +55,8 @@ func (m *migration) confluentInstance() object {
 	retries := m.number(m.pick("retry.max.times", "max.retries"), "retry.max_attempts, which counts the first try too", 3, 0)
 	return object{
 		{"url", m.instanceURL("servicenow.url")},
+		{"base_path", m.basePath("servicenow.url")},
+		{"headers", headers},
 		{"auth", m.login(keys, grant)},
 		{"timeout", commented{timeoutComment, duration(m.millis("connection.timeout.ms", "timeout", 50000) + answer)}},
 		{"retry", object{
@@ -59,7 +64,7 @@ func (m *migration) confluentInstance() object {
 			{"initial_interval", when(m.has("retry.backoff.ms"), duration(m.millis("retry.backoff.ms", "retry.initial_interval", 500)))},
 		}},
 		{"tls", tls},
-		{"proxy_url", m.address("proxy.url", "proxy_url", "SERVICENOW_PROXY_URL")},
+		{"proxy_url", m.confluentProxy()},
 	}
 }
 
@@ -70,6 +75,9 @@ func (m *migration) snowInstance(limit int) object {
 		grant = m.choice("snow.oauth.grant.type", "auth.grant", "client_credentials", "password")
 	}
 	m.drop("the login is basic", "snow.oauth.grant.type")
+	if servicenow.BasePathIn(m.peek("snow.url")) != "" {
+		m.notes.check("The connector ignored the path in snow.url, and so does the pipeline. If it is a gateway's prefix, put it in base_path.")
+	}
 	m.drop("a 429 always halves the requests in flight for a while", "snow.http.adaptive.throttling")
 	m.drop("requests are sent as snconnect; adjust any rule on the instance that goes by the agent", "snow.http.user.agent")
 
@@ -168,6 +176,19 @@ func (m *migration) store(target, variable, pathKey, passwordKey, format string)
 		store = append(store, field{"password", m.secret(passwordKey, variable+"_PASSWORD")})
 	}
 	return store
+}
+
+func (m *migration) confluentProxy() node {
+	const key, name = "proxy.url", "SERVICENOW_PROXY_URL"
+	loginKeys := []string{"proxy.user", "proxy.password"}
+	defer m.drop("no proxy login is in use", loginKeys...)
+	if m.peek(key) == "" || m.peek(loginKeys[0]) == "" {
+		return m.address(key, "proxy_url", name)
+	}
+	for _, part := range append(loginKeys, key) {
+		m.claim(part, "the variable "+name)
+	}
+	return block(m.env.required(name, "proxy.* as http://USER:PASSWORD@HOST:PORT, percent-encoded"))
 }
 
 func (m *migration) snowProxy() node {

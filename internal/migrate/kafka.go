@@ -69,6 +69,8 @@ func (c client) tls(protocol string) object {
 	tls := object{{"enabled", enabled}, {"root_cas", c.m.certificates(c.key("ssl.truststore.certificates"), "tls.root_cas")}}
 	if key := c.key("ssl.truststore.location"); strings.HasSuffix(c.m.peek(key), "cacerts") {
 		c.m.drop("the system's own certificate authorities are trusted", key)
+		c.m.notes.check(key + " names Java's cacerts, so the system's certificate authorities are trusted instead. If a private CA was " +
+			"added to that file, export it with keytool -exportcert -rfc and name it in tls.root_cas_file.")
 	} else {
 		tls = append(tls, field{"root_cas_file", c.pemFile(key, "ssl.truststore.type", "tls.root_cas_file", "_CA_FILE")})
 	}
@@ -209,8 +211,8 @@ func (c client) accountForRest() {
 func (m *migration) topic(key, target string) string {
 	name := m.text(key, target)
 	if strings.Contains(name, "${connector}") {
-		name = strings.ReplaceAll(name, "${connector}", cmp.Or(m.name, m.safeName()))
-		if m.name == "" {
+		name = strings.ReplaceAll(name, "${connector}", cmp.Or(m.cloudID(), m.name, m.safeName()))
+		if m.name == "" && m.cloudID() == "" {
 			m.flag(key, "it is made from the connector's name, which the config lacks; correct "+target)
 		}
 	}
@@ -218,6 +220,15 @@ func (m *migration) topic(key, target string) string {
 		m.flag(key, "it is not a name that Kafka allows for a topic; correct "+target)
 	}
 	return name
+}
+
+// cloudID is what ${connector} stands for on Confluent Cloud. Only the name of a sink's consumer group shows it.
+func (m *migration) cloudID() string {
+	id, found := strings.CutPrefix(m.peek("consumer.override.group.id"), "connect-")
+	if !m.hosted || !found {
+		return ""
+	}
+	return id
 }
 
 // newTopics returns create_topics, from the keys partitions and replication.factor under a prefix.

@@ -27,7 +27,11 @@ const (
 	maxWrappers = 3
 )
 
-// readConfig takes JSON or a .properties file. Its errors give places and never content, which may be secret.
+const notTextRemedy = "it holds an object or a nested list, where Kafka Connect takes text"
+
+var errTooManyKeys = fmt.Errorf("the config has more than the limit of %d keys", maxKeys)
+
+// readConfig takes JSON, a Kubernetes resource or a .properties file. Its errors give places and never content, which may be secret.
 func readConfig(data []byte) (*connectorConfig, error) {
 	if len(data) > MaxConfigBytes {
 		return nil, errors.New("the config is larger than the limit of 1 MiB")
@@ -48,13 +52,15 @@ func readConfig(data []byte) (*connectorConfig, error) {
 	switch start := strings.TrimSpace(content); {
 	case start == "":
 		return nil, errors.New("it is empty; save the connector's config with: curl http://CONNECT:8083/connectors/NAME")
+	case apiVersion.MatchString(content):
+		err = readResource(in, content)
 	case start[0] == '{' || start[0] == '[' || jsonMember.MatchString(content):
 		err = readJSON(in, content)
 	default:
 		err = readProperties(in, content)
 	}
 	if err == nil && len(in.settings) > maxKeys {
-		err = fmt.Errorf("the config has more than the limit of %d keys", maxKeys)
+		err = errTooManyKeys
 	}
 	return in, err
 }
@@ -86,11 +92,14 @@ func readJSON(in *connectorConfig, content string) error {
 		}
 		maps.Copy(outer, config)
 	}
+	if len(outer) > maxKeys {
+		return errTooManyKeys
+	}
 	for _, key := range slices.Sorted(maps.Keys(outer)) {
 		value, isText := jsonText(outer[key])
 		in.add(strings.TrimSpace(key), value)
 		if !isText {
-			in.flag(key, "it holds an object or a nested list, where Kafka Connect takes text")
+			in.flag(key, notTextRemedy)
 		}
 	}
 	return nil
@@ -151,7 +160,26 @@ var (
 	lineNumber    = regexp.MustCompile(`Line (\d+)`)
 )
 
+// countProperties counts the lines that begin a property. The library's time grows with the square of their number.
+func countProperties(content string) (count int) {
+	continued := false
+	for line := range strings.SplitSeq(content, "\n") {
+		line = strings.TrimLeft(line, " \t\f")
+		if !continued && (line == "" || line[0] == '#' || line[0] == '!') {
+			continue
+		}
+		if !continued {
+			count++
+		}
+		continued = (len(line)-len(strings.TrimRight(line, `\`)))%2 == 1
+	}
+	return count
+}
+
 func readProperties(in *connectorConfig, content string) error {
+	if countProperties(content) > maxKeys {
+		return errTooManyKeys
+	}
 	// The library decodes each half of a pair alone, which spoils both.
 	content = surrogatePair.ReplaceAllStringFunc(content, func(escape string) string {
 		if escape == `\\` {

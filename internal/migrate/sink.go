@@ -18,6 +18,9 @@ let value = if $tombstone { {} } else { content().parse_json(use_number: true).c
 let value = if $value.type() == "object" { $value } else { throw("the value is not a JSON object") }
 let key = if $key.has_prefix("{") || $key.has_prefix("\"") { $key.parse_json().catch($key) } else { $key }`
 
+// framedKey picks the keys that begin with the schema registry's zero byte.
+const framedKey = `root = if @kafka_key.or("").has_prefix("\u0000") { @kafka_key } else { deleted() }`
+
 const connectPayload = `# JsonConverter puts a payload beside its schema, and writes times as numbers.
 map payload {
   let kinds = this.schema.fields.or([]).fold({}, f -> f.tally.assign({(f.value.field): f.value.name}))
@@ -99,6 +102,10 @@ func (m *migration) sinkProcessors(s sink, failures failureHandling) (steps sequ
 	if key.usesRegistry() {
 		tried = append(tried, onKey("root = @kafka_key.or(deleted())", key.decoder(), "write_key"))
 		lines[0] = `let key = if @kafka_key == null { "" } else { @write_key }`
+	} else if key.encoding == unstated && m.hosted && value.usesRegistry() {
+		m.notes.check("Confluent Cloud's sink has no setting for the keys' format, so a key that names a schema is decoded as values are.")
+		tried = append(tried, onKey(framedKey, value.decoder(), "write_key"))
+		lines[0] = `let key = if @kafka_key.or("").has_prefix("\u0000") { @write_key } else { @kafka_key.or("") }`
 	}
 	if value.usesRegistry() {
 		tried = append(tried, value.decoder())

@@ -29,9 +29,9 @@ func confluentSinkPipeline(m *migration) object {
 		m.notes.check("Reports are plain JSON with the old field names, keyed by the sys_id as text. Their responseString holds sys_id " +
 			"and number, not the whole row.")
 	}
-	if m.hosted && m.peek("errors.deadletterqueue.topic.name") == "" {
-		m.notes.check("Records that cannot be decoded fail like any other, and do not go to Confluent Cloud's dlq topic. To keep that topic, " +
-			"add errors.deadletterqueue.topic.name and errors.tolerance=all to the config and migrate again.")
+	if m.hosted && m.cloudID() == "" {
+		m.notes.check("Confluent Cloud names the report and dead letter topics after the connector's id, as in success-lcc-abc123. " +
+			"The config does not show it, so the connector's name stands in for it.")
 	}
 	return m.sinkPipeline(sink{
 		output: slices.Concat(m.confluentInstance(), object{
@@ -48,7 +48,7 @@ func confluentSinkPipeline(m *migration) object {
 // confluentReportTopic gives a topic without a name only where the config has emptied it.
 func (m *migration) confluentReportTopic(prefix, defaultEnding string) reportTopic {
 	name := m.topic(prefix+"name", "the reports' topic")
-	if !m.has(prefix + "name") {
+	if name == "" && !m.has(prefix+"name") {
 		if name = m.name + defaultEnding; m.name == "" || kafka.CheckTopicName(name) != nil {
 			name = m.safeName() + defaultEnding
 			m.notes.check("The connector's name gives no valid report topic, so look up the old one and correct " + name + ".")

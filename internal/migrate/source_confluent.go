@@ -86,7 +86,7 @@ func (m *migration) onlyTable() sourceTable {
 		topic:       m.topic(m.require("kafka.topic"), "topic"),
 		start:       m.startAt(sinceKey, capture.Start{At: m.Today.UTC().Truncate(24 * time.Hour)}),
 		pageSize:    m.pageSize("batch.max.rows", 10000),
-		poll:        time.Duration(m.number("poll.interval.s", "poll_interval", 20, 1)) * time.Second,
+		poll:        time.Duration(m.number("poll.interval.s", "poll_interval", 30, 1)) * time.Second,
 		skipBadRows: m.skipsBadRows(),
 	}
 	t.alias = t.name

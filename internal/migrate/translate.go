@@ -55,6 +55,18 @@ var (
 	replicator     = kind{"Confluent Replicator", false, replicatorPipeline}
 )
 
+// defaultsByTitle holds those of Confluent's defaults that differ from one of its connectors to the next.
+var defaultsByTitle = map[string]map[string]string{
+	cloudSource.title:   {"output.data.format": "JSON"},
+	cloudSourceV2.title: {"output.data.format": "JSON_SR"},
+	cloudSink.title: {
+		"errors.tolerance":                  "all",
+		"errors.deadletterqueue.topic.name": "dlq-${connector}",
+		"reporter.result.topic.name":        "success-${connector}",
+		"reporter.error.topic.name":         "error-${connector}",
+	},
+}
+
 const (
 	classKey     = "connector.class"
 	maxNamedGaps = 10
@@ -69,7 +81,7 @@ var kindsByClass = map[string]kind{
 	"ReplicatorSourceConnector": replicator,
 }
 
-// Translate takes JSON as the Connect REST API returns it, a bare JSON map, or a .properties file.
+// Translate takes JSON as the Connect REST API returns it, a bare JSON map, a Kubernetes resource or a .properties file.
 func Translate(data []byte, opts Options) (Result, error) {
 	in, err := readConfig(data)
 	if err != nil {
@@ -79,6 +91,7 @@ func Translate(data []byte, opts Options) (Result, error) {
 	if m.kind, err = m.recognize(); err != nil {
 		return Result{}, err
 	}
+	m.defaults = defaultsByTitle[m.title]
 	pipeline := m.build(m)
 	if len(m.notes.missing) > 0 {
 		if i := slices.IndexFunc(m.settings, func(s *setting) bool { return s.note == quotesRemedy }); i >= 0 {
@@ -103,8 +116,12 @@ func (m *migration) recognize() (kind, error) {
 		return snowSink, nil
 	}
 	guess, known := kindsByClass[class]
+	fullClass := m.peek(classKey)
 	switch {
-	case known:
+	case strings.HasPrefix(fullClass, "com.ibm.ingestion.") || found("servicenow.client.*"):
+		return kind{}, errors.New("it is a config of IBM's kafka-connect-servicenow, which migrate does not support; " +
+			"start from config/servicenow-to-kafka.yaml, with an entry under tables for each of table.whitelist")
+	case known && (fullClass == class || strings.HasPrefix(fullClass, "io.confluent.")):
 		return guess, nil
 	case found("tables.num", "table1.name"):
 		guess = cloudSourceV2
@@ -115,9 +132,11 @@ func (m *migration) recognize() (kind, error) {
 	case found("servicenow.*"):
 		guess = platformSource
 	case class == "":
-		return kind{}, errors.New("it has no connector.class; give a connector's config as JSON or as a .properties file, not as YAML or Terraform")
+		return kind{}, errors.New("it has no connector.class; give a connector's config as JSON, as a .properties file " +
+			"or as a whole Kubernetes resource, not as Terraform")
 	default:
-		return kind{}, errors.New("its connector.class is not one of Confluent's ServiceNow connectors, kafka-connect-servicenow or Replicator")
+		return kind{}, fmt.Errorf("its connector.class%s is not one of Confluent's ServiceNow connectors, "+
+			"kafka-connect-servicenow or Replicator", nameIfClass(fullClass))
 	}
 	if class == "" {
 		m.notes.check("There is no connector.class, so the config was taken by its keys for that of " + guess.title + ".")
@@ -125,6 +144,16 @@ func (m *migration) recognize() (kind, error) {
 		m.flag(classKey, "it is not a known class; confirm that the connector behaves as "+guess.title+", which its keys suggest")
 	}
 	return guess, nil
+}
+
+var javaClass = regexp.MustCompile(`^[A-Za-z][\w.$]{0,200}$`)
+
+// nameIfClass quotes nothing else, since a broken line can run on into a secret.
+func nameIfClass(value string) string {
+	if !javaClass.MatchString(value) {
+		return ""
+	}
+	return ", " + value + ","
 }
 
 func shortClass(name string) string { return name[strings.LastIndex(name, ".")+1:] }

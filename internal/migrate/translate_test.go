@@ -43,7 +43,7 @@ func TestSettingsAndImplicitDefaultsReachThePipeline(t *testing.T) {
 			"output.fallback.0.reject_errored.kafka_franz.create_topics.partitions": "6",
 		}},
 		"legacy defaults": {"cloud-source.json", config{"output.data.format": "JSON"}, config{
-			first + "start_from": "2026-03-04T00:00:00Z", first + "page_size": "10000", first + "poll_interval": "20s",
+			first + "start_from": "2026-03-04T00:00:00Z", first + "page_size": "10000", first + "poll_interval": "30s",
 			first + "exclude_reference_link": "false", reader + "retry.max_attempts": "4", reader + "timeout": "70s",
 			rowsTo + "tls.enabled": "true", rowsTo + "sasl.0.mechanism": "PLAIN", rowsTo + "topic": "changes",
 		}},
@@ -74,9 +74,11 @@ func TestSettingsAndImplicitDefaultsReachThePipeline(t *testing.T) {
 		}},
 		"cloud sink": {"cloud-sink.json", nil, config{
 			"input.kafka_franz.consumer_group": "connect-lcc-abc123", "input.kafka_franz.checkpoint_limit": "200",
-			"output_resources.0.kafka_franz.topic": "requests-success", "output_resources.1.kafka_franz.topic": "requests-error",
+			"output_resources.0.kafka_franz.topic": "success-lcc-abc123", "output_resources.1.broker.outputs.0.kafka_franz.topic": "error-lcc-abc123",
 		}},
-		"reports turned off": {"cloud-sink.json", config{"reporter.result.topic.name": "", "reporter.error.topic.name": "", "behavior.on.error": "fail"},
+		"reports turned off": {"cloud-sink.json", config{
+			"reporter.result.topic.name": "", "reporter.error.topic.name": "", "behavior.on.error": "fail", "errors.deadletterqueue.topic.name": "",
+		},
 			config{"output_resources": unset, writing + "error_output": unset}},
 		"sink policies": {"snow-sink.properties", nil, config{
 			"input.kafka_franz.regexp_topics_include": `^(?:sn\..*)$`, writing + "allowed_tables": "change_request,incident",
@@ -114,7 +116,8 @@ func TestWhatCannotBeCarriedOverIsFlagged(t *testing.T) {
 		},
 		"cloud-source.json": {"csfle.enabled": "true", "value.subject.name.strategy": "RecordNameStrategy", "output.key.format": "PROTOBUF"},
 		"source-v2.json": {
-			"oauth2.token.property": "id_token", "oauth2.client.headers": "X-A:b", "table2.pagination.query": "ORDERBYnumber",
+			"oauth2.token.property": "id_token", "oauth2.client.headers": "Authorization:b", "oauth2.jwt.enabled": "true",
+			"table2.pagination.query": "ORDERBYnumber",
 			"table1.pagination.query": "active = true", "table2.pagination.query.field": "number", "table1.name": "${file:/t:name}", "table1.colour": "red",
 		},
 		"snow-source.properties": {"snow.source.typed.fields": "cost:decimal(2)", "snow.source.schema.evolution": "backward", "snow.tls.truststore.type": "BKS"},
@@ -142,9 +145,11 @@ func TestSkippingWhatStoppedTheOldSinkIsNoted(t *testing.T) {
 	notes := func(name string, changes config) string {
 		return strings.Join(strings.Fields(sample(t, name, changes).migrate(t).Summary), " ")
 	}
-	assert.Contains(t, notes("cloud-sink.json", nil), "cannot be decoded stopped the old task")
-	assert.NotContains(t, notes("cloud-sink.json", nil), "No topic keeps it")
-	assert.Contains(t, notes("cloud-sink.json", config{"reporter.error.topic.name": ""}), "No topic keeps it")
+	strict := config{"errors.tolerance": "none", "errors.deadletterqueue.topic.name": ""}
+	assert.Contains(t, notes("cloud-sink.json", strict), "cannot be decoded stopped the old task")
+	assert.NotContains(t, notes("cloud-sink.json", strict), "No topic keeps it")
+	strict["reporter.error.topic.name"] = ""
+	assert.Contains(t, notes("cloud-sink.json", strict), "No topic keeps it")
 	assert.Contains(t, notes("platform-sink.json", config{"errors.tolerance": "all"}), "although behavior.on.error is fail")
 }
 

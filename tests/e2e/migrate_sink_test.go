@@ -106,18 +106,27 @@ func TestAMigratedSinkThatFailedOnErrorsReportsOnceAndHolds(t *testing.T) {
 }
 
 func TestAMigratedCloudSinkDecodesAvroKeysAndValues(t *testing.T) {
+	migrateCloudSinkWithAvroKeys(t, "AVRO")
+}
+
+func TestAMigratedCloudSinkDecodesKeysThatItsConfigDoesNotMention(t *testing.T) {
+	migrateCloudSinkWithAvroKeys(t, "")
+}
+
+func migrateCloudSinkWithAvroKeys(t *testing.T, keyFormat string) {
 	r := newMigrateRig(t)
 	kept, gone := r.instance.Insert("incident", nil), r.instance.Insert("incident", nil)
 	r.registry.SeedSchema("in-key", 1, 1, sr.Schema{Schema: `{"type":"record","name":"k","fields":[{"name":"sysId","type":"string"}]}`})
 	r.registry.SeedSchema("in-value", 1, 2, sr.Schema{Schema: `{"type":"record","name":"v","fields":[{"name":"short_description","type":["null","string"]}]}`})
 	const key, value = "\x00\x00\x00\x00\x01\x40", "\x00\x00\x00\x00\x02\x02\x0e"
-	r.produce("in", migrateRecord("", value+"created"), migrateRecord(key+kept, value+"updated"), migrateRecord(key+gone, ""))
+	r.produce("in", migrateRecord(map[string]string{"": "plain text"}[keyFormat], value+"created"),
+		migrateRecord(key+kept, value+"updated"), migrateRecord(key+gone, ""))
 	r.run(r.confluent("ServiceNowSink", migrateConfig{
-		"topics": "in", "servicenow.table": "incident", "input.data.format": "AVRO", "input.key.format": "AVRO",
+		"topics": "in", "servicenow.table": "incident", "input.data.format": "AVRO", "input.key.format": keyFormat,
 		"consumer.override.group.id": "connect-lcc-abc123", "reporter.error.topic.name": "",
-	}), migrateWithoutLogin("input.kafka_franz", "output_resources.0.kafka_franz")...)
+	}), migrateWithoutLogin("input.kafka_franz", "output_resources.0.kafka_franz", "output_resources.1.kafka_franz")...)
 
-	r.records("old-success", 3)
+	r.records("success-lcc-abc123", 3)
 	assert.ElementsMatch(t, []string{"created", "updated"}, r.descriptions("incident"))
 }
 

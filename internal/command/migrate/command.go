@@ -29,7 +29,8 @@ func Command() *cli.Command {
 		Name:      "migrate",
 		Usage:     "Turn the config of a ServiceNow connector for Kafka Connect, or of Replicator, into a pipeline",
 		ArgsUsage: "FILE",
-		Description: "FILE is JSON as the Connect REST API returns it, a bare JSON map, or a .properties file; - is standard input.\n" +
+		Description: "FILE is JSON as the Connect REST API returns it, a bare JSON map, a .properties file, or a resource of Strimzi\n" +
+			"or Confluent for Kubernetes; - is standard input.\n" +
 			"The pipeline goes to standard output, with secrets replaced by environment variables.\n" +
 			"Exit 0: done. 1: bad input, and nothing written. 2: written, with TO DO items to settle first.",
 		HideHelpCommand: true,
