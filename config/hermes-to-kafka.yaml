@@ -23,7 +23,7 @@ input:
     host: '${HERMES_HOST:}'
     keystore:
       path: '${HERMES_KEYSTORE}'
-      password: |-
+      password: |2-
         ${HERMES_PASSWORD:}
       password_file: '${HERMES_PASSWORD_FILE:}'
     truststore:
@@ -45,8 +45,9 @@ output:
       root_cas_file: '${KAFKA_CA_FILE:}'
     sasl:
       - mechanism: '${KAFKA_SASL_MECHANISM:none}'
-        username: '${KAFKA_USERNAME:}'
-        password: |-
+        username: |-
+          ${KAFKA_USERNAME:}
+        password: |2-
           ${KAFKA_PASSWORD:}
     topic: '${KAFKA_TOPIC_PREFIX:}${! @hermes_topic }'
     topic_map: { ${TOPIC_MAP:} }
@@ -62,3 +63,6 @@ output:
     # Hermes' largest message, and room for the loop guard's header.
     max_message_bytes: 2049KiB
     max_in_flight: 32
+
+metrics:
+  prometheus: { add_process_metrics: true, add_go_metrics: true }

@@ -28,8 +28,9 @@ input:
       root_cas_file: '${KAFKA_CA_FILE:}'
     sasl:
       - mechanism: '${KAFKA_SASL_MECHANISM:none}'
-        username: '${KAFKA_USERNAME:}'
-        password: |-
+        username: |-
+          ${KAFKA_USERNAME:}
+        password: |2-
           ${KAFKA_PASSWORD:}
     topics: ['${KAFKA_TOPICS}']
     consumer_group: '${KAFKA_GROUP:snconnect-to-hermes}'
@@ -45,7 +46,7 @@ output:
     host: '${HERMES_HOST:}'
     keystore:
       path: '${HERMES_KEYSTORE}'
-      password: |-
+      password: |2-
         ${HERMES_PASSWORD:}
       password_file: '${HERMES_PASSWORD_FILE:}'
     truststore:
@@ -58,3 +59,6 @@ output:
     create_topics:
       enabled: ${CREATE_TOPICS:true}
     max_bytes_per_second: '${HERMES_BYTES_PER_SECOND:}'
+
+metrics:
+  prometheus: { add_process_metrics: true, add_go_metrics: true }

@@ -16,7 +16,7 @@
 #   KAFKA_SUCCESS_TOPIC       servicenow.write_success
 #   KAFKA_DEAD_LETTER_TOPIC   servicenow.write_dead_letter
 #
-# Variables are pasted in before the YAML is parsed. A `|-` block keeps every character of a secret as it is.
+# Variables are pasted in before the YAML is parsed. A `|2-` block keeps every character of a secret as it is.
 
 input:
   label: kafka
@@ -28,7 +28,7 @@ input:
       - mechanism: '${KAFKA_SASL_MECHANISM:none}'
         username: |-
           ${KAFKA_USERNAME:}
-        password: |-
+        password: |2-
           ${KAFKA_PASSWORD:}
     topics: ['${KAFKA_TOPIC}']
     consumer_group: '${KAFKA_CONSUMER_GROUP:snconnect}'
@@ -42,7 +42,7 @@ output:
       type: basic
       username: |-
         ${SERVICENOW_USERNAME}
-      password: |-
+      password: |2-
         ${SERVICENOW_PASSWORD:}
       password_file: '${SERVICENOW_PASSWORD_FILE:}'
     table: '${SERVICENOW_TABLE:incident}'
@@ -78,3 +78,6 @@ output_resources:
       - kafka_franz: *dead_letter_topic
         processors:
           - mapping: root = this.without("original")
+
+metrics:
+  prometheus: { add_process_metrics: true, add_go_metrics: true }

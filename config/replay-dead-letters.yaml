@@ -20,7 +20,7 @@ input:
       - mechanism: '${KAFKA_SASL_MECHANISM:none}'
         username: |-
           ${KAFKA_USERNAME:}
-        password: |-
+        password: |2-
           ${KAFKA_PASSWORD:}
     topics: ['${KAFKA_DEAD_LETTER_TOPIC:servicenow.write_dead_letter}']
     consumer_group: '${KAFKA_REPLAY_GROUP:snconnect-replay}.${SERVICENOW_TABLE:incident}'
@@ -52,7 +52,7 @@ output:
       type: basic
       username: |-
         ${SERVICENOW_USERNAME}
-      password: |-
+      password: |2-
         ${SERVICENOW_PASSWORD:}
       password_file: '${SERVICENOW_PASSWORD_FILE:}'
     table: '${SERVICENOW_TABLE:incident}'
@@ -87,3 +87,6 @@ output_resources:
       - kafka_franz: *failed_topic
         processors:
           - mapping: root = this.without("original")
+
+metrics:
+  prometheus: { add_process_metrics: true, add_go_metrics: true }

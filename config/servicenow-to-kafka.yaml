@@ -18,7 +18,7 @@
 #   KAFKA_DEAD_LETTER_TOPIC   servicenow.dead_letter
 #   CHECKPOINT_PATH           ./snconnect.db
 #
-# Variables are pasted in before the YAML is parsed. A `|-` block keeps every character of a secret as it is.
+# Variables are pasted in before the YAML is parsed. A `|2-` block keeps every character of a secret as it is.
 
 input:
   label: servicenow
@@ -28,7 +28,7 @@ input:
       type: basic
       username: |-
         ${SERVICENOW_USERNAME}
-      password: |-
+      password: |2-
         ${SERVICENOW_PASSWORD:}
       password_file: '${SERVICENOW_PASSWORD_FILE:}'
     tables:
@@ -53,7 +53,7 @@ output:
           - mechanism: '${KAFKA_SASL_MECHANISM:none}'
             username: |-
               ${KAFKA_USERNAME:}
-            password: |-
+            password: |2-
               ${KAFKA_PASSWORD:}
         topic: '${KAFKA_TOPIC_PREFIX:servicenow.}${! @servicenow_alias }'
         key: '${! @servicenow_sys_id }'
@@ -89,3 +89,6 @@ cache_resources:
   - label: checkpoints
     bolt:
       path: '${CHECKPOINT_PATH:./snconnect.db}'
+
+metrics:
+  prometheus: { add_process_metrics: true, add_go_metrics: true }

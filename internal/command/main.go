@@ -35,10 +35,13 @@ func Main() int {
 		}
 	}()
 
-	args := engineArgs(os.Args)
-	if err := checkSecretQuoting(args[1:]); err != nil {
+	args, err := loadEnvFiles(engineArgs(os.Args))
+	if err == nil {
+		err = checkSecretQuoting(args[1:])
+	}
+	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
-		if slices.Contains(args, "verify") {
+		if slices.Contains(os.Args, "verify") {
 			return 2 // Its 1 means that rows are lost.
 		}
 		return 1
@@ -55,7 +58,13 @@ func Main() int {
 		service.CLIOptAddCommand(migrate.Command()),
 		service.CLIOptAddCommand(verify.Command()),
 	})
-	code, err := service.RunCLIToCode(ctx, opts...)
+	runEngine := func() (int, error) { return service.RunCLIToCode(ctx, opts...) }
+	var code int
+	if isCreate(args) {
+		code, err = withOptionalFieldsOff(runEngine)
+	} else {
+		code, err = runEngine()
+	}
 	if fatal.Err() != nil {
 		code = max(code, 1)
 	}

@@ -3,6 +3,7 @@ package pipeline
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"gopkg.in/yaml.v3"
@@ -17,25 +18,38 @@ import (
 func CheckSecretQuoting(path string, variables Variables) error {
 	data, _ := userfile.Read(path, maxFileBytes)
 	var problems []error
-	for _, line := range garbledSecretLines(data, variables) {
-		problems = append(problems, fmt.Errorf("%s(%d): YAML would change or reject the secret on this line. "+
-			"Write `|-` after the field's name and the value, unquoted, on an indented line below; "+
-			"or use the field's _file twin, where it has one", path, line))
+	for _, secret := range garbledSecrets(data, variables) {
+		problems = append(problems, fmt.Errorf("%s(%d): YAML would change or reject the secret on this line%s. "+
+			"Write `|2-` after the field's name and the value, unquoted, on the line below and two spaces further in; "+
+			"or use the field's _file twin, where it has one", path, secret.line, secret.from))
 	}
 	return errors.Join(problems...)
 }
 
-// garbledSecretLines finds nothing in a file that is not a pipeline, which the engine then reports in its own words.
-func garbledSecretLines(pipeline []byte, variables Variables) []int {
+type garbledSecret struct {
+	line int
+	// from names the variable, if there is one, as the end of a sentence.
+	from string
+}
+
+// garbledSecrets finds nothing in a file that is not a pipeline, which the engine then reports in its own words.
+func garbledSecrets(pipeline []byte, variables Variables) []garbledSecret {
 	var document yaml.Node
 	if yaml.Unmarshal(pipeline, &document) != nil {
 		return nil
 	}
 	var suspects []*yaml.Node
+	var places []garbledSecret
+	source := strings.Split(string(pipeline), "\n")
 	visitValues(&document, func(value *yaml.Node) {
-		if !survivesParsing(value, variables) {
-			suspects = append(suspects, value)
+		if survivesParsing(value, variables) && !losesLeadingSpace(value, source, variables) {
+			return
 		}
+		place := garbledSecret{line: value.Line}
+		if found := reference.FindStringSubmatch(value.Value); found != nil {
+			place.from = ", from the variable " + found[1]
+		}
+		suspects, places = append(suspects, value), append(places, place)
 	})
 	if len(suspects) == 0 {
 		return nil
@@ -50,13 +64,13 @@ func garbledSecretLines(pipeline []byte, variables Variables) []int {
 		return scrubbed(&document)
 	}
 	asVariables, asText := scrubbedWith("${"+mark+"}"), scrubbedWith(mark)
-	var lines []int
-	for i, value := range suspects {
+	var secrets []garbledSecret
+	for i, place := range places {
 		if m := fmt.Sprintf(mark, i); strings.Contains(asVariables, m) && !strings.Contains(asText, m) {
-			lines = append(lines, value.Line)
+			secrets = append(secrets, place)
 		}
 	}
-	return lines
+	return secrets
 }
 
 // scrubbed returns the pipeline's components as `echo` would print them, or "" if it cannot.
@@ -104,4 +118,16 @@ func survivesParsing(value *yaml.Node, variables Variables) bool {
 	// Escapes between quotes may be meant, and so may quotes inside the variable.
 	isQuoted := parsed.Value.Style == yaml.SingleQuotedStyle || parsed.Value.Style == yaml.DoubleQuotedStyle
 	return isQuoted || (parsed.Value.ShortTag() == "!!str" && parsed.Value.Value == text)
+}
+
+var statedIndentation = regexp.MustCompile(`[|>][+-]?[1-9]`)
+
+// losesLeadingSpace reports whether a block would take the start of a variable for indentation, which it does unless its
+// header states how much that is.
+func losesLeadingSpace(value *yaml.Node, source []string, variables Variables) bool {
+	if value.Style&(yaml.LiteralStyle|yaml.FoldedStyle) == 0 || value.Line > len(source) {
+		return false
+	}
+	text, _ := variables.expand(value.Value)
+	return text != strings.TrimLeft(text, " \t") && !statedIndentation.MatchString(source[value.Line-1])
 }

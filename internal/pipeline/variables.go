@@ -4,36 +4,14 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/redpanda-data/benthos/v4/public/service"
-
-	"github.com/snconnect/snconnect/internal/userfile"
 )
 
 // Variables override the process's environment.
 type Variables map[string]string
-
-// ReadVariables reads files of NAME=value lines.
-func ReadVariables(paths []string) (Variables, error) {
-	all := Variables{}
-	for _, path := range paths {
-		data, err := userfile.Read(path, maxFileBytes)
-		if err != nil {
-			return nil, fmt.Errorf("--env-file %s: %w", path, err)
-		}
-		variables, err := service.ParseEnvFile(data)
-		if err != nil {
-			return nil, fmt.Errorf("--env-file %s: it is not made of NAME=value lines", path) // The parser's error may quote a secret.
-		}
-		maps.Copy(all, variables)
-	}
-	return all, nil
-}
 
 func (v Variables) lookup(name string) (string, bool) {
 	if value, found := v[name]; found {

@@ -183,6 +183,6 @@ func TestHermesPipelinesKeepSecretsOutOfEcho(t *testing.T) {
 		assert.NotContains(t, echoed, "#1")
 		source, err := os.ReadFile(path)
 		require.NoError(t, err)
-		assert.Equal(t, strings.Count(string(source), "password: |-"), strings.Count(echoed, "SECRET_SCRUBBED"))
+		assert.Equal(t, strings.Count(string(source), "password: |2-"), strings.Count(echoed, "SECRET_SCRUBBED"))
 	}
 }

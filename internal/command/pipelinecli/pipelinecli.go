@@ -37,21 +37,12 @@ type Invocation struct {
 	Path           string
 	Stdout, Stderr io.Writer
 
-	envFiles, resourceFiles List
+	resourceFiles List
 }
 
 // Load reads the pipeline.
 func (in *Invocation) Load() (*pipeline.File, error) {
-	variables, err := pipeline.ReadVariables(in.envFiles)
-	if err != nil {
-		return nil, err
-	}
-	for name, value := range variables { // Bloblang's env() and the cloud SDKs look there too.
-		if err := os.Setenv(name, value); err != nil {
-			return nil, fmt.Errorf("--env-file: %w", err)
-		}
-	}
-	return pipeline.Load(in.Path, in.resourceFiles, variables)
+	return pipeline.Load(in.Path, in.resourceFiles, nil)
 }
 
 // Command completes a command whose one argument is a pipeline, and whose flags may come before or after it. The flags
@@ -59,7 +50,8 @@ func (in *Invocation) Load() (*pipeline.File, error) {
 func Command(command *cli.Command, run func(context.Context, *Invocation) (int, error)) *cli.Command {
 	var in Invocation
 	flags := append([]cli.Flag{
-		&cli.GenericFlag{Name: "env-file", Aliases: []string{"e"}, Value: &in.envFiles, Usage: "take environment variables from `FILE`, as run does"},
+		// This one is here for the help: env files are loaded before any command starts.
+		&cli.GenericFlag{Name: "env-file", Aliases: []string{"e"}, Value: new(List), Usage: "take environment variables from `FILE`, as run does"},
 		&cli.GenericFlag{Name: "resources", Aliases: []string{"r"}, Value: &in.resourceFiles, Usage: "take further resources from `FILE`, as run does"},
 	}, command.Flags...)
 	command.Flags, command.ArgsUsage = flags, "PIPELINE"

@@ -47,6 +47,7 @@ func acquire(path string) (*sharedFile, error) {
 	openFiles.Lock()
 	defer openFiles.Unlock()
 
+	isNew := true
 	if info, err := os.Stat(path); err == nil {
 		if info.IsDir() {
 			return nil, fmt.Errorf("this is a directory; set `path` to a file, such as %s", filepath.Join(path, "cursors.db"))
@@ -58,6 +59,7 @@ func acquire(path string) (*sharedFile, error) {
 			}
 		}
 		if info.Size() > 0 {
+			isNew = false
 			if err := inspect(path); err != nil {
 				return nil, err
 			}
@@ -65,6 +67,9 @@ func acquire(path string) (*sharedFile, error) {
 	}
 	db, err := openForWriting(path)
 	if err != nil {
+		if isNew && !errors.Is(err, ErrHeldByAnotherProcess) {
+			emptyIfCut(path)
+		}
 		return nil, err
 	}
 	identity, err := os.Stat(path)
@@ -128,11 +133,21 @@ func openForWriting(path string) (db *bbolt.DB, err error) {
 	return db, nil
 }
 
+// emptyIfCut undoes a creation that a full disk cut short, which the next start would take for a damaged file.
+func emptyIfCut(path string) {
+	smallestWhole := int64(4 * os.Getpagesize())
+	if info, err := os.Stat(path); err == nil && info.Size() < smallestWhole {
+		_ = os.Truncate(path, 0) // The caller reports the failure that matters.
+	}
+}
+
 func explainOpen(err, otherwise error) error {
 	var pathErr *fs.PathError
 	switch {
 	case errors.Is(err, bolterrors.ErrTimeout):
 		return fmt.Errorf("%w; stop that one, give this pipeline its own `path`, or use the redpanda or redis cache to share checkpoints", ErrHeldByAnotherProcess)
+	case errors.As(err, &pathErr) && pathErr.Op == "write":
+		return fmt.Errorf("%w; free some space there, or set `path` to another disk", err)
 	case errors.As(err, &pathErr):
 		return fmt.Errorf("%w; set `path` to a file that this user may read and write", err)
 	default:

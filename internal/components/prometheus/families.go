@@ -48,14 +48,14 @@ func (f *families) Collect(out chan<- prom.Metric) {
 
 func (f *families) NewCounterCtor(name string, labels ...string) service.MetricsExporterCounterCtor {
 	with := seriesOf(f, counterKind, name, labels, func(name string, labels []string) vector[prom.Counter] {
-		return prom.NewCounterVec(prom.CounterOpts{Name: name, Help: "A counter."}, labels)
+		return prom.NewCounterVec(prom.CounterOpts{Name: name, Help: helpFor(name, "A counter.")}, labels)
 	})
 	return func(values ...string) service.MetricsExporterCounter { return counter{with(values)} }
 }
 
 func (f *families) NewGaugeCtor(name string, labels ...string) service.MetricsExporterGaugeCtor {
 	with := seriesOf(f, gaugeKind, name, labels, func(name string, labels []string) vector[prom.Gauge] {
-		return prom.NewGaugeVec(prom.GaugeOpts{Name: name, Help: "A gauge."}, labels)
+		return prom.NewGaugeVec(prom.GaugeOpts{Name: name, Help: helpFor(name, "A gauge.")}, labels)
 	})
 	return func(values ...string) service.MetricsExporterGauge { return gauge{with(values)} }
 }
@@ -71,10 +71,11 @@ func (f *families) NewTimerCtor(name string, labels ...string) service.MetricsEx
 		labels[i] += "_"
 	}
 	with := seriesOf(f, timerKind, name, labels, func(name string, labels []string) vector[prom.Observer] {
+		help := helpFor(name, "A timing.")
 		if f.conf.histograms {
-			return prom.NewHistogramVec(prom.HistogramOpts{Name: name, Help: "A timing in seconds.", Buckets: f.conf.buckets}, labels)
+			return prom.NewHistogramVec(prom.HistogramOpts{Name: name, Help: help + " In seconds.", Buckets: f.conf.buckets}, labels)
 		}
-		return prom.NewSummaryVec(prom.SummaryOpts{Name: name, Help: "A timing in nanoseconds.", Objectives: f.conf.objectives}, labels)
+		return prom.NewSummaryVec(prom.SummaryOpts{Name: name, Help: help + " In nanoseconds.", Objectives: f.conf.objectives}, labels)
 	})
 	return func(values ...string) service.MetricsExporterTimer { return timer{with(values), unit} }
 }
