@@ -16,6 +16,9 @@ import (
 // leaveTimeout bounds each of the last commit and the leaving of the group, so that a dead cluster cannot hang a stop.
 const leaveTimeout = 3 * time.Second
 
+// stopGrace is how long writes on the wire get at a stop. By default Benthos waits 15 s for acknowledgements.
+const stopGrace = 12 * time.Second
+
 // retryWaits spaces out the replays of a refused batch, and the probes of a cluster that does not answer.
 var retryWaits = wait.Backoff{First: 50 * time.Millisecond, Longest: 5 * time.Second}
 
@@ -66,6 +69,7 @@ type Consumer struct {
 	stop    context.CancelFunc
 	running sync.WaitGroup
 
+	makeWay    func() // see Start
 	news       *notifier
 	room       wait.Wakeup    // records have left the buffer
 	batchEnded wait.Broadcast // a batch is no longer in flight, or the consumer is leaving
@@ -77,8 +81,11 @@ type Consumer struct {
 
 	// mu guards the topics, their partitions and the records that wait in them.
 	mu       sync.Mutex
-	client   *kgo.Client // the one that fills the partitions
-	leaving  bool        // that client is being closed
+	client   *kgo.Client                 // the one that fills the partitions
+	leaving  bool                        // that client is being closed
+	stopping bool                        // no further batch goes out
+	lease    *lease                      // of the present membership; nil outside a group
+	metadata map[string]map[int32]string // of the commits that are being assigned
 	topics   map[string]*Topic
 	ready    []*partition
 	buffered int
@@ -119,6 +126,7 @@ func (c *Consumer) options() []kgo.Opt {
 		kgo.RebalanceTimeout(c.cfg.RebalanceTimeout),
 		kgo.DisableAutoCommit(),
 		kgo.BlockRebalanceOnPoll(),
+		kgo.OnOffsetsFetched(c.noteMetadata),
 		kgo.AdjustFetchOffsetsFn(c.assign),
 		kgo.OnPartitionsAssigned(c.joined),
 		kgo.OnPartitionsRevoked(c.revoked),
@@ -126,10 +134,11 @@ func (c *Consumer) options() []kgo.Opt {
 	)
 }
 
-// Start begins reading. wake is raised when Next, Problem or Failure may have news.
-func (c *Consumer) Start(wake wait.Wakeup) {
+// Start begins reading. wake is raised when Next, Problem or Failure may have news. makeWay is called when a batch that
+// is wanted back does not come, and should Recall every consumer whose batches may be in its way.
+func (c *Consumer) Start(wake wait.Wakeup, makeWay func()) {
 	ctx, stop := context.WithCancel(context.Background())
-	c.news.wake, c.stop, c.started = wake, stop, time.Now()
+	c.news.wake, c.makeWay, c.stop, c.started = wake, makeWay, stop, time.Now()
 	c.running.Go(func() {
 		for first := true; ctx.Err() == nil; first = false {
 			if err := c.session(ctx, first); err != nil {
@@ -138,6 +147,25 @@ func (c *Consumer) Start(wake wait.Wakeup) {
 			}
 		}
 	})
+}
+
+// Recall asks for the batches in flight back. Next yields again what is given back.
+func (c *Consumer) Recall() { c.recall(c.cfg.RebalanceTimeout) }
+
+// Stop yields no further batch, and asks for those in flight back in time for Close.
+func (c *Consumer) Stop() {
+	c.mu.Lock()
+	c.stopping = true
+	c.mu.Unlock()
+	c.recall(stopGrace)
+}
+
+func (c *Consumer) recall(grace time.Duration) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for p := range c.partitions {
+		p.recall(grace)
+	}
 }
 
 // Close commits what has been acknowledged and leaves the group.
@@ -164,32 +192,37 @@ func (c *Consumer) session(ctx context.Context, first bool) error {
 	}
 	c.mu.Unlock()
 
-	ctx, end := context.WithCancel(ctx)
+	reading, end := context.WithCancel(ctx)
 	var loops sync.WaitGroup
-	loops.Go(func() { c.poll(ctx, client) })
-	loops.Go(func() {
-		for c.cfg.Group != "" && wait.Sleep(ctx, c.cfg.CommitPeriod) == nil {
-			c.commit(ctx, client)
-		}
-	})
-	c.monitor(ctx, client, first)
+	loops.Go(func() { c.poll(reading, client) })
+	if c.cfg.Group != "" {
+		loops.Go(func() { c.keepLease(reading, client) })
+		loops.Go(func() {
+			for wait.Sleep(reading, c.cfg.CommitPeriod) == nil {
+				_ = c.commit(reading, throughGroup(client)) // It is in the consumer's health.
+			}
+		})
+	}
+	c.monitor(reading, client, first)
 	end()
 	loops.Wait()
 
+	if c.cfg.Group != "" {
+		c.takeAllBack(ctx)
+	}
+	deadline := time.AfterFunc(2*leaveTimeout, abort)
+	defer deadline.Stop()
+	if c.cfg.Group != "" {
+		c.commitLast(clientCtx, client)
+	}
 	c.mu.Lock()
 	c.leaving = true
 	c.mu.Unlock()
 	c.batchEnded.Notify()
-	deadline := time.AfterFunc(2*leaveTimeout, abort)
-	defer deadline.Stop()
-	if c.cfg.Group != "" {
-		commitCtx, cancel := context.WithTimeout(clientCtx, leaveTimeout)
-		c.commit(commitCtx, client)
-		cancel()
-	}
 	client.CloseAllowingRebalance()
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.endLease()
 	for p := range c.partitions {
 		c.release(p)
 	}

@@ -1,7 +1,8 @@
 // Package kafka is the consumer and the producer that the kafka_franz and Hermes components share.
 //
-// The consumer hands out one unacknowledged batch per partition and commits only what was acknowledged. The producer
-// holds a write until each record is stored or is itself refused, so that an outage never looks like a bad record.
+// The consumer hands out one unacknowledged batch per partition and commits only what was acknowledged. At a handover
+// or a stop it recalls that batch's Loan, and commits what is left of it as a remainder. The producer holds a write until
+// each record is stored or is itself refused, so that an outage never looks like a bad record.
 package kafka
 
 import (

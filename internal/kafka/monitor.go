@@ -85,7 +85,7 @@ func (c *Consumer) observe(info clusterInfo, err error) (replaced bool) {
 				c.cfg.Log.Warnf("%s: topic %s was deleted and created again; reading the new one", c.cfg.Name, name)
 				for _, p := range t.partitions {
 					c.release(p)
-					p.acked, p.committed = NoOffset, NoOffset
+					p.acked, p.committed, p.rest, p.committedRest = NoOffset, NoOffset, nil, nil
 				}
 				c.atStart.Store(c.atStart.Load().without(name))
 				replaced = true

@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -15,18 +16,22 @@ type partition struct {
 	topic      *Topic
 	id         int32
 	owned      bool
-	generation int // changes with ownership; an acknowledgement from another generation moves no offset
+	lease      *lease    // the membership under which it was assigned; nil without a group
+	takenOver  time.Time // when that was, if the group had an offset for it
+	generation int       // changes with ownership; an acknowledgement from another generation moves no offset
 
 	queue    []*kgo.Record
 	bytes    int
 	queuedAt time.Time
 	replay   *Batch // was refused, and goes out again before the queue
-	inFlight bool
-	listed   bool // is in Consumer.ready
-	paused   bool // is not being fetched, because its queue is full
+	loan     *Loan  // of the batch in flight, if there is one
+	gaveBack bool   // since it was assigned; so its output needs the lease, and a batch would only come back without it
+	listed   bool   // is in Consumer.ready
+	paused   bool   // is not being fetched, because its queue is full
 	timer    *time.Timer
 
 	fetched, acked, committed, end int64
+	rest, committedRest            *remainder // go with acked and committed
 
 	movedAt    time.Time // when it last advanced or had nothing to do
 	fetchErr   error
@@ -36,11 +41,20 @@ type partition struct {
 
 func (p *partition) asSet() map[string][]int32 { return map[string][]int32{p.topic.Name: {p.id}} }
 
+func (p *partition) inFlight() bool { return p.loan != nil }
+
+func (p *partition) awaitsLease() bool { return p.gaveBack && !p.lease.holds() }
+
+// advance notes that all records before next are done, but for open.
+func (p *partition) advance(next int64, open []openRecord) {
+	p.rest, p.acked = p.rest.after(next, open)
+}
+
 // Next returns a batch, or nil when none is ready.
 func (c *Consumer) Next() *Batch {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for len(c.ready) > 0 && c.Failure() == nil {
+	for len(c.ready) > 0 && !c.stopping && c.Failure() == nil {
 		p := c.ready[0]
 		c.ready, p.listed = c.ready[1:], false
 		if p.replay == nil && len(p.queue) == 0 {
@@ -51,7 +65,8 @@ func (c *Consumer) Next() *Batch {
 			p.movedAt = c.stillSince(p)
 			batch = c.cut(p)
 		}
-		p.replay, p.inFlight = nil, true
+		batch.Loan = &Loan{lease: p.lease, rest: p.rest, grace: c.cfg.RebalanceTimeout / 2, takenOver: p.takenOver}
+		p.replay, p.loan = nil, batch.Loan
 		return batch
 	}
 	return nil
@@ -71,23 +86,40 @@ func (c *Consumer) enqueue(p *partition, records []*kgo.Record, end int64) {
 	if p.acked >= p.end {
 		p.movedAt = time.Now()
 	}
+	p.fetched, p.fetchErr = records[len(records)-1].Offset+1, nil
+	p.end = max(p.end, end, p.fetched)
+	if p.rest != nil {
+		records = slices.DeleteFunc(records, func(r *kgo.Record) bool { return p.rest.isDone(r.Offset) })
+	}
+	p.queue = append(p.queue, records...)
+	c.charge(p, records)
+	c.schedule(p)
+}
+
+// requeue puts records that were given back at the front of p's queue.
+func (c *Consumer) requeue(p *partition, records []*kgo.Record) {
+	p.queue, p.gaveBack = slices.Concat(records, p.queue), true
+	c.charge(p, records)
+	if p.awaitsLease() {
+		c.cfg.Log.Warnf("%s: group %s has not confirmed for %s that this process is a member, so topic %s partition %d waits until it does",
+			c.cfg.Name, c.cfg.Group, p.lease.term, p.topic.Name, p.id)
+	}
+}
+
+func (c *Consumer) charge(p *partition, records []*kgo.Record) {
 	size := 0
 	for _, r := range records {
 		size += RecordSize(r) + recordOverhead
 	}
-	p.queue = append(p.queue, records...)
 	p.bytes += size
 	c.buffered += size
-	p.fetched, p.fetchErr = records[len(records)-1].Offset+1, nil
-	p.end = max(p.end, end, p.fetched)
-	c.schedule(p)
 }
 
 func (c *Consumer) full(p *partition) bool { return p.bytes >= c.cfg.BufferBytes }
 
 // schedule lists p as ready, now or when its replay or its unfilled batch falls due.
 func (c *Consumer) schedule(p *partition) {
-	if !p.owned || p.inFlight || p.listed {
+	if !p.owned || p.inFlight() || p.listed || p.awaitsLease() {
 		return
 	}
 	var due time.Duration
@@ -95,7 +127,9 @@ func (c *Consumer) schedule(p *partition) {
 	case p.replay != nil:
 		due = time.Until(p.replay.retryAt)
 	case len(p.queue) == 0:
-		p.acked = max(p.acked, p.fetched) // differs only after a skipped gap
+		if p.fetched > p.acked { // after a gap, or records that an earlier owner has done
+			p.advance(p.fetched, nil)
+		}
 		return
 	case len(p.queue) < c.cfg.BatchRecords && p.bytes-len(p.queue)*recordOverhead < c.cfg.BatchBytes && !c.full(p):
 		due = c.cfg.BatchPeriod - time.Since(p.queuedAt)
@@ -149,8 +183,9 @@ func (c *Consumer) dequeue(p *partition, count, bytes int) {
 	c.room.Raise()
 }
 
-// drain stops p from yielding batches. One that is in flight may still be acknowledged.
+// drain stops p from yielding batches. One that is in flight is recalled, and may still be acknowledged.
 func (c *Consumer) drain(p *partition) {
+	p.recall(c.cfg.RebalanceTimeout)
 	p.owned, p.replay, p.refusal, p.fetchErr = false, nil, nil, nil
 	c.dequeue(p, len(p.queue), p.bytes)
 }
@@ -159,7 +194,13 @@ func (c *Consumer) drain(p *partition) {
 func (c *Consumer) release(p *partition) {
 	c.drain(p)
 	p.generation++
-	p.committed = p.acked
+	p.committed, p.committedRest = p.acked, p.rest
+}
+
+func (p *partition) recall(grace time.Duration) {
+	if p.inFlight() {
+		p.loan.recall(grace)
+	}
 }
 
 // partitions iterates over every partition that was ever assigned. The caller holds mu.

@@ -83,6 +83,11 @@ func (c *Consumer) assign(ctx context.Context, offsets map[string]map[int32]kgo.
 			p.owned, p.movedAt = true, time.Now()
 			p.fetched, p.committed = position.EpochOffset().Offset, offsets[topic][id].EpochOffset().Offset
 			p.acked, p.end = p.fetched, p.fetched
+			p.rest = parseRemainder(c.metadata[topic][id], p.committed)
+			p.committedRest, p.lease, p.gaveBack, p.takenOver = p.rest, c.lease, false, time.Time{}
+			if p.committed >= 0 {
+				p.takenOver = time.Now()
+			}
 			if start, end, err := bounds.of(topic, id); err == nil {
 				if p.end = end; p.fetched < start && c.reportLoss(p, start, end) {
 					partitions[id] = kgo.NewOffset().At(start)
@@ -133,7 +138,7 @@ func (c *Consumer) reportLoss(p *partition, start, end int64) bool {
 	c.cfg.Log.Warnf("%s: %s; going on from offset %d", c.cfg.Name, loss, start)
 	if p.fetched > end {
 		p.generation++ // what is still in the pipeline belongs to the old log
-		p.replay, p.acked = nil, start
+		p.replay, p.rest, p.acked = nil, nil, start
 		c.dequeue(p, len(p.queue), p.bytes)
 	}
 	p.fetched, p.end = start, end

@@ -89,7 +89,7 @@ func (t *Topic) status() TopicStatus {
 
 // stillSince does not count the time that a partition spends waiting its turn behind others that do advance.
 func (c *Consumer) stillSince(p *partition) time.Time {
-	queueing := !p.inFlight && p.replay == nil && (len(p.queue) > 0 || c.buffered > maxBufferedBytes/2)
+	queueing := !p.inFlight() && p.replay == nil && (len(p.queue) > 0 || c.buffered > maxBufferedBytes/2)
 	if queueing && c.ackedAt.After(p.movedAt) {
 		return c.ackedAt
 	}
@@ -102,9 +102,12 @@ func (c *Consumer) stall(p *partition) error {
 		return nil
 	}
 	cause := "the broker does not serve them"
-	if p.refusal != nil {
+	switch {
+	case p.refusal != nil:
 		cause = "the output refuses them: " + p.refusal.Error()
-	} else if p.inFlight || len(p.queue) > 0 {
+	case p.awaitsLease():
+		cause = "the group does not confirm that this process is still a member"
+	case p.inFlight() || len(p.queue) > 0:
 		cause = "the output has not acknowledged them"
 	}
 	return fmt.Errorf("topic %s partition %d %w: %d records have waited for %s and %s",
@@ -165,7 +168,7 @@ func (c *Consumer) Stalled(allowSlow bool) error {
 		return fmt.Errorf("%s: %w", c.cfg.Name, err)
 	}
 	for p := range c.partitions {
-		if allowSlow && p.refusal == nil && (p.inFlight || c.buffered > 0) {
+		if allowSlow && p.refusal == nil && !p.awaitsLease() && (p.inFlight() || c.buffered > 0) {
 			continue
 		}
 		if err := c.stall(p); err != nil {

@@ -56,7 +56,8 @@ func inputSpec() *service.ConfigSpec {
 				Description("Give each header's metadata as a list of all its values.").Default(false).Advanced(),
 			text("rack_id", "", "This client's rack, so that it may read from a replica nearby."),
 			text("instance_id", "", "A fixed member name, different for each process. A restart within `session_timeout` then gets its partitions back at once."),
-			duration("rebalance_timeout", "45s", "How long the group waits for members in a rebalance. Batches in flight get two thirds of it to finish."),
+			duration("rebalance_timeout", "45s", "How long the group waits for members in a rebalance. Batches in flight get two thirds of it to finish, and "+
+				"ServiceNow writes that are on the wire half."),
 			duration("session_timeout", "1m", "How long after a crash the group gives this member's partitions away. Shorter recovers sooner and tolerates shorter pauses."),
 			duration("heartbeat_interval", "3s", "How often to tell the group that this member is alive. Keep it under a third of `session_timeout`."),
 			duration("commit_period", "5s", "How often acknowledged offsets are committed. A crash repeats up to this much."),

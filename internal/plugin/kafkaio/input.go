@@ -57,7 +57,7 @@ func NewInput(cfg InputConfig) *Input {
 
 // Connect waits until there is something to read from.
 func (in *Input) Connect(ctx context.Context) error {
-	in.started.Do(in.start)
+	in.started.Do(func() { in.start(ctx) })
 	repeat := time.After(repeatProblemAfter)
 	for {
 		if in.failed() {
@@ -83,14 +83,23 @@ func (in *Input) Connect(ctx context.Context) error {
 	}
 }
 
-func (in *Input) start() {
+// start takes the context that Benthos ends when it begins to stop. Close comes only after the last acknowledgement, which
+// is too late to ask for batches back.
+func (in *Input) start(consuming context.Context) {
 	for _, s := range in.cfg.Sources {
-		s.Consumer.Start(in.wake)
+		s.Consumer.Start(in.wake, func() { in.each((*kafka.Consumer).Recall) })
 	}
+	context.AfterFunc(consuming, func() { in.each((*kafka.Consumer).Stop) })
 	if in.cfg.Report != nil {
 		var ctx context.Context
 		ctx, in.stop = context.WithCancel(context.Background())
 		in.reporter.Go(func() { in.cfg.Report(ctx) })
+	}
+}
+
+func (in *Input) each(do func(*kafka.Consumer)) {
+	for _, s := range in.cfg.Sources {
+		do(s.Consumer)
 	}
 }
 
@@ -124,6 +133,7 @@ func (in *Input) failed() bool {
 	if failure != nil {
 		in.cfg.Log.Error(failure.Error())
 		fatal.Report(failure)
+		in.each((*kafka.Consumer).Stop)
 	}
 	return failure != nil
 }
@@ -166,7 +176,7 @@ func (in *Input) next() *delivery {
 			cluster = source.Identity
 		}
 		d := &delivery{
-			batch: batch, mark: loopMark(cluster, batch.Topic.Name), partitions: partitions,
+			batch: batch, loan: batch.Loan, mark: loopMark(cluster, batch.Topic.Name), partitions: partitions,
 			multi: in.cfg.MultiHeader, replica: in.cfg.Replicate,
 		}
 		if source.Meta != nil {
@@ -221,9 +231,7 @@ func (d *delivery) undelivered(err error) []*kgo.Record {
 // Close commits what was acknowledged and leaves the groups.
 func (in *Input) Close(context.Context) error {
 	var closing sync.WaitGroup
-	for _, s := range in.cfg.Sources {
-		closing.Go(s.Consumer.Close)
-	}
+	in.each(func(c *kafka.Consumer) { closing.Go(c.Close) })
 	closing.Wait()
 	in.stop()
 	in.reporter.Wait()

@@ -31,6 +31,7 @@ type Meta struct {
 // delivery is one passage of a batch through the pipeline.
 type delivery struct {
 	batch      *kafka.Batch
+	loan       *kafka.Loan
 	extra      []Meta
 	mark       []byte // the topic's name in loop guard headers
 	partitions int32
@@ -76,6 +77,14 @@ func (o *origin) Value(key any) any {
 func originOf(msg *service.Message) *origin {
 	o, _ := msg.Context().Value(originKey{}).(*origin)
 	return o
+}
+
+// Claim lets an output give a message back to the Kafka or Hermes input that read it. It returns nil if that cannot be done.
+func Claim(msg *service.Message) *kafka.Claim {
+	if o := originOf(msg); o != nil {
+		return o.loan.Claim(o.record)
+	}
+	return nil
 }
 
 // isReplica may be called on nil.
