@@ -2,6 +2,7 @@ package apply
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -35,6 +36,7 @@ type batcher struct {
 type queued struct {
 	ctx    context.Context
 	req    servicenow.Request
+	turn   *turn
 	answer chan Answer
 }
 
@@ -59,8 +61,12 @@ func (b *batcher) close() {
 	b.running.Wait()
 }
 
-func (b *batcher) send(ctx context.Context, req servicenow.Request, alone bool) Answer {
-	item := &queued{ctx, req, make(chan Answer, 1)}
+func (b *batcher) send(ctx context.Context, req servicenow.Request, turn *turn, alone bool) Answer {
+	turn.enter(sending)
+	if !turn.mayWrite() {
+		return Answer{Err: ErrNotSent}
+	}
+	item := &queued{ctx, req, turn, make(chan Answer, 1)}
 	if alone || b.maxItems == 1 {
 		_ = b.carry(ctx, []*queued{item}) // The answer has the error too.
 		return <-item.answer
@@ -69,11 +75,22 @@ func (b *batcher) send(ctx context.Context, req servicenow.Request, alone bool) 
 	b.queue = append(b.queue, item)
 	b.schedule()
 	b.mu.Unlock()
+	defer context.AfterFunc(turn.lastCall(), func() { b.withdraw(item) })()
 	select {
 	case answer := <-item.answer:
 		return answer
 	case <-ctx.Done():
-		return Answer{Err: ctx.Err()}
+		return Answer{Err: &Unserviced{MayHaveRun: true}}
+	}
+}
+
+// withdraw hands an item back unless a call has taken it.
+func (b *batcher) withdraw(item *queued) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if at := slices.Index(b.queue, item); at >= 0 {
+		b.queue = slices.Delete(b.queue, at, at+1)
+		item.answer <- Answer{Err: ErrNotSent}
 	}
 }
 
@@ -128,7 +145,12 @@ func (b *batcher) carry(ctx context.Context, items []*queued) error {
 	for i, item := range items {
 		requests[i] = item.req
 	}
+	ctx, done := withdrawable(ctx, items)
+	defer done()
 	answers, err := b.carrier.Carry(ctx, requests)
+	if errors.Is(err, servicenow.ErrWithdrawn) {
+		err = ErrNotSent
+	}
 	for i, item := range items {
 		if err != nil {
 			item.answer <- Answer{Err: err}

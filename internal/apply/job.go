@@ -14,6 +14,7 @@ type job struct {
 	judge   *judge
 	outages *outageWatch
 	permit  *permit
+	turn    *turn
 	client  *servicenow.Client
 	load    *load
 
@@ -21,16 +22,20 @@ type job struct {
 	sleeps int
 }
 
-// run tries until the write is proven or rejected, or ctx ends.
-func (j *job) run(ctx context.Context) *Rejection {
+// run tries until the write is proven or rejected. It is undecided if ctx ends first, or the write may no longer be sent.
+func (j *job) run(ctx context.Context) (_ *Rejection, decided bool) {
 	for {
 		err := j.try(ctx)
-		if err == nil || ctx.Err() != nil {
-			return nil
+		if err == nil {
+			return nil, true
 		}
+		if ctx.Err() != nil || errors.Is(err, ErrNotSent) && !j.turn.mayWrite() {
+			return nil, false
+		}
+		j.turn.enter(j.sender.stage())
 		ruling := j.judge.weigh(ctx, err, j.sender.lastAttempt())
 		if ruling.rejection != nil || ctx.Err() != nil {
-			return ruling.rejection
+			return ruling.rejection, ruling.rejection != nil
 		}
 		if isServerFailure(err) {
 			j.sender.leaveBatches() // It may be what made its batch fail.
@@ -44,7 +49,7 @@ func (j *job) run(ctx context.Context) *Rejection {
 			defer j.load.add(0, -1)
 		}
 		if j.pause(ctx, ruling) != nil {
-			return nil
+			return nil, false
 		}
 	}
 }

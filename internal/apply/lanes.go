@@ -42,7 +42,15 @@ func (ls *lanes[T]) open(items []T, keysOf func(T) []string) []*lane[T] {
 	return opened
 }
 
+// close lets later lanes go on. If l has not waited for the earlier ones, they go on only after those.
 func (ls *lanes[T]) close(l *lane[T]) {
+	if len(l.after) > 0 {
+		go func() {
+			_ = l.awaitEarlier(context.Background(), func() {})
+			ls.close(l)
+		}()
+		return
+	}
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
 	for _, key := range l.keys {
@@ -50,19 +58,20 @@ func (ls *lanes[T]) close(l *lane[T]) {
 			delete(ls.last, key)
 		}
 	}
-	l.after = nil
 	close(l.done)
 }
 
 // awaitEarlier calls beforeWait if there is a lane to wait for.
 func (l *lane[T]) awaitEarlier(ctx context.Context, beforeWait func()) error {
-	for _, earlier := range l.after {
+	for ; len(l.after) > 0; l.after = l.after[1:] {
 		beforeWait()
 		select {
-		case <-earlier.done:
+		case <-l.after[0].done:
 		case <-ctx.Done():
+			return ctx.Err()
 		}
 	}
+	l.after = nil
 	return ctx.Err()
 }
 

@@ -42,6 +42,14 @@ func (r *replays) expect(plan Plan, past history) {
 	r.nacked.Add(plan.Fingerprint, past)
 }
 
+// keep notes the unconfirmed requests of a message that is given back, since it may come back to this process.
+func (r *replays) keep(plan Plan, past history) {
+	if past.unconfirmed != [verbs]*Unconfirmed{} {
+		past.nackedAt = time.Now()
+		r.nacked.Add(plan.Fingerprint, past)
+	}
+}
+
 // recall hands over a message's history, and forgets it.
 func (r *replays) recall(plan Plan) history {
 	past, _ := r.nacked.Peek(plan.Fingerprint)

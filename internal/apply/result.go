@@ -21,6 +21,7 @@ const (
 	Deleted   Outcome = "deleted"
 	Duplicate Outcome = "duplicate"
 	NotFound  Outcome = "not_found"
+	GivenBack Outcome = "given_back" // to its source, unwritten; it is acknowledged, and neither counted nor reported
 	Rejected  Outcome = "rejected"
 	Unknown   Outcome = "unknown"
 	Skipped   Outcome = "skipped"

@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -14,6 +15,7 @@ type Sender struct {
 	batcher    *batcher
 	outages    *outageWatch
 	permit     *permit
+	turn       *turn
 	settleTime time.Duration
 
 	last attempt
@@ -24,6 +26,8 @@ type Sender struct {
 	// An entry of unconfirmed, once set, stays until the message has its result. found says that one did take effect.
 	unconfirmed [verbs]*Unconfirmed
 	found       bool
+	// proven stands for the first request that was, in case the message is given back before its last.
+	proven [verbs]*Unconfirmed
 }
 
 // attempt is what a failure is charged to: the latest request's verb, and the tick at which it or its try began.
@@ -51,6 +55,8 @@ type Unconfirmed struct {
 	Cause error
 
 	mayBeRunning bool
+	// noted is FirstSent as a note had it, which is passed on unchanged so that its margin does not add up.
+	noted uint32
 }
 
 // Send makes one request. check gets the answer, good or bad, and returns nil only if that proves the write. A failure
@@ -59,7 +65,7 @@ func (s *Sender) Send(ctx context.Context, req Request, check func(Answer) error
 	began := time.Now()
 	s.last = attempt{req.Verb, s.outages.tick()}
 	alone := s.alone || s.unserviced >= 2
-	answer := s.batcher.send(ctx, req.Request, alone)
+	answer := s.batcher.send(ctx, req.Request, s.turn, alone)
 	if errors.Is(answer.Err, ErrNotSent) {
 		return answer.Err
 	}
@@ -67,6 +73,8 @@ func (s *Sender) Send(ctx context.Context, req Request, check func(Answer) error
 	err := check(answer)
 	if err == nil {
 		s.outages.succeeded(s.last)
+		s.turn.noteProven()
+		s.proven[req.Verb] = cmp.Or(s.proven[req.Verb], &Unconfirmed{FirstSent: began, MayHaveRun: true, NewID: req.NewID})
 		return nil
 	}
 
@@ -103,6 +111,15 @@ func (s *Sender) Sent() Sent { return s.sent }
 
 // Unconfirmed returns nil if no request of that verb is, from this pass of the message or from one that was nacked.
 func (s *Sender) Unconfirmed(verb Verb) *Unconfirmed { return s.unconfirmed[verb] }
+
+// TakenOver returns when this process followed another in writing the message's key, if that one's writes may not show
+// yet, and else the zero time.
+func (s *Sender) TakenOver() time.Time {
+	if at := s.turn.claim.TakenOver(); time.Since(at) < s.settleTime {
+		return at
+	}
+	return time.Time{}
+}
 
 // Found notes that an Unconfirmed request has turned out to have taken effect.
 func (s *Sender) Found() { s.found = true }
@@ -146,6 +163,22 @@ func (s *Sender) beginTry() { s.last.sentAt = s.outages.tick() }
 func (s *Sender) lastAttempt() attempt { return s.last }
 
 func (s *Sender) leaveBatches() { s.alone = true }
+
+// stage is the message's between two tries.
+func (s *Sender) stage() stage {
+	if s.unconfirmed == [verbs]*Unconfirmed{} {
+		return untouched
+	}
+	return unsure
+}
+
+// unfinished returns what the next owner of a message that is given back must find out about.
+func (s *Sender) unfinished() (left [verbs]*Unconfirmed) {
+	for verb := range left {
+		left[verb] = cmp.Or(s.proven[verb], s.unconfirmed[verb])
+	}
+	return left
+}
 
 // stillUnknown returns what a replay of the message must find out about.
 func (s *Sender) stillUnknown(outcome Outcome) (left [verbs]*Unconfirmed) {

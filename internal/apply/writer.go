@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -43,6 +44,7 @@ type Writer[M any] struct {
 type entry struct {
 	index int
 	plan  Plan
+	claim Claim
 }
 
 // New makes no request. The caller keeps the client, and closes it.
@@ -73,9 +75,14 @@ type DeadLetter func(ctx context.Context, index int, result Result) error
 // Write returns a result for each message, and holds through any outage to get it. A failure that deadLetter does not
 // take, or any failure if that is nil, stops its key. The only error is that of ctx, after which no result counts.
 func (w *Writer[M]) Write(ctx context.Context, messages []M, deadLetter DeadLetter) ([]Result, error) {
+	return w.WriteClaimed(ctx, messages, make([]Claim, len(messages)), deadLetter)
+}
+
+// WriteClaimed is Write with a Claim, or nil, for each message. One that is recalled before it is written is GivenBack.
+func (w *Writer[M]) WriteClaimed(ctx context.Context, messages []M, claims []Claim, deadLetter DeadLetter) ([]Result, error) {
 	entries := make([]entry, len(messages))
 	for i, message := range messages {
-		entries[i] = entry{i, w.target.Plan(message)}
+		entries[i] = entry{i, w.target.Plan(message), cmp.Or(claims[i], Claim(kept{}))}
 	}
 	opened := w.lanes.open(entries, func(e entry) []string { return e.plan.Keys })
 	w.load.add(len(entries), 0)
@@ -85,7 +92,9 @@ func (w *Writer[M]) Write(ctx context.Context, messages []M, deadLetter DeadLett
 	for _, l := range opened {
 		// Taking the permit here starts lanes in order, and no more than can work. The lane notices a cancellation itself.
 		permit := &permit{pool: w.permits}
-		_ = permit.take(ctx)
+		waiting, _, end := beginTurn(ctx, l.items[0].claim, 0)
+		_ = permit.take(waiting)
+		end()
 		running.Go(func() {
 			finished := w.runLane(ctx, l, permit, results, deadLetter)
 			permit.release()
@@ -102,25 +111,20 @@ func (w *Writer[M]) Write(ctx context.Context, messages []M, deadLetter DeadLett
 
 // runLane returns how many of the lane's results it has filled in, which is all unless ctx ends.
 func (w *Writer[M]) runLane(ctx context.Context, l *lane[entry], permit *permit, results []Result, deadLetter DeadLetter) int {
-	if l.awaitEarlier(ctx, permit.release) != nil {
-		return 0
-	}
 	var blocker error // the first failure that was not dead-lettered
 	for n, e := range l.items {
-		began := time.Now()
-		var result Result
 		var past history
-		if blocker == nil {
-			past = w.replays.recall(e.plan)
-			result = w.decide(ctx, e.plan, permit, &past)
-		} else {
-			skipped := fmt.Errorf("not sent, because an earlier message for the same record failed: %v", blocker)
-			result = e.plan.Write.Finish(Sent{}, &Rejection{ClassSkipped, skipped})
-		}
+		result, took := w.takeTurn(ctx, l, e, permit, blocker, &past)
 		if ctx.Err() != nil {
 			return n
 		}
-		w.observer.Finished(result, time.Since(began))
+		if result.Outcome == GivenBack {
+			results[e.index] = result
+			w.load.add(-1, 0)
+			continue
+		}
+		e.claim.Finish()
+		w.observer.Finished(result, took)
 		if result.Err != nil && blocker == nil && deadLetter != nil {
 			permit.release()
 			if err := deadLetter(ctx, e.index, result); err != nil {
@@ -139,28 +143,57 @@ func (w *Writer[M]) runLane(ctx context.Context, l *lane[entry], permit *permit,
 	return len(l.items)
 }
 
-// decide takes one message to its result, which is meaningless once ctx has ended. It leaves in past the requests whose
-// outcome is still unknown.
-func (w *Writer[M]) decide(ctx context.Context, plan Plan, permit *permit, past *history) Result {
+// takeTurn takes one message to its result, or gives it back. The result is meaningless once ctx has ended.
+func (w *Writer[M]) takeTurn(
+	ctx context.Context, l *lane[entry], e entry, permit *permit, blocker error, past *history,
+) (_ Result, took time.Duration) {
+	working, turn, end := beginTurn(ctx, e.claim, w.policy.SettleTime)
+	defer end()
+	if l.awaitEarlier(working, permit.release) == nil {
+		if blocker != nil {
+			skipped := fmt.Errorf("not sent, because an earlier message for the same record failed: %v", blocker)
+			return e.plan.Write.Finish(Sent{}, &Rejection{ClassSkipped, skipped}), 0
+		}
+		began := time.Now()
+		*past = w.replays.recall(e.plan)
+		readNote(w.client, e.plan, e.claim.Note(), &past.unconfirmed)
+		if result, decided := w.decide(working, e.plan, permit, turn, past); decided {
+			return result, time.Since(began)
+		}
+		w.replays.keep(e.plan, *past)
+	}
+	if ctx.Err() != nil || e.claim.GiveBack(writeNote(w.client, e.plan, past.unconfirmed)) {
+		return Result{Outcome: GivenBack}, 0
+	}
+	e.claim = kept{}
+	return w.takeTurn(ctx, l, e, permit, blocker, past)
+}
+
+// decide works on a message until it has a result or its turn ends. It leaves in past the requests whose outcome is still
+// unknown.
+func (w *Writer[M]) decide(ctx context.Context, plan Plan, permit *permit, turn *turn, past *history) (_ Result, decided bool) {
 	if permit.sleep(ctx, time.Until(past.notBefore)) != nil {
-		return Result{}
+		return Result{}, false
 	}
 	if plan.Invalid != nil {
-		return plan.Write.Finish(Sent{}, &Rejection{ClassInvalid, plan.Invalid})
+		return plan.Write.Finish(Sent{}, &Rejection{ClassInvalid, plan.Invalid}), true
 	}
 	outages := w.tables.of(plan.Table)
 	sender := &Sender{
-		batcher: w.batcher, outages: outages, permit: permit, settleTime: w.policy.SettleTime,
+		batcher: w.batcher, outages: outages, permit: permit, turn: turn, settleTime: w.policy.SettleTime,
 		last: attempt{verb: plan.Verb}, unconfirmed: past.unconfirmed,
 	}
 	judge := &judge{outages: outages, policy: w.policy, maxAttempts: w.client.RetryPolicy().MaxAttempts, record: plan.Record}
-	job := job{write: plan.Write, sender: sender, judge: judge, outages: outages, permit: permit, client: w.client, load: w.load}
-	rejection := job.run(ctx)
+	job := job{
+		write: plan.Write, sender: sender, judge: judge, outages: outages, permit: permit, turn: turn, client: w.client, load: w.load,
+	}
+	rejection, decided := job.run(ctx)
+	if !decided {
+		past.unconfirmed = sender.unfinished()
+		return Result{}, false
+	}
 	if rejection != nil {
 		sender.awaitEnds(ctx)
-	}
-	if ctx.Err() != nil {
-		return Result{}
 	}
 	result := plan.Write.Finish(sender.Sent(), rejection)
 	judge.conclude(result, sender.lastAttempt().verb)
@@ -168,7 +201,7 @@ func (w *Writer[M]) decide(ctx context.Context, plan Plan, permit *permit, past 
 		w.observer.Settled(plan.Table, how)
 	}
 	past.unconfirmed = sender.stillUnknown(result.Outcome)
-	return result
+	return result, true
 }
 
 // load keeps the counts for Observer.Load.

@@ -80,7 +80,7 @@ func (c *Client) admit(ctx context.Context) (*loginAttempt, error) {
 }
 
 func (c *Client) sendOnce(ctx context.Context, req Request) (*Response, error) {
-	attempt, err := c.admit(ctx)
+	attempt, err := c.admitUnlessWithdrawn(ctx)
 	if err != nil {
 		return nil, err
 	}

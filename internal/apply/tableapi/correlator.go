@@ -125,6 +125,9 @@ func (c *correlator) find(ctx context.Context, sender *apply.Sender, p *plan, cr
 	if known, _ := c.created.Get(p.correlation.String()); known.After(createdAt) {
 		createdAt = known
 	}
+	if at := sender.TakenOver(); at.After(createdAt) {
+		createdAt = at
+	}
 	answered := false
 	// It is under the message's spelling that an answer is forgotten.
 	if slices.Equal(key, p.correlation) && c.canList(dict) {

@@ -29,14 +29,16 @@ const (
 // TestSimulation sends random writes through random faults, outages and crashes, and checks the instance against a model.
 // SIM_SEEDS sets how many seeds run, and SIM_SEED picks one. A seed fixes the scenario but not the goroutines' order,
 // so a failure may need -count to show again.
-func TestSimulation(t *testing.T) {
-	first, count := 1, numberFromEnv(t, "SIM_SEEDS", 300)
+func TestSimulation(t *testing.T) { simulate(t, 300, (*simulation).run) }
+
+func simulate(t *testing.T, seeds int, run func(*simulation)) {
+	first, count := 1, numberFromEnv(t, "SIM_SEEDS", seeds)
 	if seed := numberFromEnv(t, "SIM_SEED", 0); seed != 0 {
 		first, count = seed, 1
 	}
 	for seed := first; seed < first+count && !t.Failed(); seed++ {
 		t.Run(fmt.Sprint("SIM_SEED=", seed), func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) { newSimulation(t, uint64(seed)).run() })
+			synctest.Test(t, func(t *testing.T) { run(newSimulation(t, uint64(seed))) })
 		})
 	}
 }
@@ -73,6 +75,8 @@ type simulation struct {
 	pending [simPartitions][][]*step
 	// crashes holds how many writes had taken effect at each crash.
 	crashes []int
+	// caught, if set, takes the failures of a run that is meant to fail.
+	caught *[]string
 }
 
 func (s *simulation) chance(p float64) bool { return s.random.Float64() < p }

@@ -81,7 +81,7 @@ func (w *write) restart() {
 	switch unconfirmed := w.sender.Unconfirmed(apply.VerbCreate); {
 	case w.state == merging, w.state == clearing:
 	case unconfirmed != nil:
-		w.plan.newID = unconfirmed.NewID
+		w.plan.newID = cmp.Or(unconfirmed.NewID, w.plan.newID)
 		w.becomeCreating()
 	case w.plan.op == Create:
 		w.becomeCreating()
@@ -238,4 +238,10 @@ func (w *write) notes(sent time.Time) notes {
 		n.recordNames = append(n.recordNames, w.plan.correlationKey())
 	}
 	return n
+}
+
+// Mistakable reports whether the record got one of the write's notes just before. It implements apply.Mistakable.
+func (w *write) Mistakable(u *apply.Unconfirmed) bool {
+	n := w.notes(u.FirstSent)
+	return slices.ContainsFunc(n.fields, func(f field) bool { return w.journal.runBefore(n, f).count > 0 })
 }

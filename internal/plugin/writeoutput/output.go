@@ -16,6 +16,7 @@ import (
 	"github.com/snconnect/snconnect/internal/fatal"
 	"github.com/snconnect/snconnect/internal/plugin/connection"
 	"github.com/snconnect/snconnect/internal/plugin/hold"
+	"github.com/snconnect/snconnect/internal/plugin/kafkaio"
 	"github.com/snconnect/snconnect/internal/servicenow"
 )
 
@@ -91,8 +92,8 @@ func (o *output[M]) WriteBatch(ctx context.Context, batch service.MessageBatch) 
 		defer o.parked.Release(done)
 		return <-done // Benthos stays unready until this returns.
 	}
-	messages, done := o.messages(batch), make(chan error, 1)
-	go func() { done <- o.write(ctx, batch, messages) }()
+	messages, claims, done := o.messages(batch), claimsOf(batch), make(chan error, 1)
+	go func() { done <- o.write(ctx, batch, messages, claims) }()
 	for checks := time.Tick(holdCheckInterval); ; {
 		select {
 		case err := <-done:
@@ -108,9 +109,19 @@ func (o *output[M]) WriteBatch(ctx context.Context, batch service.MessageBatch) 
 	}
 }
 
-// write returns Benthos' answer for the batch.
-func (o *output[M]) write(ctx context.Context, batch service.MessageBatch, messages []M) error {
-	results, err := o.writer.Write(ctx, messages, o.reporter.deadLetter(batch))
+func claimsOf(batch service.MessageBatch) []apply.Claim {
+	claims := make([]apply.Claim, len(batch))
+	for i, msg := range batch {
+		if claim := kafkaio.Claim(msg); claim != nil {
+			claims[i] = claim
+		}
+	}
+	return claims
+}
+
+// write returns Benthos' answer for the batch. A message that is given back is acknowledged, and its input knows better.
+func (o *output[M]) write(ctx context.Context, batch service.MessageBatch, messages []M, claims []apply.Claim) error {
+	results, err := o.writer.WriteClaimed(ctx, messages, claims, o.reporter.deadLetter(batch))
 	if err == nil {
 		err = o.reporter.reportSuccesses(ctx, batch, results)
 	}

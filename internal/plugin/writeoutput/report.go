@@ -119,7 +119,7 @@ func (r *reporter) deadLetter(batch service.MessageBatch) apply.DeadLetter {
 func (r *reporter) reportSuccesses(ctx context.Context, batch service.MessageBatch, results []apply.Result) error {
 	var left service.MessageBatch
 	for i, result := range results {
-		if result.Err == nil && r.conf.SuccessOutput != "" {
+		if result.Err == nil && result.Outcome != apply.GivenBack && r.conf.SuccessOutput != "" {
 			left = append(left, r.report(batch[i], result))
 		}
 	}
