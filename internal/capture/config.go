@@ -171,3 +171,5 @@ func (t *TableConfig) check() error {
 
 // ModField is the field that counts a row's updates.
 func (t *TableConfig) ModField() string { return t.scanTable().ModField() }
+
+func (t *TableConfig) followsExits() bool { return t.DeleteOnFilterExit && !t.Filter.IsZero() }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -43,7 +44,7 @@ func NewInspectors(conf Config) ([]*Inspector, error) {
 		table := &c.conf.Tables[n]
 		i := &Inspector{Table: table, OnFinding: func(health.Finding) {}, events: table.emitTable(), audit: c.audit}
 		if conf.Log != nil {
-			i.OnFinding = logTo(conf.Log, table.Alias)
+			i.OnFinding = logTo(conf.Log, "Table "+table.Alias)
 		}
 		listeners := health.Config{Client: conf.Client, Report: func(f health.Finding) { i.OnFinding(f) }, GiveUp: i.givesUpOn}
 		i.access = c.newAccess(table, health.NewMonitor(listeners, health.Following))
@@ -96,7 +97,10 @@ func (i *Inspector) StampsProven() bool { return i.proof == scan.StampsProven }
 
 // ProbeDeletes checks that the table's deletes can be found, as the reader does at start-up.
 func (i *Inspector) ProbeDeletes(ctx context.Context) error {
-	return i.audit.Check(ctx, i.access.audit, i.access.source)
+	if err := i.audit.CheckClass(ctx, i.access.audit, i.access.source); err != nil {
+		return err
+	}
+	return i.access.audit.Check(ctx)
 }
 
 // Audit reads the delete audit.
@@ -146,7 +150,7 @@ func (i *Inspector) BatchOf(events ...emit.Event) *emit.Batch {
 }
 
 func (i *Inspector) shaped(ctx context.Context, records []servicenow.Record, whole bool) (batch *emit.Batch, err error) {
-	batch = i.BatchOf(emit.Reads(records)...)
+	batch = i.BatchOf(emit.Readable(emit.Reads(records))...)
 	if whole {
 		err = emit.ShapeBodies(ctx, i.access.shaper, i.access.monitor, batch.Events)
 		batch.Schema = i.access.shaper.Schema()
@@ -201,7 +205,7 @@ func (i *Inspector) Sample(ctx context.Context, n int) (*emit.Batch, error) {
 
 // Lookup returns those of the rows that have one of the ids. An id that fails servicenow.CheckValue is never found.
 func (i *Inspector) Lookup(ctx context.Context, rows Rows, ids []string) (*emit.Batch, error) {
-	records, err := i.access.source.Lookup(ctx, rows.read(i.Table.CursorField), ids)
+	records, err := i.access.source.LookupAll(ctx, rows.read(i.Table.CursorField), ids)
 	if err != nil {
 		return nil, err
 	}
@@ -211,6 +215,11 @@ func (i *Inspector) Lookup(ctx context.Context, rows Rows, ids []string) (*emit.
 // Hidden returns those of the ids that the instance still counts, given that Lookup finds none of them.
 func (i *Inspector) Hidden(ctx context.Context, ids []string) ([]string, error) {
 	return i.access.source.HiddenAmong(ctx, ids)
+}
+
+// TimeEmptyPoll returns how long the instance takes to find that nothing has changed.
+func (i *Inspector) TimeEmptyPoll(ctx context.Context) (time.Duration, error) {
+	return scan.TimeEmptyPoll(ctx, i.access.source)
 }
 
 // HiddenShare measures what ACLs remove from the first page.

@@ -122,7 +122,7 @@ func readDuring(ctx context.Context, t *table, term *leaseTerm) {
 		}
 	}()
 	for leased.Err() == nil && term.lease.Confirm(leased) == nil {
-		t.saver.applyRewind(leased)
+		t.saver.applyRewind(leased, t.conf.followsExits())
 		t.saver.retake()
 		reading, interrupt := context.WithCancel(leased)
 		var watching sync.WaitGroup

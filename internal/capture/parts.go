@@ -3,8 +3,7 @@ package capture
 import (
 	"cmp"
 	"context"
-
-	"golang.org/x/sync/semaphore"
+	"time"
 
 	"github.com/snconnect/snconnect/internal/capture/emit"
 	"github.com/snconnect/snconnect/internal/capture/health"
@@ -30,9 +29,10 @@ func newCommon(conf Config) (common, error) {
 	instance := scan.Instance{
 		Client: conf.Client, Catalog: catalog.New(conf.Client), Window: servicenow.Seconds(conf.LateCommitWindow),
 		Parallelism: conf.BackfillParallelism,
-		Pages:       semaphore.NewWeighted(int64(max(conf.Client.MaxConcurrent(), conf.BackfillParallelism))),
+		Memory:      scan.NewMemory(conf.Client.MaxConcurrent(), conf.BackfillParallelism),
 	}
-	audit := tail.AuditConfig{Instance: instance, MaxRemembered: conf.MaxRemembered, Export: conf.StopWhenCaughtUp}
+	audit := tail.AuditConfig{Instance: instance, MaxRemembered: conf.MaxRemembered}
+	audit.Monitor = health.NewMonitor(health.Config{Client: conf.Client, Report: logTo(conf.Log, "Delete audit")}, health.Standby)
 	for _, table := range conf.Tables {
 		if table.Deletes != DeletesOff {
 			audit.Tables = append(audit.Tables, table.Name)
@@ -41,6 +41,9 @@ func newCommon(conf Config) (common, error) {
 			audit.PageSize = max(audit.PageSize, table.PageSize)
 			audit.NoDomain = audit.NoDomain || table.NoDomain
 		}
+	}
+	if conf.StopWhenCaughtUp {
+		audit.Fastest = min(audit.Fastest, time.Second)
 	}
 	audit.PageSize = cmp.Or(audit.PageSize, DefaultPageSize)
 	return common{conf: &conf, instance: instance, audit: tail.NewAudit(audit), queue: emit.NewQueue()}, nil
@@ -60,7 +63,7 @@ func (c common) newAccess(table *TableConfig, monitor *health.Monitor) access {
 	shaping := table.shapeConfig()
 	shaping.Warn = func(text string) { monitor.WarnOnce("%s", text) }
 	return access{
-		monitor: monitor, source: source, prober: scan.NewProber(source, scan.ProbeOptions{}),
+		monitor: monitor, source: source, prober: scan.NewProber(source, 0),
 		shaper: shape.New(c.instance.Catalog, shaping), audit: c.audit.NewReader(monitor),
 	}
 }

@@ -4,89 +4,135 @@ import (
 	"context"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/snconnect/snconnect/internal/capture/checkpoint"
-	"github.com/snconnect/snconnect/internal/capture/emit"
 	"github.com/snconnect/snconnect/internal/capture/health"
 	"github.com/snconnect/snconnect/internal/capture/scan"
-	"github.com/snconnect/snconnect/internal/capture/snapshot"
 	"github.com/snconnect/snconnect/internal/capture/tail"
 	"github.com/snconnect/snconnect/internal/servicenow"
-	"github.com/snconnect/snconnect/internal/wait"
 )
 
-// poller says when each part of a run works.
+// poller says when each part of a run works. Rows and deletes take turns in its goroutine; snapshots have their own.
 type poller struct {
-	table    *TableConfig
-	export   bool
-	access   access
-	emitter  *emit.Emitter
-	outbox   *emit.Outbox
-	sawEmpty func()
+	table     *TableConfig
+	export    bool
+	access    access
+	audit     *tail.Audit
+	snapshots *snapshots
+	quiet     *quietTimes
 	// rows is nil under FullRefresh, and deletes while they are off.
 	rows    *tail.Rows
 	deletes *tail.Deletes
 
-	probed scan.Probed
-	// backfill is waiting to be copied, or nil.
-	backfill *checkpoint.Backfill
-	// refreshedAt is when the last full refresh began, and refreshed says that this run made it.
+	probed   scan.Probed
+	probedAt servicenow.Stamp
+	// polledAt is the second in which the rows' last poll began, and pollDue is when the next one does.
+	polledAt servicenow.Stamp
+	pollDue  time.Time
+	// refreshedAt is when the last full refresh began, and refreshed says that this run has one.
 	refreshedAt servicenow.Stamp
 	refreshed   bool
 	// clockBehind keeps that from being reported at every poll.
 	clockBehind bool
 }
 
-func (p *poller) phase() health.Phase {
-	if p.backfill != nil {
-		return health.Backfilling
-	}
-	return health.Following
-}
-
-// pollUntilCaughtUp goes on until ctx ends, unless this is an export.
-func (p *poller) pollUntilCaughtUp(ctx context.Context) (err error) {
-	src := p.access.source
-	// Anything written before the run began is stamped earlier than this.
-	target := src.Now() + 1
-	probedAt, probeInterval := src.Now(), scan.ProbeInterval(src.Instance().Window, p.table.PollInterval)
-	for first := true; ; first = false {
-		began, now := time.Now(), src.Now()
-		target, probedAt = min(target, now+1), min(probedAt, now)
-		if !first && (p.probed.Proof < p.access.prober.Needed() || now >= probedAt+probeInterval) {
-			if p.probed, err = p.access.probe(ctx); err != nil {
+// run goes on until ctx ends or a part fails, unless this is an export.
+func (p *poller) run(ctx context.Context) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		polling := p.access.source.Instance().Memory.ForPolls(ctx)
+		goal := exportGoal{target: p.access.source.Now() + 1}
+		for {
+			auditChanged := p.audit.Changed()
+			// An empty table keeps its snapshots for later, in case its rows were only hidden by a missing role.
+			if p.probed.Proof >= scan.IDsProven {
+				p.snapshots.startWaiting(ctx, group)
+			}
+			copying := p.isCopying()
+			if p.export && goal.copying && !copying {
+				p.pollDue = time.Now()
+			}
+			polled, err := p.work(polling)
+			if err != nil {
 				return err
 			}
-			probedAt = now
-		}
-		if err := p.poll(ctx, now); err != nil {
-			return err
-		}
-
-		interval := p.table.PollInterval * time.Duration(max(1, p.probed.HiddenPages))
-		if p.export {
-			// Each answer pulls a clock that stands still back from the target.
-			if now >= target && p.probed.Proof != scan.Inconclusive && (p.deletes == nil || p.deletes.HasReached(min(target, src.Now()))) {
+			if p.export && p.deletes != nil && p.deletes.Failure() != nil {
+				return p.deletes.Failure()
+			}
+			if p.export && goal.isMetBy(p.round(copying, polled)) {
 				return nil
 			}
-			interval = 0
+			if err := p.sleep(ctx, auditChanged); err != nil {
+				return err
+			}
 		}
-		// Only closed seconds are read, so there is nothing new before the next one closes.
-		closes := min(time.Second, (now + 1).Time().Sub(src.Instance().Client.Now())) // The clock may have gone back.
-		if err := wait.Sleep(ctx, max(interval-time.Since(began), closes)); err != nil {
-			return err
-		}
-	}
+	})
+	return group.Wait()
 }
 
-func (p *poller) poll(ctx context.Context, now servicenow.Stamp) error {
-	if p.backfill == nil && p.refreshDue(now) {
-		p.backfill = &checkpoint.Backfill{From: servicenow.Beginning, Cut: now}
+func (p *poller) round(wasCopying, polled bool) exportRound {
+	now := p.access.source.Now()
+	round := exportRound{
+		now: now, copying: wasCopying || p.isCopying(), polled: polled, polledAt: p.polledAt, proof: p.probed.Proof,
+		sawEverything: p.rows == nil || p.rows.SawEverything(), deletesReached: now,
 	}
-	// An empty table keeps its backfill for later, in case its rows were only hidden by a missing role.
-	if p.backfill != nil && p.probed.Proof >= scan.IDsProven {
-		if err := p.copyBackfill(ctx); err != nil {
+	if p.deletes != nil {
+		round.deletesReached = p.deletes.Reached()
+	}
+	return round
+}
+
+func (p *poller) isCopying() bool {
+	running, waiting := p.snapshots.count()
+	return running > 0 || (waiting > 0 && p.probed.Proof >= scan.IDsProven)
+}
+
+func (p *poller) work(ctx context.Context) (polled bool, err error) {
+	polled = !time.Now().Before(p.pollDue)
+	if err := p.pollIfDue(ctx); err != nil || p.deletes == nil {
+		return polled, err
+	}
+	err = p.deletes.Poll(ctx, func() error { return p.pollIfDue(ctx) })
+	p.quiet.setDeletes(p.deletes.EmptyAsOf())
+	return polled, err
+}
+
+func (p *poller) sleep(ctx context.Context, auditChanged <-chan struct{}) error {
+	if p.deletes == nil {
+		auditChanged = nil
+	}
+	if _, waiting := p.snapshots.count(); waiting > 0 && p.probed.Proof >= scan.IDsProven {
+		return ctx.Err()
+	}
+	if time.Until(p.pollDue) > p.table.PollInterval {
+		defer p.access.monitor.Waiting(health.OnPace)()
+	}
+	select {
+	case <-time.After(time.Until(p.pollDue)):
+	case <-auditChanged:
+	case <-p.snapshots.changed:
+	case <-ctx.Done():
+	}
+	return ctx.Err()
+}
+
+func (p *poller) pollIfDue(ctx context.Context) (err error) {
+	src := p.access.source
+	began, now := time.Now(), src.Now()
+	if began.Before(p.pollDue) {
+		return nil
+	}
+	p.probedAt = min(p.probedAt, now)
+	unproven := p.probed.Proof < p.access.prober.Needed() && !p.pollDue.IsZero()
+	if unproven || now >= p.probedAt+scan.ProbeInterval(src.Instance().Window, p.table.PollInterval) {
+		if p.probed, err = p.access.probe(ctx); err != nil {
 			return err
 		}
+		p.probedAt = now
+	}
+	if err := p.refreshIfDue(ctx, now); err != nil {
+		return err
 	}
 	switch proof := p.probed.Proof; {
 	case p.rows != nil && proof == scan.StampsProven:
@@ -95,31 +141,25 @@ func (p *poller) poll(ctx context.Context, now servicenow.Stamp) error {
 			return err
 		}
 	case proof == scan.NothingToRead, p.rows != nil && proof == scan.IDsProven:
-		p.sawEmpty()
+		p.quiet.setRows(src.Now())
 	}
-	if p.deletes != nil {
-		return p.deletes.Poll(ctx)
+
+	interval := p.table.PollInterval * time.Duration(max(1, p.probed.HiddenPages))
+	if p.export && !p.isCopying() {
+		interval = 0
 	}
+	p.polledAt, p.pollDue = now, tail.NextPoll(src, began, now, interval)
 	return nil
 }
 
-func (p *poller) copyBackfill(ctx context.Context) error {
-	p.access.monitor.Enter(health.Backfilling, nil)
-	parts := snapshot.Config{Source: p.access.source, Emitter: p.emitter, Outbox: p.outbox, Monitor: p.access.monitor}
-	if err := snapshot.Copy(ctx, parts, *p.backfill); err != nil {
-		return err
+// refreshIfDue counts from the start of the last refresh. An export makes one.
+func (p *poller) refreshIfDue(ctx context.Context, now servicenow.Stamp) error {
+	due := p.table.FullRefresh > 0 && now >= p.refreshedAt+servicenow.Seconds(p.table.FullRefresh)
+	if !due || (p.export && p.refreshed) || p.snapshots.phase() == health.Backfilling {
+		return nil
 	}
-	p.refreshedAt, p.refreshed, p.backfill = p.backfill.Cut, true, nil
-	p.access.monitor.Enter(health.Following, nil)
-	return nil
-}
-
-// refreshDue counts from the start of the last refresh. An export makes one.
-func (p *poller) refreshDue(now servicenow.Stamp) bool {
-	if p.table.FullRefresh == 0 || (p.export && p.refreshed) {
-		return false
-	}
-	return now >= p.refreshedAt+servicenow.Seconds(p.table.FullRefresh)
+	p.refreshedAt, p.refreshed = now, true
+	return p.snapshots.add(ctx, checkpoint.Snapshot{Selection: checkpoint.Selection{From: servicenow.Beginning, Cut: now}})
 }
 
 // checkClock reports an instance whose time is before the settled mark, where the tail never looks again.

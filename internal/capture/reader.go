@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/snconnect/snconnect/internal/capture/checkpoint"
 	"github.com/snconnect/snconnect/internal/capture/emit"
 	"github.com/snconnect/snconnect/internal/capture/health"
 	"github.com/snconnect/snconnect/internal/wait"
@@ -42,6 +43,7 @@ func (r *Reader) Run(ctx context.Context) error {
 	defer running.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	running.Go(func() { r.common.audit.Run(ctx) })
 	for _, t := range r.tables {
 		if assigner := r.common.conf.Assigner; assigner != nil {
 			running.Go(func() { readWhenAssigned(ctx, t, assigner) })
@@ -59,7 +61,7 @@ func (r *Reader) Run(ctx context.Context) error {
 func (r *Reader) isOver() bool {
 	standby, parked := false, false
 	for _, t := range r.tables {
-		switch phase, _ := t.monitor.State(); phase {
+		switch t.monitor.State().Phase {
 		case health.Finished:
 		case health.Standby:
 			standby = true
@@ -78,7 +80,8 @@ func (r *Reader) failures() error {
 	var problems []error
 	aliases := map[string][]string{}
 	for _, t := range r.tables {
-		if phase, problem := t.monitor.State(); phase == health.Parked {
+		if state := t.monitor.State(); state.Phase == health.Parked {
+			problem := state.Problem
 			if aliases[problem.Error()] == nil {
 				problems = append(problems, problem)
 			}
@@ -99,23 +102,34 @@ func (r *Reader) Changed() <-chan struct{} { return r.changed.Next() }
 func (r *Reader) Ready() (ready bool, outage error) {
 	ready = true // with no table assigned
 	for _, t := range r.tables {
-		phase, problem := t.monitor.State()
-		ready = ready && phase == health.Standby
-		if problem == nil && phase.IsReading() {
+		state := t.monitor.State()
+		ready = ready && state.Phase == health.Standby
+		if (state.Problem == nil || state.OnlySnapshot) && state.Phase.IsReading() {
 			return true, nil
 		}
-		if phase != health.Parked && problem != nil {
-			outage = problem
+		if state.Phase != health.Parked && state.Problem != nil {
+			outage = state.Problem
 		}
 	}
 	return ready, outage
+}
+
+// Resend sends a selection of a running table's rows again, beside its changes. It returns once the request is part of
+// the table's progress, which the next checkpoint stores.
+func (r *Reader) Resend(ctx context.Context, alias string, selection checkpoint.Selection) error {
+	for _, t := range r.tables {
+		if t.conf.Alias == alias {
+			return t.resend(ctx, selection)
+		}
+	}
+	return fmt.Errorf("no table has the alias %s", alias)
 }
 
 // Status describes every table.
 func (r *Reader) Status() []Status {
 	statuses := make([]Status, len(r.tables))
 	for i, t := range r.tables {
-		statuses[i] = t.status()
+		statuses[i] = statusOf(t)
 	}
 	return statuses
 }

@@ -31,7 +31,7 @@ func (c *Config) NewCheckpoint(table *TableConfig, from Start, now servicenow.St
 	tail := checkpoint.TrackFrom(max(start, cut))
 	fresh := checkpoint.Checkpoint{Scope: table.Scope(), Shape: table.shapeSummary(), Rows: tail}
 	if start < cut {
-		fresh.Backfill = &checkpoint.Backfill{From: start, Cut: cut}
+		fresh.Backfill = &checkpoint.Snapshot{Selection: checkpoint.Selection{From: start, Cut: cut}}
 	}
 	if table.Deletes != DeletesOff {
 		fresh.Deletes = &tail

@@ -3,11 +3,13 @@ package capture
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 
 	"github.com/snconnect/snconnect/internal/capture/checkpoint"
 	"github.com/snconnect/snconnect/internal/capture/emit"
 	"github.com/snconnect/snconnect/internal/capture/health"
 	"github.com/snconnect/snconnect/internal/capture/scan"
+	"github.com/snconnect/snconnect/internal/capture/snapshot"
 	"github.com/snconnect/snconnect/internal/capture/tail"
 )
 
@@ -21,8 +23,9 @@ type run struct {
 	outbox *emit.Outbox
 	// mayRead waits until this process is known to be the table's reader.
 	mayRead func(context.Context) error
-	// sawEmpty reports that the table has nothing to read, so that it shows no lag.
-	sawEmpty func()
+	quiet   *quietTimes
+	// snapshots is nil until the run is reading.
+	snapshots atomic.Pointer[snapshots]
 
 	// emitter is nil until the checkpoint has been taken.
 	emitter *emit.Emitter
@@ -30,17 +33,31 @@ type run struct {
 
 // read returns nil once the table has caught up and everything is acknowledged, which only StopWhenCaughtUp allows.
 func (r *run) read(ctx context.Context) error {
-	poller, err := r.open(ctx)
+	probed, err := r.prove(ctx)
 	if err != nil {
 		return err
 	}
+	if r.table.Deletes != DeletesOff {
+		leave, err := r.common.audit.Join(ctx)
+		defer leave()
+		if err != nil {
+			return err
+		}
+	}
+	// Only a table that has been shown to be readable takes the checkpoint from another reader.
+	poller, err := r.open(ctx, probed)
+	if err != nil {
+		return err
+	}
+	r.snapshots.Store(poller.snapshots)
+	defer r.snapshots.Store(nil)
 	working, stop := context.WithCancelCause(ctx)
 	saving := make(chan struct{})
 	go func() {
 		defer close(saving)
 		stop(r.saver.follow(working, r.outbox))
 	}()
-	if err = poller.pollUntilCaughtUp(working); err == nil {
+	if err = poller.run(working); err == nil {
 		err = r.outbox.Drain(working)
 	}
 	stop(nil)
@@ -57,12 +74,8 @@ func (r *run) read(ctx context.Context) error {
 	return r.saver.save(ctx, *r.outbox.Acknowledged())
 }
 
-// open does everything that can show the table to be unreadable before it takes the checkpoint from another reader.
-func (r *run) open(ctx context.Context) (*poller, error) {
-	probed, err := r.prove(ctx)
-	if err != nil {
-		return nil, err
-	}
+// open takes the checkpoint and puts the parts together.
+func (r *run) open(ctx context.Context, probed scan.Probed) (*poller, error) {
 	from, hadDeletes, err := r.takeCheckpoint(ctx)
 	if err != nil {
 		return nil, err
@@ -71,12 +84,17 @@ func (r *run) open(ctx context.Context) (*poller, error) {
 	r.emitter = emit.New(emit.Config{
 		Table: r.events, Shaper: r.access.shaper, Outbox: r.outbox, Monitor: monitor,
 		Window: r.common.instance.Window, MaxRemembered: conf.MaxRemembered, Deletes: r.table.Deletes != DeletesOff,
+		NoTail: r.table.FullRefresh > 0,
 	}, from)
 	p := &poller{
-		table: r.table, export: conf.StopWhenCaughtUp, access: r.access, emitter: r.emitter, outbox: r.outbox, sawEmpty: r.sawEmpty,
-		probed: probed, backfill: from.Backfill, refreshedAt: from.Rows.Position.Stamp,
+		table: r.table, export: conf.StopWhenCaughtUp, access: r.access, audit: r.common.audit, quiet: r.quiet,
+		snapshots: newSnapshots(snapshot.Config{Source: r.access.source, Emitter: r.emitter, Outbox: r.outbox, Monitor: monitor}, from),
+		probed:    probed, probedAt: r.access.source.Now(), refreshedAt: from.Rows.Position.Stamp,
 	}
-	monitor.Enter(p.phase(), nil)
+	if from.Backfill != nil {
+		p.refreshedAt, p.refreshed = from.Backfill.Cut, true
+	}
+	monitor.Enter(p.snapshots.phase(), nil)
 	if r.table.FullRefresh > 0 {
 		r.emitter.Begin()
 		return p, nil
@@ -84,15 +102,15 @@ func (r *run) open(ctx context.Context) (*poller, error) {
 
 	following := tail.Config{
 		Source: r.access.source, Emitter: r.emitter, Table: r.events, Monitor: monitor, PollInterval: r.table.PollInterval,
-		Exits: r.table.DeleteOnFilterExit && !r.table.Filter.IsZero(), MaxRemembered: conf.MaxRemembered, Export: conf.StopWhenCaughtUp,
+		Exits: r.table.followsExits(), MaxRemembered: conf.MaxRemembered,
 	}
 	p.rows = tail.NewRows(following, from.Rows)
 	if len(from.Rows.Digests) > 0 && probed.Proof == scan.StampsProven {
-		err = p.rows.Recognise(ctx)
+		err = p.rows.Recognise(ctx, from.Rows)
 	}
 	if r.table.Deletes != DeletesOff {
-		p.deletes = tail.NewDeletes(following, r.common.audit, r.access.audit, from)
-		if err == nil && hadDeletes {
+		p.deletes = tail.NewDeletes(following, r.common.audit, from, hadDeletes)
+		if err == nil {
 			err = p.deletes.Recognise(ctx, *from.Deletes)
 		}
 	}
@@ -110,7 +128,7 @@ func (r *run) prove(ctx context.Context) (scan.Probed, error) {
 		err = r.access.prepareShaper(ctx)
 	}
 	if err == nil && r.table.Deletes != DeletesOff {
-		err = r.common.audit.Check(ctx, r.access.audit, r.access.source)
+		err = r.common.audit.CheckClass(ctx, r.access.audit, r.access.source)
 	}
 	return probed, err
 }

@@ -113,12 +113,12 @@ func (s *saver) pendingRewind(ctx context.Context) *checkpoint.Rewind {
 }
 
 // applyRewind carries out a pending request. The table must not be running.
-func (s *saver) applyRewind(ctx context.Context) {
+func (s *saver) applyRewind(ctx context.Context, exits bool) {
 	request := s.pendingRewind(ctx)
 	if request == nil {
 		return
 	}
-	if err := s.store.ApplyRewind(ctx, request); err == nil {
+	if err := s.store.ApplyRewind(ctx, request, exits); err == nil {
 		s.monitor.Reportf(health.Info, "repeating the changes since %v, because a former owner's last rows may have arrived late", request.Since)
 	} else if ctx.Err() == nil {
 		s.monitor.Reportf(health.Warning, "cannot repeat the changes since %v yet: %v", request.Since, err)

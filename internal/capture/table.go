@@ -3,7 +3,9 @@ package capture
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 
@@ -20,22 +22,6 @@ var parkedWaits = wait.Backoff{First: 10 * time.Second, Longest: 10 * time.Minut
 // handoverTimeout bounds the wait for acknowledgements before a table moves to another process.
 const handoverTimeout = 5 * time.Second
 
-// Status is a table's state, for metrics.
-type Status struct {
-	Table *TableConfig
-	Phase health.Phase
-	// Problem is why the table is parked, or the outage that it is waiting out.
-	Problem      error
-	CacheFailing bool
-	// Late, Duplicates and Skipped count rows since the reader started.
-	Late, Duplicates, Skipped int64
-	// BackfillShare goes from 0 to 1.
-	BackfillShare float64
-	// Lag is how long ago the moment is up to which everything has been acknowledged.
-	Lag           time.Duration
-	OldestUnacked time.Duration
-}
-
 // table makes one run after another, each from the stored checkpoint.
 type table struct {
 	common  common
@@ -43,17 +29,16 @@ type table struct {
 	events  *emit.Table
 	monitor *health.Monitor
 	saver   *saver
+	quiet   quietTimes
 	// readerIsOver reports that no table can go on.
 	readerIsOver func() bool
 
 	// mu guards what status reads from other goroutines.
 	mu sync.Mutex
-	// outbox is the latest run's.
-	outbox *emit.Outbox
+	// run is the latest.
+	run *run
 	// acked outlives a run, so that a parked table still shows its lag.
 	acked *checkpoint.Checkpoint
-	// emptyAt is when the table was last seen to have nothing to read.
-	emptyAt time.Time
 }
 
 func newTable(c common, conf *TableConfig, onChange func(), readerIsOver func() bool) *table {
@@ -61,15 +46,15 @@ func newTable(c common, conf *TableConfig, onChange func(), readerIsOver func() 
 	if c.conf.Assigner != nil {
 		phase = health.Standby
 	}
-	monitor := health.NewMonitor(health.Config{Client: c.conf.Client, Report: logTo(c.conf.Log, conf.Alias), OnChange: onChange}, phase)
+	monitor := health.NewMonitor(health.Config{Client: c.conf.Client, Report: logTo(c.conf.Log, "Table "+conf.Alias), OnChange: onChange}, phase)
 	store := checkpoint.NewStore(c.conf.Cache, c.conf.CheckpointKeyOf(conf))
 	return &table{
 		common: c, conf: conf, events: conf.emitTable(), monitor: monitor, readerIsOver: readerIsOver,
-		saver: &saver{store: store, monitor: monitor, waits: c.conf.Client.Backoff()}, outbox: emit.NewOutbox(c.queue, nil),
+		saver: &saver{store: store, monitor: monitor, waits: c.conf.Client.Backoff()}, run: &run{outbox: emit.NewOutbox(c.queue, nil)},
 	}
 }
 
-func logTo(log Logger, alias string) func(health.Finding) {
+func logTo(log Logger, subject string) func(health.Finding) {
 	return func(finding health.Finding) {
 		logf := log.Warnf
 		switch finding.Level {
@@ -78,7 +63,7 @@ func logTo(log Logger, alias string) func(health.Finding) {
 		case health.Error:
 			logf = log.Errorf
 		}
-		logf("Table %s: %s", alias, finding.Text)
+		logf("%s: %s", subject, finding.Text)
 	}
 }
 
@@ -119,11 +104,11 @@ func (t *table) read(ctx, alive context.Context, term *leaseTerm) {
 func (t *table) newRun(term *leaseTerm) *run {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.outbox = emit.NewOutbox(t.common.queue, term.confirm)
-	return &run{
+	t.run = &run{
 		common: t.common, table: t.conf, events: t.events, access: t.common.newAccess(t.conf, t.monitor),
-		saver: t.saver, outbox: t.outbox, mayRead: term.confirm, sawEmpty: t.sawEmpty,
+		saver: t.saver, outbox: emit.NewOutbox(t.common.queue, term.confirm), mayRead: term.confirm, quiet: &t.quiet,
 	}
+	return t.run
 }
 
 // park logs only if other tables go on. Otherwise the failure is Run's result, and is reported once, by its caller.
@@ -141,32 +126,30 @@ func (t *table) park(err error, again bool, pause time.Duration) {
 func (t *table) latestOutbox() *emit.Outbox {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.outbox
+	return t.run.outbox
 }
 
-func (t *table) sawEmpty() {
+// lastAcknowledged is nil for a table that is read elsewhere.
+func (t *table) lastAcknowledged(phase health.Phase) *checkpoint.Checkpoint {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.emptyAt = t.common.conf.Client.Now()
-}
-
-func (t *table) status() Status {
-	status := Status{
-		Table: t.conf, CacheFailing: t.saver.isFailing(),
-		Late: t.monitor.Late.Load(), Duplicates: t.monitor.Duplicates.Load(), Skipped: t.monitor.Skipped.Load(),
-	}
-	status.Phase, status.Problem = t.monitor.State()
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	status.OldestUnacked, _ = t.outbox.Oldest()
-	t.acked = cmp.Or(t.outbox.Acknowledged(), t.acked)
-	if status.Phase == health.Standby {
+	t.acked = cmp.Or(t.run.outbox.Acknowledged(), t.acked)
+	if phase == health.Standby {
 		t.acked = nil
 	}
-	if t.acked != nil {
-		now := t.common.conf.Client.Now()
-		status.BackfillShare = t.acked.Backfill.Share()
-		status.Lag = max(0, min(now.Sub(t.acked.Rows.Position.Stamp.Time()), now.Sub(t.emptyAt)))
+	return t.acked
+}
+
+func (t *table) resend(ctx context.Context, selection checkpoint.Selection) error {
+	t.mu.Lock()
+	snapshots := t.run.snapshots.Load()
+	t.mu.Unlock()
+	if snapshots == nil {
+		return fmt.Errorf("table %s is not being read here, so it cannot be sent again now", t.conf.Alias)
 	}
-	return status
+	request := checkpoint.Snapshot{ID: rand.Text(), Selection: selection}
+	if err := request.Check(); err != nil {
+		return err
+	}
+	return snapshots.add(ctx, request)
 }

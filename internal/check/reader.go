@@ -2,6 +2,7 @@ package check
 
 import (
 	"context"
+	"time"
 
 	"github.com/dustin/go-humanize"
 
@@ -73,6 +74,9 @@ func (c *checker) table(ctx context.Context, i *capture.Inspector) bool {
 				"check again once one has, or correct cursor_field", i.Table.CursorField)
 		}
 		c.hiddenShare(ctx, i)
+		if i.StampsProven() {
+			c.pollTime(ctx, i)
+		}
 	}
 	if i.Table.Deletes != capture.DeletesOff {
 		if _, clean := c.step(ctx, i, "audit", i.ProbeDeletes); clean {
@@ -88,15 +92,37 @@ func (c *checker) hiddenShare(ctx context.Context, i *capture.Inspector) {
 		share, err = i.HiddenShare(ctx)
 		return err
 	})
-	hidden, of, total := share.Hidden, share.Of, share.Total
-	switch alias := i.Table.Alias; {
+	alias, rows := i.Table.Alias, "its rows, which are too many to count"
+	if share.Total >= 0 {
+		rows = "its " + humanize.Comma(int64(share.Total)) + " rows"
+	}
+	switch {
 	case !passed:
-	case total == 0:
+	case share.Total == 0:
 		c.add(Warning, "query", alias, "matches no row; check its values, since some instances answer an invalid query with none")
-	case hidden > 0:
-		c.add(Warning, "hidden", alias, "ACLs hide about %.1f%% of its %s rows (%d of the first %d), and those are never sent; "+
-			"if they should be, grant the user a role that can read them", 100*float64(hidden)/float64(of), humanize.Comma(int64(total)), hidden, of)
+	case share.Cap > 0:
+		c.add(Warning, "limit", alias, "a page of %d rows came back with %d, because sysparm_limit is lowered on the way; the share "+
+			"that ACLs hide cannot be told until it is let through, or page_size is at most that", i.Table.PageSize, share.Cap)
+	case share.Hidden > 0:
+		c.add(Warning, "hidden", alias, "ACLs hide about %.1f%% of %s (%d of the first %d), and those are never sent; if they "+
+			"should be, grant the user a role that can read them", 100*float64(share.Hidden)/float64(share.Of), rows, share.Hidden, share.Of)
 	default:
-		c.add(OK, "hidden", alias, "ACLs hide none of the first %d of its %s rows", of, humanize.Comma(int64(total)))
+		c.add(OK, "hidden", alias, "ACLs hide none of the first %d of %s", share.Of, rows)
+	}
+}
+
+func (c *checker) pollTime(ctx context.Context, i *capture.Inspector) {
+	var took time.Duration
+	passed, _ := c.step(ctx, i, "poll", func(ctx context.Context) (err error) {
+		took, err = i.TimeEmptyPoll(ctx)
+		return err
+	})
+	switch took = took.Round(time.Millisecond); {
+	case !passed:
+	case took >= scan.SlowPoll:
+		c.add(Warning, "poll", i.Table.Alias, "finding that nothing has changed takes %v, so polls will be spaced out to take a "+
+			"fifth of the time; add an index on %s to %s", took, i.Table.CursorField, i.Table.Name)
+	default:
+		c.add(OK, "poll", i.Table.Alias, "finding that nothing has changed takes %v", took)
 	}
 }

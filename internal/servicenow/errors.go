@@ -49,6 +49,8 @@ type Error struct {
 	Message, Detail string
 	// Sent is false only when the request cannot have been run: it never left, or it drew a 401 or a 429.
 	Sent bool
+	// InRows blames what the rows hold, such as their size: asking again fails alike, and asking for other rows may not.
+	InRows bool
 	// RetryAt is when the instance or the lockout guard allows the next try, if either has said.
 	RetryAt time.Time
 
@@ -102,6 +104,12 @@ func KindOf(err error) Kind {
 func IsTransient(err error) bool {
 	failure, ok := errors.AsType[*Error](err)
 	return ok && failure.Transient()
+}
+
+// IsInRows reports whether err is an *Error with InRows.
+func IsInRows(err error) bool {
+	failure, ok := errors.AsType[*Error](err)
+	return ok && failure.InRows
 }
 
 // IsRefusal reports whether the instance turned a read down for good. Instances word that in several ways.

@@ -189,3 +189,17 @@ func CheckValue(value string) error {
 	}
 	return nil
 }
+
+// And returns the filter for rows that match both.
+func (f Filter) And(other Filter) Filter {
+	if f.IsZero() || other.IsZero() {
+		return Filter{blocks: slices.Concat(f.blocks, other.blocks)}
+	}
+	var both Filter
+	for _, first := range f.blocks {
+		for _, second := range other.blocks {
+			both.blocks = append(both.blocks, first+"^"+second)
+		}
+	}
+	return both
+}

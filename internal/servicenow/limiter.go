@@ -3,6 +3,7 @@ package servicenow
 import (
 	"context"
 	"slices"
+	"sort"
 	"sync"
 	"time"
 )
@@ -10,7 +11,7 @@ import (
 // successesPerSlot is how many good answers win back one slot after a 429.
 const successesPerSlot = 10
 
-// limiter bounds the requests in flight to one instance, first come first served. A 429 halves the bound.
+// limiter bounds the requests in flight to one instance, the most urgent first. A 429 halves the bound.
 type limiter struct {
 	mu        sync.Mutex
 	ceilings  []int // one per open client
@@ -20,7 +21,12 @@ type limiter struct {
 	halvedAt  time.Time
 	resumeAt  time.Time
 	resume    *time.Timer
-	waiting   []chan struct{}
+	waiting   []waiter // in order of due
+}
+
+type waiter struct {
+	turn chan struct{}
+	due  time.Time
 }
 
 // limitTo adds a client's bound, and returns the function that removes it.
@@ -48,20 +54,21 @@ func (l *limiter) acquire(ctx context.Context) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	turn := make(chan struct{})
+	me := waiter{turn: make(chan struct{}), due: time.Now().Add(patience[PriorityOf(ctx)])}
 	l.mu.Lock()
-	l.waiting = append(l.waiting, turn)
+	place := sort.Search(len(l.waiting), func(i int) bool { return l.waiting[i].due.After(me.due) })
+	l.waiting = slices.Insert(l.waiting, place, me)
 	l.admit()
 	l.mu.Unlock()
 
 	select {
-	case <-turn:
+	case <-me.turn:
 		return nil
 	case <-ctx.Done():
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if at := slices.Index(l.waiting, turn); at >= 0 {
+	if at := slices.Index(l.waiting, me); at >= 0 {
 		l.waiting = slices.Delete(l.waiting, at, at+1)
 	} else {
 		l.inFlight--
@@ -79,7 +86,7 @@ func (l *limiter) release() {
 
 func (l *limiter) admit() {
 	for len(l.waiting) > 0 && l.inFlight < l.slots() && !time.Now().Before(l.resumeAt) {
-		close(l.waiting[0])
+		close(l.waiting[0].turn)
 		l.waiting = l.waiting[1:]
 		l.inFlight++
 	}

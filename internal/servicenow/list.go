@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // ListRequest asks for one page of a table.
@@ -26,6 +27,9 @@ type ListRequest struct {
 	ReferenceLinks bool
 	NoDomain       bool
 	Category       string
+	// MaxBytes and OnSlot are as in Request.
+	MaxBytes int64
+	OnSlot   func()
 }
 
 // Page is a well-formed answer to a ListRequest. ACLs remove rows after the limit is applied, so a short or empty page
@@ -34,8 +38,13 @@ type Page struct {
 	Rows []Row
 	// Count is the number of rows that match before ACLs, whatever the offset; -1 when not asked for or not given.
 	Count int
-	// Bytes is the size of the answer.
+	// CountFailed says that the page came only once ListShrinking stopped asking for the count.
+	CountFailed bool
+	// Filled says that as many rows as the limit were looked at. Not every instance tells, so false proves nothing.
+	Filled bool
+	// Bytes is the size of the answer, and Took its time on the wire.
 	Bytes int
+	Took  time.Duration
 }
 
 // List reads one page, with retries.
@@ -47,16 +56,28 @@ func (c *Client) List(ctx context.Context, req ListRequest) (page Page, err erro
 	return page, err
 }
 
-// ListShrinking reads one page. While the instance cancels it or takes too long, smaller may change the request to ask
-// for less, and say that it has.
+// ListShrinking reads one page, and asks for less while the instance cancels it or cannot deliver its rows. It first
+// leaves out the count, which a smaller page does not make cheaper. Then smaller may lower the limit, and say that it has.
 func (c *Client) ListShrinking(ctx context.Context, req *ListRequest, smaller func(failure error) bool) (Page, error) {
-	for {
-		page, err := c.ListOnce(ctx, *req)
-		c.judgeByOneRow(ctx, *req, err)
-		if tooMuch := KindOf(err) == KindTooBig || errors.Is(err, ErrTimeout); !tooMuch || !smaller(err) {
+	for withCount := req.Count; ; c.CountRetry() {
+		try := *req
+		try.Count = withCount
+		page, err := c.ListOnce(ctx, try)
+		c.judgeByOneRow(ctx, try, err)
+		cancelled := KindOf(err) == KindTooBig || errors.Is(err, ErrTimeout)
+		switch {
+		case err == nil && withCount && page.Count < 0:
+			return page, ErrMissingCount
+		case err == nil:
+			page.CountFailed = req.Count && !withCount
+			return page, nil
+		case cancelled && withCount && !IsInRows(err):
+			withCount = false
+		case (cancelled || IsInRows(err)) && smaller(err):
+			withCount = req.Count
+		default:
 			return page, err
 		}
-		c.CountRetry()
 	}
 }
 
@@ -74,14 +95,16 @@ func (c *Client) ListOnce(ctx context.Context, req ListRequest) (Page, error) {
 	if err := CheckTableName(req.Table); err != nil {
 		return Page{}, err
 	}
-	resp, err := c.Send(ctx, Request{Method: http.MethodGet, Path: TablePath(req.Table), Query: req.values()})
+	resp, err := c.Send(ctx, Request{
+		Method: http.MethodGet, Path: TablePath(req.Table), Query: req.values(), MaxBytes: req.MaxBytes, OnSlot: req.OnSlot,
+	})
 	if err != nil {
 		return Page{}, judgeListFailure(err, req.Table)
 	}
 	if resp.Status != http.StatusOK {
 		return Page{}, Malformed("a list came with status " + strconv.Itoa(resp.Status))
 	}
-	rows, failure := parsePage(resp.Body, req.Keys)
+	rows, failure := parsePage(resp.Body, req.Keys, req.Limit)
 	if failure != nil {
 		failure.Message = c.quote(failure.Message)
 		return Page{}, failure
@@ -89,9 +112,13 @@ func (c *Client) ListOnce(ctx context.Context, req ListRequest) (Page, error) {
 	// Only now: an error page may come from a load balancer with a clock of its own.
 	c.clock.observe(resp)
 
-	page := Page{Rows: rows, Count: -1, Bytes: len(resp.Body)}
-	if count, err := strconv.Atoi(resp.Header.Get("X-Total-Count")); req.Count && err == nil && count >= 0 {
+	page := Page{Rows: rows, Count: -1, Filled: len(rows) == req.Limit, Bytes: len(resp.Body), Took: time.Since(resp.sentAt)}
+	switch count, err := strconv.Atoi(resp.Header.Get("X-Total-Count")); {
+	case err != nil || count < 0:
+	case req.Count:
 		page.Count = count
+	case count == req.Limit:
+		page.Filled = true // Without a count, some instances give the rows that they looked at before ACLs.
 	}
 	return page, nil
 }
@@ -115,36 +142,6 @@ func (r ListRequest) values() url.Values {
 	set(r.NoDomain, "sysparm_query_no_domain", "true")
 	set(r.Category != "", "sysparm_query_category", r.Category)
 	return values
-}
-
-// ProvesEnd reports whether nothing can lie behind the page that req gave. The count is a separate query and rows can
-// come and go between the two, so it has to be well below the limit.
-func (p Page) ProvesEnd(req ListRequest) bool {
-	return p.Count >= 0 && p.Count-req.Offset <= req.Limit/2
-}
-
-// ListAll reads every visible row of a small, quiet result, such as part of the dictionary, by offset. The query needs
-// an order. The page is halved while the instance cancels it.
-func (c *Client) ListAll(ctx context.Context, req ListRequest) (rows []Row, hidden int, err error) {
-	req.Count = true
-	for ceiling := req.Limit; ; {
-		var page Page
-		err := c.Retry(ctx, func() (err error) {
-			page, err = c.ListShrinking(ctx, &req, req.Halve)
-			return err
-		})
-		if err != nil {
-			return nil, 0, err
-		}
-		if page.Count < 0 {
-			return nil, 0, ErrMissingCount
-		}
-		rows = append(rows, page.Rows...)
-		if req.Offset += req.Limit; req.Offset >= page.Count {
-			return rows, max(0, page.Count-len(rows)), nil
-		}
-		req.Limit = min(2*req.Limit, ceiling) // The failure may have been chance.
-	}
 }
 
 // ErrMissingCount is an answer without the count that was asked for.

@@ -31,22 +31,6 @@ func TestKeysAreStoredValuesInEveryFormOfAField(t *testing.T) {
 	}
 }
 
-func TestEmptyPageProvesTheEndOnlyWithALowCount(t *testing.T) {
-	in := fake.New(fake.Options{})
-	in.Hide("incident", in.Seed("incident", fake.Seeding{Rows: 10})...)
-	client := connect(t, in, Config{})
-	for _, c := range []struct {
-		limit, offset int
-		count, proves bool
-	}{{5, 0, true, false}, {11, 0, true, false}, {20, 0, true, true}, {20, 0, false, false}, {5, 10, true, true}} {
-		req := ListRequest{Table: "incident", Limit: c.limit, Offset: c.offset, Count: c.count}
-		page, err := client.List(t.Context(), req)
-		require.NoError(t, err)
-		assert.Empty(t, page.Rows)
-		assert.Equal(t, c.proves, page.ProvesEnd(req), "%+v", c)
-	}
-}
-
 func TestListAllCrossesHiddenPagesAndNeedsTheCount(t *testing.T) {
 	in := fake.New(fake.Options{})
 	in.Hide("incident", in.Seed("incident", fake.Seeding{Rows: 30})[:25]...)

@@ -31,11 +31,15 @@ func NewDecoder(data []byte) *jsontext.Decoder {
 // cancellationTail is how far from the end of broken JSON the instance's error is looked for.
 const cancellationTail = 1024
 
-var errNotAPage = errors.New(`it is not of the form {"result":[records]}`)
+var (
+	errNotAPage    = errors.New(`it is not of the form {"result":[records]}`)
+	errTooManyRows = errors.New("it has more rows than were asked for")
+)
 
-// parsePage accepts only a complete {"result":[objects]} with no error beside it.
-func parsePage(body []byte, keys []string) ([]Row, *Error) {
-	p := pageParser{body: body, keys: keys, dec: NewDecoder(body)}
+// parsePage accepts only a complete {"result":[objects]} with no error beside it. It stops at the first row past
+// limit, since each costs memory however small it is.
+func parsePage(body []byte, keys []string, limit int) ([]Row, *Error) {
+	p := pageParser{body: body, keys: keys, limit: limit, dec: NewDecoder(body)}
 	err := p.parse()
 	switch {
 	case isCancellation(p.complaint), p.complaint != "" && (p.stray || len(p.rows) > 0):
@@ -49,6 +53,14 @@ func parsePage(body []byte, keys []string) ([]Row, *Error) {
 		return nil, &Error{Kind: KindTooBig, Sent: true, what: "the instance's answer breaks off"}
 	case err != nil && endsInFailure(body[max(0, len(body)-cancellationTail):]):
 		return nil, &Error{Kind: KindTooBig, Sent: true, what: "the instance cancelled the transaction in the middle of its answer"}
+	case errors.Is(err, errTooManyRows):
+		failure := Malformed(err.Error())
+		failure.remedy = "make any proxy or gateway pass sysparm_limit on"
+		return nil, failure
+	case err != nil && p.inRow && bytes.HasSuffix(bytes.TrimSpace(body), []byte("]}")):
+		failure := Malformed("a row in it is not valid JSON")
+		failure.InRows = true
+		return nil, failure
 	case errors.Is(err, io.EOF):
 		return nil, Malformed("it is empty")
 	case err != nil:
@@ -60,6 +72,8 @@ func parsePage(body []byte, keys []string) ([]Row, *Error) {
 type pageParser struct {
 	body      []byte
 	keys      []string
+	limit     int
+	inRow     bool // parsing stopped inside a row
 	dec       *jsontext.Decoder
 	rows      []Row
 	values    []string // backs every row's Keys
@@ -137,7 +151,11 @@ func (p *pageParser) parseResult() error {
 		case ']':
 			return p.expect(']')
 		case '{':
+			if len(p.rows) == p.limit {
+				return errTooManyRows
+			}
 			err = p.parseRow()
+			p.inRow = err != nil
 		default:
 			p.stray = true
 			err = p.dec.SkipValue()

@@ -3,6 +3,7 @@ package servicenow
 import (
 	"bytes"
 	"encoding/json"
+	"math"
 	"regexp"
 	"testing"
 	"unicode/utf8"
@@ -14,7 +15,7 @@ const wholePage = `{"result":[{"sys_id":"a\"b","n":{"display_value":"One","value
 
 func TestNoPrefixOfAPageIsAPage(t *testing.T) {
 	for end := range len(wholePage) {
-		rows, failure := parsePage([]byte(wholePage[:end]), nil)
+		rows, failure := parsePage([]byte(wholePage[:end]), nil, math.MaxInt)
 		require.Empty(t, rows)
 		require.True(t, failure != nil && failure.Transient(), wholePage[:end])
 	}
@@ -92,7 +93,7 @@ func FuzzPageAgreesWithEncodingJSON(f *testing.F) {
 	keys := []string{"sys_id", "n"}
 	f.Fuzz(func(t *testing.T, body []byte) {
 		want, isPage := referencePage(body)
-		rows, failure := parsePage(bytes.Clone(body), keys)
+		rows, failure := parsePage(bytes.Clone(body), keys, math.MaxInt)
 		require.Equal(t, isPage, failure == nil, "%v", failure)
 		if !isPage {
 			require.True(t, failure.Transient())

@@ -9,4 +9,6 @@ type Record struct {
 	Stamped bool
 	// ModCount is -1 when the row has none.
 	ModCount int32
+	// Unreadable marks a row of which only the keys could be fetched.
+	Unreadable bool
 }

@@ -2,6 +2,7 @@ package servicenow
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,6 +25,10 @@ type Request struct {
 	Query url.Values
 	// Body is JSON, or nil.
 	Body []byte
+	// MaxBytes, if above zero, lowers the client's cap on the size of the answer.
+	MaxBytes int64
+	// OnSlot, if set, is called when the request stops waiting for its turn.
+	OnSlot func()
 }
 
 // Target is the request's path and query string.
@@ -86,6 +91,9 @@ func (c *Client) sendOnce(ctx context.Context, req Request) (*Response, error) {
 	}
 	defer c.limiter.release()
 	defer attempt.end()
+	if req.OnSlot != nil {
+		req.OnSlot()
+	}
 
 	ctx, cancel := context.WithTimeoutCause(ctx, c.conf.Timeout, ErrTimeout)
 	defer cancel()
@@ -158,13 +166,14 @@ func (c *Client) exchange(ctx context.Context, req Request, header http.Header, 
 		attempt.end()
 	}
 
-	resp.Body, err = readBody(httpResp, c.conf.MaxResponseBytes)
+	maxBytes := min(cmp.Or(req.MaxBytes, c.conf.MaxResponseBytes), c.conf.MaxResponseBytes)
+	resp.Body, err = readBody(httpResp, maxBytes)
 	switch {
 	case err == nil || resp.Status >= 400: // A failure's status is enough, whatever became of its body.
 		return resp, nil
 	case errors.Is(err, errBodyTooLarge):
-		return nil, &Error{Kind: KindTooBig, Sent: true, remedy: "raise max_response_bytes, or ask for fewer fields",
-			what: "the answer is larger than " + humanize.IBytes(uint64(c.conf.MaxResponseBytes))}
+		return nil, &Error{Kind: KindTooBig, Sent: true, InRows: true, remedy: "raise max_response_bytes, or ask for fewer fields",
+			what: "the answer is larger than " + humanize.IBytes(uint64(maxBytes))}
 	default:
 		return nil, c.transportFailure(ctx, err, true)
 	}

@@ -3,6 +3,7 @@ package wait
 import (
 	"context"
 	"sync"
+	"time"
 )
 
 // Broadcast wakes everyone who waits for something to change. The zero value is ready to use.
@@ -57,5 +58,14 @@ func (w Wakeup) Raise() {
 	select {
 	case w <- struct{}{}:
 	default:
+	}
+}
+
+// Await returns when it is raised, after d, or when ctx ends.
+func (w Wakeup) Await(ctx context.Context, d time.Duration) {
+	select {
+	case <-w:
+	case <-time.After(d):
+	case <-ctx.Done():
 	}
 }

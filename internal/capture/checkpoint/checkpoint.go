@@ -5,6 +5,7 @@ package checkpoint
 import (
 	"crypto/rand"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/snconnect/snconnect/internal/servicenow"
@@ -17,8 +18,10 @@ type Checkpoint struct {
 	// Shape describes the settings that decide what a message looks like.
 	Shape string `json:"shape"`
 	// Backfill is nil once every row older than its cut has been acknowledged.
-	Backfill *Backfill `json:"backfill,omitempty"`
-	Rows     Track     `json:"rows"`
+	Backfill *Snapshot `json:"backfill,omitempty"`
+	// Resends are the other snapshots that are under way.
+	Resends []Snapshot `json:"resends,omitempty"`
+	Rows    Track      `json:"rows"`
 	// Deletes is nil until deletes are turned on.
 	Deletes *Track `json:"deletes,omitempty"`
 	// AuditSeen records that the delete audit once had rows, so that finding it empty means it was pruned.
@@ -53,30 +56,59 @@ type Position struct {
 	ID    string           `json:"id,omitempty"`
 }
 
-// Backfill is the rest of the copy of rows stamped from From up to Cut.
-type Backfill struct {
-	From   servicenow.Stamp `json:"from"`
-	Cut    servicenow.Stamp `json:"cut"`
-	Ranges []Range          `json:"ranges"`
-	// Planned is false until Total has been counted and the first ranges laid out.
-	Planned bool `json:"planned"`
-	// Rows have been sent so far, of Total before ACLs; Total is 0 when unknown.
+// Selection says which of a table's rows a snapshot copies: those that meet all of it, and the table's own filter.
+type Selection struct {
+	// From is the first stamp; with servicenow.Beginning, rows that have none are included. Cut is the first stamp that is
+	// left out, or 0 for no bound.
+	From servicenow.Stamp `json:"from"`
+	Cut  servicenow.Stamp `json:"cut"`
+	// Query is an encoded query.
+	Query string `json:"query,omitempty"`
+	// IDs, if there are any, are those that are still to be looked up.
+	IDs []string `json:"ids,omitempty"`
+}
+
+// Snapshot is what is left of copying a selection.
+type Snapshot struct {
+	// ID is empty for the backfill.
+	ID string `json:"id,omitempty"`
+	Selection
+	Ranges []Range `json:"ranges"`
+	// Planned is false until the first ranges have been laid out, and FirstRanges is how many those were.
+	Planned     bool `json:"planned"`
+	FirstRanges int  `json:"first_ranges,omitempty"`
+	// Rows have been read so far, of about Total; Total is 0 while unknown.
 	Rows  int `json:"rows"`
 	Total int `json:"total"`
 }
 
-// Share is how much of a backfill is done, from 0 to 1. Total includes rows that ACLs hide, so it may finish early.
-func (b *Backfill) Share() float64 {
+// Share is how much of a snapshot is done, from 0 to 1. Total includes rows that ACLs hide, so it may finish early.
+func (s *Snapshot) Share() float64 {
 	switch {
-	case b == nil:
+	case s == nil:
 		return 1
-	case b.Total == 0:
-		return 0
+	case s.Total > 0:
+		return min(0.99, float64(s.Rows)/float64(s.Total))
+	case s.FirstRanges > len(s.Ranges):
+		return min(0.99, 1-float64(len(s.Ranges))/float64(s.FirstRanges))
 	}
-	return min(0.99, float64(b.Rows)/float64(b.Total))
+	return 0
 }
 
-// Range is an unread part of a backfill.
+// WithSnapshot returns the checkpoint with what is left of the snapshot that has an id; nil removes it.
+func (c Checkpoint) WithSnapshot(id string, left *Snapshot) Checkpoint {
+	if id == "" {
+		c.Backfill = left
+		return c
+	}
+	c.Resends = slices.DeleteFunc(slices.Clone(c.Resends), func(s Snapshot) bool { return s.ID == id })
+	if left != nil {
+		c.Resends = append(c.Resends, *left)
+	}
+	return c
+}
+
+// Range is an unread part of a snapshot.
 type Range struct {
 	// ByTime orders it by (stamp, id) rather than by id.
 	ByTime bool `json:"by_time,omitempty"`
@@ -97,9 +129,26 @@ type Track struct {
 	Digests map[servicenow.Stamp]Digest `json:"digests,omitempty"`
 	// Sent lists those versions one by one, 8 bytes each. Only an orderly stop writes it.
 	Sent []byte `json:"sent,omitempty"`
+	// Rechecks are the versions that were sent before their second had closed, by their digest.
+	Rechecks map[Digest]Recheck `json:"rechecks,omitempty"`
 
 	// Serial tells the tracks of one run apart. It is not stored.
 	Serial int64 `json:"-"`
+}
+
+// DigestsEnd is the stamp before which all the versions in Digests lie.
+func (t Track) DigestsEnd() (end servicenow.Stamp) {
+	for slice := range t.Digests {
+		end = max(end, slice+servicenow.Stamp(t.Slice))
+	}
+	return end
+}
+
+// Recheck is what a version held when it was sent. Another write can share its stamp and its mod count.
+type Recheck struct {
+	Content Digest `json:"content"`
+	// Due is the second after which the row is compared.
+	Due servicenow.Stamp `json:"due"`
 }
 
 // TrackFrom returns a track that has read nothing at or after a stamp.

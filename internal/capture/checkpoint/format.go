@@ -67,9 +67,23 @@ func (c *Checkpoint) check() error {
 		errs = append(errs, c.Deletes.check())
 	}
 	if c.Backfill != nil {
-		for _, r := range c.Backfill.Ranges {
-			errs = append(errs, servicenow.CheckValue(r.After.ID), servicenow.CheckValue(r.Until.ID))
-		}
+		errs = append(errs, c.Backfill.Check())
+	}
+	for _, resend := range c.Resends {
+		errs = append(errs, resend.Check())
+	}
+	return errors.Join(errs...)
+}
+
+// Check refuses a snapshot that holds anything that could alter a query.
+func (s *Snapshot) Check() error {
+	_, err := servicenow.ParseFilter(s.Query)
+	errs := []error{err}
+	for _, id := range s.IDs {
+		errs = append(errs, servicenow.CheckValue(id))
+	}
+	for _, r := range s.Ranges {
+		errs = append(errs, servicenow.CheckValue(r.After.ID), servicenow.CheckValue(r.Until.ID))
 	}
 	return errors.Join(errs...)
 }

@@ -64,14 +64,24 @@ func (s *Store) RequestRewind(ctx context.Context, since servicenow.Stamp) error
 	return s.set(ctx, s.key+rewindSuffix, data)
 }
 
-// ApplyRewind moves the stored checkpoint back. The table must not be running. After a failure the request stays.
-func (s *Store) ApplyRewind(ctx context.Context, request *Rewind) error {
+// ApplyRewind changes the stored checkpoint. The table must not be running. After a failure the request stays.
+//
+// The tail forgets what it has sent, and a resend takes the stretch that had settled. A resend cannot show that a row
+// has left the filter, so with exits the tail goes back all the way.
+func (s *Store) ApplyRewind(ctx context.Context, request *Rewind, exits bool) error {
 	checkpoint, err := s.read(ctx)
 	if err != nil {
 		return err
 	}
 	if checkpoint != nil {
-		checkpoint.Rows = TrackFrom(min(checkpoint.Rows.Settled, request.Since))
+		settled := checkpoint.Rows.Settled
+		if exits {
+			settled = min(settled, request.Since)
+		}
+		if request.Since < settled {
+			*checkpoint = checkpoint.WithSnapshot(request.ID, &Snapshot{ID: request.ID, Selection: Selection{From: request.Since, Cut: settled}})
+		}
+		checkpoint.Rows = TrackFrom(settled)
 		if checkpoint.Deletes != nil {
 			checkpoint.Deletes = new(TrackFrom(min(checkpoint.Deletes.Settled, request.Since)))
 		}

@@ -7,6 +7,8 @@ package emit
 
 import (
 	"context"
+	"errors"
+	"maps"
 	"slices"
 	"sync"
 
@@ -29,6 +31,8 @@ type Config struct {
 	MaxRemembered int
 	// Deletes says that the table's deletes are followed. The checkpoint must then have a track for them.
 	Deletes bool
+	// NoTail says that the table is only ever copied whole.
+	NoTail bool
 }
 
 // Emitter sends one run of one table. It is safe for concurrent use.
@@ -52,41 +56,99 @@ func New(conf Config, from checkpoint.Checkpoint) *Emitter {
 		return newSentVersions(conf.MaxRemembered, sliceWidth(conf.Window), track.Settled)
 	}
 	e := &Emitter{conf: conf, progress: from}
-	e.rows = rowLog{table: conf.Table, monitor: conf.Monitor, sent: versionsFrom(from.Rows), position: from.Rows.Position}
+	e.rows = rowLog{
+		table: conf.Table, monitor: conf.Monitor, window: conf.Window, sent: versionsFrom(from.Rows), position: from.Rows.Position,
+		rechecks: maps.Collect(maps.All(from.Rows.Rechecks)),
+	}
 	if conf.Deletes {
 		e.deletes = &deleteLog{table: conf.Table, handled: versionsFrom(*from.Deletes), position: from.Deletes.Position}
 	}
 	return e
 }
 
-// Snapshot sends rows that a snapshot has copied. Once they are out, left returns what remains of it, or nil.
-func (e *Emitter) Snapshot(ctx context.Context, rows []servicenow.Record, left func() *checkpoint.Backfill) error {
-	return e.step(ctx, func() []Event { return Reads(rows) }, func() { e.progress.Backfill = left() })
+// OpenPage must precede the request whose rows go to Snapshot. The tail sends no row that is stamped after future.
+func (e *Emitter) OpenPage(future servicenow.Stamp) (page *Page, closePage func()) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	page = &Page{future: future, capacity: min(e.conf.MaxRemembered, maxOvertaken), overtaken: map[key]overtaking{}}
+	e.rows.sent.pages = append(e.rows.sent.pages, page)
+	return page, func() {
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		e.rows.sent.pages = slices.DeleteFunc(e.rows.sent.pages, func(other *Page) bool { return other == page })
+	}
+}
+
+// ErrReadAgain means that so much changed while a page was read that its stale rows cannot be told. Nothing was sent.
+var ErrReadAgain = errors.New("the page has to be read again")
+
+// Snapshot sends those of a page's rows that the tail has not overtaken. Once they are out, left returns what remains of
+// the snapshot with the given id, or nil. Without rows it needs no page.
+func (e *Emitter) Snapshot(ctx context.Context, id string, page *Page, rows []servicenow.Record, left func() *checkpoint.Snapshot) error {
+	// The room is taken first, so that no change waits behind a page that is waiting for it.
+	over := e.conf.Monitor.Waiting(health.OnOutput)
+	release, err := reserve(ctx, e.conf.Outbox.queue.forCopying, len(rows), func(i int) []byte { return rows[i].JSON })
+	over()
+	if err != nil {
+		return err
+	}
+	handedOver := false
+	err = e.step(ctx, func() ([]Event, error) {
+		if len(rows) > 0 && page.overflowed {
+			return nil, ErrReadAgain
+		}
+		return Reads(slices.DeleteFunc(rows, func(row servicenow.Record) bool { return !e.conf.NoTail && !e.rows.isCurrent(&row, page) })), nil
+	}, func(events []Event) error {
+		handedOver = true
+		return e.conf.Outbox.send(ctx, e.batchOf(events), release)
+	}, func() { e.progress = e.progress.WithSnapshot(id, left()) })
+	if !handedOver {
+		release()
+	}
+	return err
 }
 
 // Refreshed ends a snapshot that stands in for following the table, and that began at the given time.
 func (e *Emitter) Refreshed(ctx context.Context, began servicenow.Stamp) error {
-	return e.step(ctx, func() []Event { return nil }, func() {
+	return e.stepLive(ctx, func() []Event { return nil }, func() {
 		e.progress.Backfill = nil
 		e.rows.moveTo(Mark{Position: checkpoint.Position{Stamp: began}, Settled: began})
 	})
 }
 
-// Changes sends those of the rows that are news, and a delete for those of the exits that are, then moves to a mark.
-func (e *Emitter) Changes(ctx context.Context, rows, exits []servicenow.Record, reached Mark) error {
-	return e.step(ctx, func() []Event { return append(e.rows.changes(rows), e.rows.exits(exits)...) }, func() { e.rows.moveTo(reached) })
+// Changes sends what is news among the changes, then moves to a mark.
+func (e *Emitter) Changes(ctx context.Context, found Changes, reached Mark) error {
+	return e.stepLive(ctx, func() []Event { return e.rows.events(found) }, func() { e.rows.moveTo(reached) })
 }
 
 // Deletions sends what the look-ups call for, then moves the audit's track to a mark.
 func (e *Emitter) Deletions(ctx context.Context, deletions []LookedUp, reached Mark) error {
-	return e.step(ctx, func() []Event { return e.deletes.events(deletions, e.rows.sent) }, func() {
+	return e.stepLive(ctx, func() []Event { return e.deletes.events(deletions, e.rows.sent) }, func() {
 		e.progress.AuditSeen, e.deletes.position = true, reached.Position
 		e.deletes.handled.forgetBefore(reached.Settled)
 	})
 }
 
-// step sends the events that choose returns, then records the progress as advance leaves it. Both run under mu.
-func (e *Emitter) step(ctx context.Context, choose func() []Event, advance func()) error {
+// stepLive starts a new batch wherever a key would come twice.
+func (e *Emitter) stepLive(ctx context.Context, choose func() []Event, advance func()) error {
+	return e.step(ctx, func() ([]Event, error) { return choose(), nil }, func(events []Event) error {
+		for len(events) > 0 {
+			n := e.conf.Table.distinctKeys(events)
+			release, err := reserve(ctx, e.conf.Outbox.queue.forChanges, n, func(i int) []byte { return events[i].Body })
+			if err == nil {
+				err = e.conf.Outbox.send(ctx, e.batchOf(events[:n:n]), release)
+			}
+			if err != nil {
+				return err
+			}
+			events = events[n:]
+		}
+		return nil
+	}, advance)
+}
+
+// step sends the events that choose returns, if any, then records the progress as advance leaves it. Both run under mu.
+func (e *Emitter) step(ctx context.Context, choose func() ([]Event, error), send func([]Event) error, advance func()) error {
 	if err := e.stepping.Lock(ctx); err != nil {
 		return err
 	}
@@ -95,9 +157,12 @@ func (e *Emitter) step(ctx context.Context, choose func() []Event, advance func(
 		return e.failure
 	}
 	e.mu.Lock()
-	events := choose()
+	events, err := choose()
 	e.mu.Unlock()
-	if e.failure = e.send(ctx, events); e.failure != nil {
+	if err != nil {
+		return err
+	}
+	if e.failure = e.shapeAndSend(ctx, events, send); e.failure != nil {
 		return e.failure
 	}
 
@@ -108,28 +173,27 @@ func (e *Emitter) step(ctx context.Context, choose func() []Event, advance func(
 	return nil
 }
 
-// send keeps the order by key, except within a snapshot, where no id repeats.
-func (e *Emitter) send(ctx context.Context, events []Event) error {
-	if err := ShapeBodies(ctx, e.conf.Shaper, e.conf.Monitor, events); err != nil {
+func (e *Emitter) shapeAndSend(ctx context.Context, events []Event, send func([]Event) error) error {
+	readable := Readable(events)
+	e.conf.Monitor.Skipped.Add(int64(len(events) - len(readable)))
+	if len(readable) == 0 {
+		return nil
+	}
+	// Changes wait behind this, whoever's rows they are.
+	if err := ShapeBodies(servicenow.WithPriority(ctx, servicenow.PriorityLive), e.conf.Shaper, e.conf.Monitor, readable); err != nil {
 		return err
 	}
-	schema := e.conf.Shaper.Schema()
-	for len(events) > 0 {
-		n, ordered := len(events), events[0].Operation != OpRead
-		if ordered {
-			n = e.conf.Table.distinctKeys(events)
-		}
-		if err := e.conf.Outbox.send(ctx, &Batch{Table: e.conf.Table, Events: events[:n:n], Schema: schema}, ordered); err != nil {
-			return err
-		}
-		events = events[n:]
-	}
-	return nil
+	defer e.conf.Monitor.Waiting(health.OnOutput)()
+	return send(readable)
+}
+
+func (e *Emitter) batchOf(events []Event) *Batch {
+	return &Batch{Table: e.conf.Table, Events: events, Schema: e.conf.Shaper.Schema()}
 }
 
 func (e *Emitter) record() {
 	progress := e.progress
-	progress.Rows = e.rows.sent.track(e.rows.position)
+	progress.Rows = e.rows.track()
 	if e.deletes != nil {
 		progress.Deletes = new(e.deletes.handled.track(e.deletes.position))
 	}
@@ -172,7 +236,7 @@ func (e *Emitter) Final() *checkpoint.Checkpoint {
 func (e *Emitter) RecogniseRows(list func(*RowListing) error) error {
 	stored := e.progress.Rows
 	listed := newSentVersions(e.conf.MaxRemembered, servicenow.Stamp(stored.Slice), stored.Settled)
-	if err := list(&RowListing{rowLog{table: e.conf.Table, sent: listed}}); err != nil {
+	if err := list(&RowListing{table: e.conf.Table, stored: stored, named: namedIn(stored), listed: listed}); err != nil {
 		return err
 	}
 	e.rows.sent.adopt(listed, stored, func(version) bool { return true })
@@ -185,15 +249,15 @@ func (e *Emitter) RecogniseDeletions(deletions []LookedUp, exits bool) []Deletio
 	return e.deletes.recognise(deletions, *e.progress.Deletes, e.rows.sent, exits)
 }
 
-// Unsent keeps the rows that Changes would send as rows, or else as exits. It reuses the slice.
-func (e *Emitter) Unsent(rows []servicenow.Record, asExits bool) []servicenow.Record {
+// Unsent keeps the listed rows that Changes might send as rows, or else as exits. It reuses the slice.
+func (e *Emitter) Unsent(rows []servicenow.Record, asExits bool, closed servicenow.Stamp) []servicenow.Record {
 	as := present
 	if asExits {
 		as = absent
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	return slices.DeleteFunc(rows, func(row servicenow.Record) bool { return !e.rows.isNews(&row, as) })
+	return slices.DeleteFunc(rows, func(row servicenow.Record) bool { return !e.rows.isWanted(&row, as, closed) })
 }
 
 // Newest returns the latest stamp of a row that was sent, and of one that there was no room to remember.

@@ -1,6 +1,8 @@
 package emit
 
 import (
+	"slices"
+
 	"github.com/snconnect/snconnect/internal/capture/shape"
 	"github.com/snconnect/snconnect/internal/servicenow"
 )
@@ -29,6 +31,9 @@ type Event struct {
 	Body []byte
 	// Err names a value that did not fit its type.
 	Err error
+
+	// unreadable events are remembered as sent, and left out.
+	unreadable bool
 }
 
 // Batch is events of one table that may be delivered in any order.
@@ -51,5 +56,13 @@ func Reads(rows []servicenow.Record) []Event {
 }
 
 func eventOf(row *servicenow.Record, op Operation) Event {
-	return Event{Operation: op, ID: row.ID, Stamp: row.Stamp, Stamped: row.Stamped, ModCount: int(row.ModCount), Body: row.JSON}
+	return Event{
+		Operation: op, ID: row.ID, Stamp: row.Stamp, Stamped: row.Stamped, ModCount: int(row.ModCount), Body: row.JSON,
+		unreadable: row.Unreadable,
+	}
+}
+
+// Readable leaves out the events of rows that could not be fetched. It reuses the slice.
+func Readable(events []Event) []Event {
+	return slices.DeleteFunc(events, func(event Event) bool { return event.unreadable })
 }

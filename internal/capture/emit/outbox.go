@@ -24,7 +24,7 @@ type Outbox struct {
 	mu sync.Mutex
 	// handouts run from the oldest unacknowledged batch on.
 	handouts []*handout
-	// busy holds the ids of the ordered batches that are outstanding.
+	// busy holds the ids of the batches that are outstanding.
 	busy  map[string]struct{}
 	acked *checkpoint.Checkpoint
 }
@@ -52,26 +52,21 @@ func NewOutbox(queue *Queue, mayHandOut func(context.Context) error) *Outbox {
 	return &Outbox{queue: queue, mayHandOut: mayHandOut, busy: map[string]struct{}{}}
 }
 
-// send hands a batch out. With ordered set it first waits until no outstanding batch holds any of its keys, so that
-// nothing downstream can swap two versions of a row.
-func (o *Outbox) send(ctx context.Context, batch *Batch, ordered bool) error {
-	var ids []string
-	if ordered {
-		for i := range batch.Events {
-			ids = append(ids, batch.Events[i].ID)
-		}
+// send hands a batch out once no outstanding batch holds any of its keys, so that nothing downstream can swap two
+// versions of a row. It calls release when the batch has ended, however that is.
+func (o *Outbox) send(ctx context.Context, batch *Batch, release func()) error {
+	ids := make([]string, len(batch.Events))
+	for i := range batch.Events {
+		ids[i] = batch.Events[i].ID
 	}
 	if err := o.changed.Until(ctx, func() bool { return o.admits(ids) }); err != nil {
-		return err
-	}
-	size := weigh(batch)
-	if err := o.queue.room.Acquire(ctx, size); err != nil {
+		release()
 		return err
 	}
 	h := o.begin(ids)
 	end := func(state handoutState) {
 		o.end(h, ids, state)
-		o.queue.room.Release(size)
+		release()
 	}
 	batch.Ack = sync.OnceFunc(func() { end(acknowledged) })
 	err := o.mayHandOut(ctx)
@@ -161,6 +156,18 @@ func (o *Outbox) Oldest() (age time.Duration, found bool) {
 func (o *Outbox) IsEmpty() bool {
 	_, found := o.Oldest()
 	return !found
+}
+
+// Flush waits until the batches that are outstanding now have ended.
+func (o *Outbox) Flush(ctx context.Context) error {
+	o.mu.Lock()
+	earlier := slices.Clone(o.handouts)
+	o.mu.Unlock()
+	return o.changed.Until(ctx, func() bool {
+		o.mu.Lock()
+		defer o.mu.Unlock()
+		return !slices.ContainsFunc(earlier, (*handout).isOutstanding)
+	})
 }
 
 // Drain waits until IsEmpty.

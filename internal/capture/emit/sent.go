@@ -23,6 +23,8 @@ type sentVersions struct {
 	// acknowledged, which an orderly stop must not name as sent.
 	tracks      int64
 	unconfirmed []putKey
+	// pages are told of each version that is sent or forgotten.
+	pages []*Page
 }
 
 type putKey struct {
@@ -46,6 +48,10 @@ func (m *sentVersions) get(k key) (v version, remembered bool) {
 	return v, remembered
 }
 
+func (m *sentVersions) isEmpty() bool { return len(m.versions) == 0 }
+
+func (m *sentVersions) isFull() bool { return len(m.versions) >= m.capacity }
+
 func (m *sentVersions) isNews(k key, v version) bool {
 	held, ok := m.versions[k]
 	return !ok || v.after(held)
@@ -54,13 +60,16 @@ func (m *sentVersions) isNews(k key, v version) bool {
 // put reports false if there was no room.
 func (m *sentVersions) put(k key, v version) bool {
 	m.remove(k)
+	for _, page := range m.pages {
+		page.note(k, v, true)
+	}
 	if v.stamp < m.settled {
 		return true
 	}
 	if !v.isDelete() {
 		m.newest = max(m.newest, v.stamp)
 	}
-	if len(m.versions) >= m.capacity {
+	if m.isFull() {
 		m.forgotten = max(m.forgotten, v.stamp)
 		return false
 	}
@@ -102,6 +111,9 @@ func (m *sentVersions) forgetBefore(settled servicenow.Stamp) {
 	for k, v := range m.versions {
 		if v.stamp < settled {
 			m.remove(k)
+			for _, page := range m.pages {
+				page.note(k, v, false)
+			}
 		}
 	}
 	// A map keeps the room that it once needed, and so does a clone.
@@ -153,14 +165,20 @@ func (m *sentVersions) acknowledged(acked checkpoint.Track) []byte {
 // adopt takes from listed, which holds what the instance shows now, the versions that stored proves to have been
 // acknowledged: by name, or, where bySlice allows, by their slice's digest.
 func (m *sentVersions) adopt(listed *sentVersions, stored checkpoint.Track, bySlice func(version) bool) {
-	named := map[checkpoint.Digest]bool{}
-	for packed := range slices.Chunk(stored.Sent, 8) {
-		named[checkpoint.Digest(binary.BigEndian.Uint64(packed))] = true
-	}
+	named := namedIn(stored)
 	for k, v := range listed.versions {
 		slice := listed.sliceOf(v.stamp)
 		if (bySlice(v) && listed.digests[slice] == stored.Digests[slice]) || named[digestOf(k, v)] {
 			m.put(k, v)
 		}
 	}
+}
+
+// namedIn returns the versions that an orderly stop listed.
+func namedIn(stored checkpoint.Track) map[checkpoint.Digest]bool {
+	named := map[checkpoint.Digest]bool{}
+	for packed := range slices.Chunk(stored.Sent, 8) {
+		named[checkpoint.Digest(binary.BigEndian.Uint64(packed))] = true
+	}
+	return named
 }

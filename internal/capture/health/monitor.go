@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -52,12 +53,32 @@ type Monitor struct {
 	// warned holds the texts that WarnOnce has reported.
 	warned sync.Map
 
-	mu    sync.Mutex
-	phase Phase
-	// problem is why the table is parked, or the outage that it is waiting out.
-	problem error
-	hasRun  bool
+	waits waits
+
+	mu     sync.Mutex
+	phase  Phase
+	hasRun bool
+	// parked is why the table is, and outages are the reads that are failing, the oldest first.
+	parked  *problem
+	outages []*problem
 	gaveUp  error
+}
+
+type problem struct {
+	err   error
+	since time.Time
+	// inSnapshot problems do not stop live changes.
+	inSnapshot bool
+}
+
+// State is how a table is doing.
+type State struct {
+	Phase Phase
+	// Problem is why the table is parked, or an outage that it has been waiting out Since then.
+	Problem error
+	Since   time.Time
+	// OnlySnapshot says that live changes flow despite the problem.
+	OnlySnapshot bool
 }
 
 // NewMonitor returns one in the given phase.
@@ -68,7 +89,10 @@ func NewMonitor(conf Config, phase Phase) *Monitor {
 	return &Monitor{conf: conf, phase: phase, hasRun: phase.IsReading()}
 }
 
-// Reportf passes a finding on.
+// Report passes a finding on.
+func (m *Monitor) Report(finding Finding) { m.conf.Report(finding) }
+
+// Reportf makes a finding and passes it on.
 func (m *Monitor) Reportf(level Level, format string, args ...any) {
 	m.conf.Report(Finding{Level: level, Text: fmt.Sprintf(format, args...)})
 }
@@ -81,17 +105,34 @@ func (m *Monitor) WarnOnce(format string, args ...any) {
 	}
 }
 
-// State returns the phase, and why the table is parked or the outage that it is waiting out.
-func (m *Monitor) State() (Phase, error) {
+// State prefers a problem that stops live changes.
+func (m *Monitor) State() State {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.phase, m.problem
+	worst := m.parked
+	for _, outage := range m.outages {
+		if worst == nil || (worst.inSnapshot && !outage.inSnapshot) {
+			worst = outage
+		}
+	}
+	if worst == nil {
+		return State{Phase: m.phase}
+	}
+	return State{Phase: m.phase, Problem: worst.err, Since: worst.since, OnlySnapshot: worst.inSnapshot}
 }
 
-// Enter changes the phase. Only Parked has a problem.
-func (m *Monitor) Enter(phase Phase, problem error) {
+// Enter changes the phase. Only Parked has a reason.
+func (m *Monitor) Enter(phase Phase, reason error) {
 	m.mu.Lock()
-	m.phase, m.problem, m.hasRun = phase, problem, m.hasRun || phase.IsReading()
+	m.phase, m.hasRun = phase, m.hasRun || phase.IsReading()
+	switch {
+	case reason == nil:
+		m.parked = nil
+	case m.parked == nil:
+		m.parked = &problem{err: reason, since: time.Now()}
+	default:
+		m.parked.err = reason
+	}
 	m.mu.Unlock()
 	m.conf.OnChange()
 }
@@ -111,6 +152,14 @@ func (m *Monitor) Retry(ctx context.Context, try func() error) error {
 		return err
 	}
 	client := m.conf.Client
+	outage := &problem{since: time.Now(), inSnapshot: servicenow.PriorityOf(ctx) == servicenow.PrioritySnapshot}
+	defer m.setOutage(outage, nil)
+	var stopWaiting func()
+	defer func() {
+		if stopWaiting != nil {
+			stopWaiting()
+		}
+	}()
 	err := wait.Retry(ctx, client.Backoff(), try, func(f wait.Failure) bool {
 		failure, ok := errors.AsType[*servicenow.Error](f.Err)
 		if !ok || !m.mayMendItself(failure) {
@@ -121,17 +170,30 @@ func (m *Monitor) Retry(ctx context.Context, try func() error) error {
 			if m.reasonToGiveUp(failure) != nil {
 				return false
 			}
-			m.setOutage(f.Err)
+			m.setOutage(outage, f.Err)
 		}
 		m.Reportf(Retrying, "%v; trying again in %v", f.Err, f.Wait.Round(100*time.Millisecond))
 		client.CountRetry()
+		if stopWaiting == nil {
+			stopWaiting = m.Waiting(OnRetry)
+		}
+		if release, ok := ctx.Value(releaseKey{}).(func()); ok {
+			release()
+		}
 		return true
 	})
 	if err != nil {
 		return cmp.Or(ctx.Err(), err)
 	}
-	m.setOutage(nil)
 	return nil
+}
+
+type releaseKey struct{}
+
+// ReleasingOnFailure returns a context under which Retry calls release before each back-off, so that a failing table
+// holds nothing that others need.
+func ReleasingOnFailure(ctx context.Context, release func()) context.Context {
+	return context.WithValue(ctx, releaseKey{}, release)
 }
 
 // mayMendItself includes a login that stops working. Exiting then would have a supervisor restart us until the account locks.
@@ -150,15 +212,18 @@ func (m *Monitor) reasonToGiveUp(outage *servicenow.Error) error {
 	return m.gaveUp
 }
 
-// setOutage leaves a parked table's reason alone.
-func (m *Monitor) setOutage(outage error) {
+// setOutage shows an outage with its latest failure, or ends it if that is nil.
+func (m *Monitor) setOutage(outage *problem, failure error) {
 	m.mu.Lock()
-	changed := m.phase != Parked && (m.problem != nil || outage != nil)
-	if changed {
-		m.problem = outage
+	wasShown := outage.err != nil
+	outage.err = failure
+	if failure == nil {
+		m.outages = slices.DeleteFunc(m.outages, func(other *problem) bool { return other == outage })
+	} else if !wasShown {
+		m.outages = append(m.outages, outage)
 	}
 	m.mu.Unlock()
-	if changed {
+	if wasShown || failure != nil {
 		m.conf.OnChange()
 	}
 }

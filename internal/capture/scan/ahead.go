@@ -2,6 +2,7 @@ package scan
 
 import (
 	"context"
+	"errors"
 
 	"golang.org/x/sync/errgroup"
 
@@ -10,11 +11,11 @@ import (
 	"github.com/snconnect/snconnect/internal/wait"
 )
 
-// ScanAhead is a Scan that catches up on a backlog in parallel. Listing keys is many times cheaper than fetching rows, so
-// a listing runs ahead and cuts the backlog into stretches of a page. Those are fetched side by side and delivered in order.
+// ScanAhead is a Scan that catches up on a backlog in parallel. After any failure it goes on alone, so that it holds no
+// room while it waits, until a page has come again.
 func (s *Source) ScanAhead(ctx context.Context, r Read, each func([]servicenow.Record, checkpoint.Position) error) error {
-	c := s.Open(r)
-	for s.instance.Parallelism == 1 || c.backlog <= s.PageSize() {
+	defer ReleasePage(ctx)
+	for c := s.Open(r); ; {
 		records, err := c.Next(ctx)
 		if err != nil || len(records) == 0 {
 			return err
@@ -22,34 +23,54 @@ func (s *Source) ScanAhead(ctx context.Context, r Read, each func([]servicenow.R
 		if err := each(records, c.Position()); err != nil {
 			return err
 		}
+		ReleasePage(ctx)
+		if s.instance.Parallelism == 1 || c.backlog <= s.PageSize() {
+			continue
+		}
+		err = s.scanInParallel(ctx, c.read, func(records []servicenow.Record, at checkpoint.Position) error {
+			c.Seek(at)
+			return each(records, at)
+		})
+		if !errors.Is(err, errInterrupted) {
+			return err
+		}
 	}
+}
 
-	type fetched struct {
-		records []servicenow.Record
-		at      checkpoint.Position
-	}
-	type stretch struct {
-		pages chan fetched
-		// complete is set before pages is closed.
-		complete bool
-	}
+// stretch is about a page of a backlog.
+type stretch struct {
+	pages chan fetched
+	// complete is set before pages is closed.
+	complete bool
+	room     *permit
+}
+
+type fetched struct {
+	records []servicenow.Record
+	at      checkpoint.Position
+}
+
+// scanInParallel has a listing of keys, which is many times cheaper than fetching rows, run ahead and cut the backlog
+// into stretches. Those are fetched side by side and delivered in order.
+func (s *Source) scanInParallel(ctx context.Context, r Read, each func([]servicenow.Record, checkpoint.Position) error) error {
+	ctx, cancel := context.WithCancel(servicenow.WithPriority(ctx, servicenow.PriorityLate))
+	defer cancel()
+	group, ctx := errgroup.WithContext(ctx)
 	// With the one being delivered, this bounds the stretches under way.
 	stretches := make(chan *stretch, s.instance.Parallelism-1)
-	group, ctx := errgroup.WithContext(ctx)
 	start := func(part Read) error {
-		next := &stretch{pages: make(chan fetched, 1)}
+		next := &stretch{pages: make(chan fetched, 1), room: &permit{pool: s.instance.Memory.bulk, pinned: true}}
 		if err := wait.Send(ctx, stretches, next); err != nil {
 			return err
 		}
 		// Taken in order, so that a later stretch never holds the room that the one being delivered waits for.
-		if err := s.instance.Pages.Acquire(ctx, 1); err != nil {
+		if err := next.room.take(ctx, s.monitor, s.wholeSize.weight()); err != nil {
 			close(next.pages)
 			return err
 		}
 		group.Go(func() error {
 			defer close(next.pages)
-			defer s.instance.Pages.Release(1)
-			err := s.Scan(ctx, part, func(records []servicenow.Record, at checkpoint.Position) error {
+			err := s.Scan(next.room.in(ctx), part, func(records []servicenow.Record, at checkpoint.Position) error {
 				return wait.Send(ctx, next.pages, fetched{records, at})
 			})
 			next.complete = err == nil
@@ -57,36 +78,60 @@ func (s *Source) ScanAhead(ctx context.Context, r Read, each func([]servicenow.R
 		})
 		return nil
 	}
-
 	group.Go(func() error {
 		defer close(stretches)
-		rest := c.read
-		rest.Long = true
-		listing := rest
-		listing.Whole, listing.Provisional = false, true
-		err := s.Scan(ctx, listing, func(_ []servicenow.Record, at checkpoint.Position) error {
-			part := rest
-			part.Until, rest.After = at, at
-			return start(part)
-		})
-		if err != nil {
-			return err
-		}
-		rest.Long = false
-		return start(rest)
+		return s.cutIntoStretches(ctx, r, start)
 	})
-	group.Go(func() error {
-		for next := range stretches {
-			for page := range next.pages {
-				if err := each(page.records, page.at); err != nil {
-					return err
-				}
+
+	// Even after a failure every stretch is taken from the channel, to give its room back.
+	var failure error
+	delivering := true
+	for next := range stretches {
+		for page := range next.pages {
+			if !delivering {
+				continue
 			}
-			if !next.complete {
-				return nil // Its own error is the group's.
+			if failure = each(page.records, page.at); failure != nil {
+				delivering = false
+				cancel()
+			}
+		}
+		delivering = delivering && next.complete
+		next.room.unpin()
+	}
+	if err := group.Wait(); failure == nil {
+		return err
+	}
+	return failure
+}
+
+func (s *Source) cutIntoStretches(ctx context.Context, r Read, start func(Read) error) error {
+	r.Long, r.impatient = true, true
+	listing := r.keysOnly()
+	listing.Provisional = true
+	err := s.Scan(ctx, listing, func(keys []servicenow.Record, at checkpoint.Position) error {
+		for len(keys) > 0 {
+			n, part := min(len(keys), s.PageSize()), r
+			last := &keys[n-1]
+			keys = keys[n:]
+			switch {
+			case len(keys) == 0:
+				part.Until = at
+			case servicenow.CheckValue(last.ID) == nil && keys[0].ID != last.ID:
+				part.Until = r.PositionOf(last)
+			default:
+				continue
+			}
+			r.After = part.Until
+			if err := start(part); err != nil {
+				return err
 			}
 		}
 		return nil
 	})
-	return group.Wait()
+	if err != nil {
+		return err
+	}
+	r.Long = false
+	return start(r)
 }

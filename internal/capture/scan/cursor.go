@@ -13,26 +13,26 @@ import (
 // Cursor goes through a Read page by page. Its position is always the last row that it returned, as served: ids are
 // arbitrary text in the instance's collation, so no position is ever computed.
 type Cursor struct {
-	read  Read
-	src   *Source
-	count counting
+	read Read
+	src  *Source
+	// count asks for the count with the next page.
+	count bool
 	done  bool
-	// backlog guesses how many rows lie ahead.
-	backlog int
+	// backlog guesses how many rows lie ahead, and passed how many the last page went past, hidden ones included.
+	backlog, passed int
+	// lastShort is the length of the last page, if that was short.
+	lastShort int
 }
 
 // Open makes no request.
 func (s *Source) Open(r Read) *Cursor {
-	c := &Cursor{read: r, src: s, count: countIfCheap}
-	if r.Long {
-		c.count = noCount
-	}
-	return c
+	return &Cursor{read: r, src: s, count: !r.Long && s.counts.mayBeCheap(r)}
 }
 
 // Scan calls each with every page of r and the position after it. It returns nil only once the end is proven.
 func (s *Source) Scan(ctx context.Context, r Read, each func([]servicenow.Record, checkpoint.Position) error) error {
-	for c := s.Open(r); ; {
+	defer r.releasePage(ctx)
+	for c := s.Open(r); ; r.releasePage(ctx) {
 		records, err := c.Next(ctx)
 		if err != nil || len(records) == 0 {
 			return err
@@ -46,8 +46,11 @@ func (s *Source) Scan(ctx context.Context, r Read, each func([]servicenow.Record
 // Position is just after the last row returned.
 func (c *Cursor) Position() checkpoint.Position { return c.read.After }
 
-// Seek skips to a position that the instance has named.
-func (c *Cursor) Seek(after checkpoint.Position) { c.read.After = after }
+// Seek moves to a position that the instance has named.
+func (c *Cursor) Seek(after checkpoint.Position) { c.read.After, c.done = after, false }
+
+// Passed estimates how many rows the last page went past, hidden ones included.
+func (c *Cursor) Passed() int { return c.passed }
 
 // Done reports whether the end is proven.
 func (c *Cursor) Done() bool { return c.done }
@@ -55,16 +58,13 @@ func (c *Cursor) Done() bool { return c.done }
 // Next returns the next visible rows, or none once the end is proven.
 func (c *Cursor) Next(ctx context.Context) ([]servicenow.Record, error) {
 	for askedTwice := false; !c.done && !c.read.IsEmpty(); {
-		p, err := c.src.fetch(ctx, c.read, 0, 0, c.count)
-		if err == nil && len(p.records) == 0 && p.count >= 0 && !p.provesEnd {
-			p, err = c.crossHidden(ctx, p)
-		}
+		p, ended, err := c.nextPage(ctx)
 		if err != nil {
 			return nil, err
 		}
-		if len(p.records) == 0 && p.provesEnd {
-			// Rows that are counted and not shown are likely hidden, but nothing reads a backfill's range again.
-			if c.read.Long && p.count > 0 && p.count <= p.limit/2 && !askedTwice {
+		if ended {
+			// Rows that are counted and not shown are likely hidden, but nothing reads a snapshot's range again.
+			if c.read.Long && p.count > 0 && p.offset == 0 && !askedTwice {
 				askedTwice = true
 				continue
 			}
@@ -76,21 +76,62 @@ func (c *Cursor) Next(ctx context.Context) ([]servicenow.Record, error) {
 			return nil, err
 		}
 		if len(records) == 0 {
-			c.count = mustCount
+			c.count = true
 			continue
 		}
 		c.countSkipped(p, len(records))
-		c.count, c.backlog = noCount, p.count-p.limit
-		if len(p.records) <= p.limit/2 {
-			c.count = countIfCheap
-		} else if p.count < 0 && len(p.records) == p.limit {
-			c.backlog = math.MaxInt
-		}
-		c.done = c.done || (c.read.Provisional && p.provesEnd)
-		return records, nil
+		c.done = c.done || (c.read.Provisional && p.provesEnd())
+		return records, c.lookAhead(ctx, p)
 	}
 	c.done = true
 	return nil, nil
+}
+
+// nextPage crosses hidden rows. If it returns neither rows nor the end, the page has to be asked for with its count.
+func (c *Cursor) nextPage(ctx context.Context) (p page, ended bool, err error) {
+	p, err = c.src.fetch(ctx, c.read, pageRequest{count: c.count})
+	switch {
+	case err != nil || len(p.records) > 0:
+		return p, false, err
+	case p.provesEnd():
+		return p, true, nil
+	case !c.count && !c.src.counts.likelyFails(c.read):
+		return p, false, nil
+	}
+	found, ended, err := crossHidden(ctx, c.src, c.read, p)
+	if ended {
+		found.skipped = p.skipped
+	}
+	return found, ended, err
+}
+
+// lookAhead decides from a page how to ask for the next.
+func (c *Cursor) lookAhead(ctx context.Context, p page) error {
+	rows, short := len(p.records), 0
+	if rows < p.limit {
+		short = rows
+	}
+	// Hidden rows leave pages of any length, and a lowered limit always the same.
+	if short > 0 && short == c.lastShort {
+		if err := c.src.measureReach(ctx); err != nil {
+			return err
+		}
+	}
+	size := c.src.reach.estimate(p.limit)
+	c.lastShort, c.passed = short, p.offset+size
+	switch {
+	case p.count >= 0:
+		c.backlog = p.count - c.passed
+	case rows >= size:
+		c.backlog = math.MaxInt
+	case c.backlog == math.MaxInt:
+		c.backlog = 0
+	default:
+		c.backlog -= c.passed
+	}
+	// After a short page the next is likely empty, and then needs its count.
+	c.count = rows <= size/2 && c.backlog <= 0 && !c.read.Long && c.src.counts.mayBeCheap(c.read)
+	return nil
 }
 
 // countSkipped counts the unusable rows that the cursor leaves behind it; the rest come again with the next page.
@@ -102,41 +143,10 @@ func (c *Cursor) countSkipped(p page, taken int) {
 	}
 }
 
-// crossHidden steps by offset through rows that ACLs hide, until a visible row or the end.
-//
-// A hidden row that leaves the range moves every later row down, so a plain step of one page can jump a readable row.
-// Steps overlap by half a page, and a fall in the count is taken to mean that rows left from in front of us.
-func (c *Cursor) crossHidden(ctx context.Context, first page) (page, error) {
-	const leastLimit = 4 // leaves room for an overlap
-	p := first
-	cleared, clearedBefore := p.limit, 0 // leading rows known to be hidden, now and before the latest step
-	for {
-		overlap := max(p.limit, leastLimit) / 2
-		offset, lastCount := max(0, cleared-overlap), p.count
-		var err error
-		if p, err = c.src.fetch(ctx, c.read, offset, leastLimit, mustCount); err != nil {
-			return p, err
-		}
-		left := max(0, lastCount-p.count)
-		if left > overlap {
-			// They may have left between the previous count and its page, so that step is in doubt too.
-			cleared = max(0, clearedBefore-left)
-			clearedBefore = 0
-			if offset > 0 {
-				continue
-			}
-		}
-		if len(p.records) > 0 || p.provesEnd {
-			return p, nil
-		}
-		clearedBefore, cleared = max(0, cleared-left), max(0, offset+p.limit-left)
-	}
-}
-
 // resumable returns the start of a page up to the last row that a query can resume from, and moves the cursor there.
 func (c *Cursor) resumable(ctx context.Context, p page) ([]servicenow.Record, error) {
 	records := p.records
-	if c.src.table.RepeatsIDs() && !p.provesEnd && len(records) > 0 {
+	if c.src.table.RepeatsIDs() && !p.provesEnd() && len(records) > 0 {
 		// The page may end inside the rows that share the last id.
 		last := c.read.PositionOf(&records[len(records)-1])
 		for len(records) > 0 && c.read.PositionOf(&records[len(records)-1]) == last {
@@ -155,9 +165,9 @@ func (c *Cursor) resumable(ctx context.Context, p page) ([]servicenow.Record, er
 		}
 	}
 	switch {
-	case len(p.records) == 0 || p.count < 0:
+	case len(p.records) == 0 || (p.count < 0 && !c.count):
 		return nil, nil
-	case p.provesEnd:
+	case p.provesEnd():
 		c.done = true
 		return p.records, nil
 	}
@@ -173,9 +183,16 @@ func (c *Cursor) wholeGroup(ctx context.Context, at checkpoint.Position) ([]serv
 		r.Span = Between(at.Stamp, at.Stamp+1)
 	}
 	for limit := 0; limit <= MaxPageSize; {
-		p, err := c.src.fetch(ctx, r, 0, limit, mustCount)
-		if err != nil || p.provesEnd {
+		p, err := c.src.fetchCounted(ctx, r, pageRequest{minLimit: limit})
+		if err != nil || p.provesEnd() {
 			return p.records, err
+		}
+		if 2*p.count <= limit {
+			if c.src.reach.estimate(p.limit) >= p.count {
+				return p.records, nil // The others are hidden.
+			}
+			return nil, fmt.Errorf("%d rows of %s share the %s %s, and something lowers sysparm_limit below that; let it through",
+				p.count, c.src.table.Name, c.src.table.IDField, at.ID)
 		}
 		limit = 2 * p.count
 	}

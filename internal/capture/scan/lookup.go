@@ -2,9 +2,11 @@ package scan
 
 import (
 	"context"
+	"errors"
 	"net/url"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
@@ -20,9 +22,43 @@ const (
 	MaxIDsPerQuery = 100
 )
 
-// Lookup returns the rows of r that have one of the ids. If an id cannot stand in a query and r is bounded in time, it
-// returns all rows of r; otherwise that row is not found.
-func (s *Source) Lookup(ctx context.Context, r Read, ids []string) ([]servicenow.Record, error) {
+// Lookup finds the rows of r that have one of the ids, a page at a time. It calls each with how many more of the ids it
+// has dealt with, and their rows. If an id cannot stand in a query and r is bounded in time, all rows of r are found;
+// otherwise that row is not.
+func (s *Source) Lookup(ctx context.Context, r Read, ids []string, each func(n int, found []servicenow.Record) error) error {
+	defer r.releasePage(ctx)
+	for most := len(ids); len(ids) > 0; {
+		n := min(len(ids), most, s.sizer(r).limit())
+		found, err := s.lookupPage(ctx, r, ids[:n])
+		if errors.Is(err, errTooHeavy) {
+			most = n / 2
+			continue
+		}
+		if err == nil {
+			err = each(n, found)
+		}
+		if err != nil {
+			return err
+		}
+		r.releasePage(ctx)
+		ids, most = ids[n:], min(len(ids), 2*most)
+	}
+	return nil
+}
+
+// LookupAll is Lookup for a result that may be held at once.
+func (s *Source) LookupAll(ctx context.Context, r Read, ids []string) (all []servicenow.Record, err error) {
+	err = s.Lookup(ctx, r, unique(ids), func(_ int, found []servicenow.Record) error {
+		all = append(all, found...)
+		return nil
+	})
+	return all, err
+}
+
+// errTooHeavy means that rows weigh much more than the page size allowed for.
+var errTooHeavy = errors.New("too heavy for one page")
+
+func (s *Source) lookupPage(ctx context.Context, r Read, ids []string) ([]servicenow.Record, error) {
 	ids = unique(ids)
 	quotable := slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return servicenow.CheckValue(id) != nil })
 	reads := []idRead{{Read: r}}
@@ -31,6 +67,7 @@ func (s *Source) Lookup(ctx context.Context, r Read, ids []string) ([]servicenow
 	}
 
 	found := make([][]servicenow.Record, len(reads))
+	var bytes atomic.Int64
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(s.instance.Parallelism)
 	for i, part := range reads {
@@ -42,6 +79,12 @@ func (s *Source) Lookup(ctx context.Context, r Read, ids []string) ([]servicenow
 					return err
 				}
 				found[i] = append(found[i], records...)
+				for _, record := range records {
+					bytes.Add(int64(len(record.JSON)))
+				}
+				if len(ids) > 1 && bytes.Load() > maxPageBytes {
+					return errTooHeavy
+				}
 			}
 			return nil
 		})
@@ -65,7 +108,7 @@ func (s *Source) HiddenAmong(ctx context.Context, ids []string) (hidden []string
 // countedAmong halves the ids until each part is counted in full or not at all.
 func (s *Source) countedAmong(ctx context.Context, ids []string) ([]string, error) {
 	for _, r := range s.readsByID(Read{}, ids) {
-		p, err := s.fetch(ctx, r.Read, 0, 0, mustCount)
+		p, err := s.fetchCounted(ctx, r.Read, pageRequest{})
 		switch {
 		case err != nil:
 			return nil, err
@@ -108,7 +151,7 @@ func (s *Source) readsByID(r Read, ids []string) []idRead {
 		}
 		wanted := ids[:n]
 		part := idRead{Read: r, ids: n}
-		part.Terms = append(slices.Clone(r.Terms), term)
+		part.Terms, part.byID = append(slices.Clone(r.Terms), term), true
 		part.Admits = func(rec *servicenow.Record) bool {
 			return slices.ContainsFunc(wanted, func(id string) bool { return strings.EqualFold(id, rec.ID) })
 		}

@@ -33,6 +33,8 @@ type Probed struct {
 	Proof Proof
 	// HiddenPages is how many pages it read to find that ACLs hide every row; 0 if they do not.
 	HiddenPages int
+	// Row is the one that ranges were tried on.
+	Row servicenow.Record
 }
 
 const (
@@ -57,17 +59,9 @@ type Prober struct {
 	madeAt time.Time
 }
 
-// ProbeOptions make probing a huge table cheaper.
-type ProbeOptions struct {
-	// GiveUpAfter bounds the wholly hidden pages that are crossed; 0 is no bound.
-	GiveUpAfter int
-	// LikelyEmpty saves a request if it is.
-	LikelyEmpty bool
-}
-
-// NewProber makes no request.
-func NewProber(src *Source, options ProbeOptions) *Prober {
-	return &Prober{src: src, madeAt: time.Now(), sampler: sampler{src: src, giveUpAfter: options.GiveUpAfter, wasEmpty: options.LikelyEmpty}}
+// NewProber makes no request. giveUpAfter bounds the wholly hidden pages that a probe crosses; 0 is no bound.
+func NewProber(src *Source, giveUpAfter int) *Prober {
+	return &Prober{src: src, madeAt: time.Now(), sampler: sampler{src: src, giveUpAfter: giveUpAfter}}
 }
 
 // maybeChance is a failure that counts only if it repeats.
@@ -126,7 +120,6 @@ func (p *Prober) attempt(ctx context.Context, try int) (Probed, error) {
 		if err != nil {
 			return failed, err
 		}
-		p.sampler.wasEmpty = false
 		candidates = p.candidates(append(stamped.rows, found.rows...))
 	}
 	if len(candidates) == 0 {
@@ -136,8 +129,9 @@ func (p *Prober) attempt(ctx context.Context, try int) (Probed, error) {
 	if candidates[0].Stamped {
 		candidates = slices.DeleteFunc(candidates, func(r servicenow.Record) bool { return !r.Stamped })
 	}
-	proof, err := p.compare(ctx, candidates[try%len(candidates)])
-	return Probed{Proof: proof}, err
+	row := candidates[try%len(candidates)]
+	proof, err := p.compare(ctx, row)
+	return Probed{Proof: proof, Row: row}, err
 }
 
 func (p *Prober) sample(ctx context.Context, query string) (sample, error) {

@@ -2,8 +2,10 @@ package scan
 
 import (
 	"context"
+	"math/bits"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/snconnect/snconnect/internal/servicenow"
 )
@@ -16,7 +18,8 @@ type sampler struct {
 	src *Source
 	// giveUpAfter bounds the wholly hidden pages that are crossed; 0 is no bound.
 	giveUpAfter int
-	wasEmpty    bool
+	// wasEmpty says that the table had no rows at all, so that counting them is cheap.
+	wasEmpty bool
 	// foundAt is the offset at which visible rows were last found behind hidden ones.
 	foundAt int
 }
@@ -36,48 +39,44 @@ func (s *sampler) take(ctx context.Context, query string, fields []string) (samp
 	req := &found.request
 	req.Fields, req.Count = unique(slices.Concat(s.src.keys, fields)), s.wasEmpty
 	answer, err := s.src.list(ctx, req)
-	if err == nil && len(answer.Rows) == 0 && !req.Count {
-		req.Count = true
-		answer, err = s.src.list(ctx, req)
-	}
 	found.rows = answer.Rows
-	if err == nil && len(found.rows) == 0 && answer.Count > 0 {
-		found.hiddenPages = 1
-		if answer.Count > req.Limit {
-			err = s.searchPastHidden(ctx, &found)
-		}
+	if err == nil && len(found.rows) == 0 && answer.Count != 0 {
+		err = s.searchPastHidden(ctx, &found)
 	}
-	s.wasEmpty = len(found.rows) == 0
-	if !s.wasEmpty {
-		found.hiddenPages = 0
-	}
+	s.wasEmpty = query == "" && len(found.rows) == 0 && found.hiddenPages == 0
 	return found, err
 }
 
+// maxUncountedPages ends a search whose end the instance cannot count.
+const maxUncountedPages = 200
+
 // searchPastHidden steps by offset to the first page with a visible row, trying first where it last found one. It sorts
-// by id, because unsorted pages may overlap and leave rows out.
+// by id, because unsorted pages may overlap and leave rows out. It counts only once a whole page has been empty.
 func (s *sampler) searchPastHidden(ctx context.Context, found *sample) error {
 	req := &found.request
 	req.Query = strings.TrimPrefix(req.Query+"^ORDERBY"+s.src.table.IDField, "^")
 	req.Offset, s.foundAt = s.foundAt, 0
-	for guessed := req.Offset > 0; found.hiddenPages != s.giveUpAfter; guessed = false {
-		req.Limit = s.src.keysSize.limit()
+	for total, pages, guessed := -1, 0, req.Offset > 0; ; guessed = false {
+		// A count that the instance cancels is tried again ever more rarely, in case that was chance.
+		req.Limit, req.Count = s.src.keysSize.limit(), total < 0 && bits.OnesCount(uint(pages)) == 1
 		answer, err := s.src.list(ctx, req)
 		if err != nil || len(answer.Rows) > 0 {
 			found.rows, s.foundAt = answer.Rows, req.Offset
 			return err
 		}
-		found.hiddenPages++
+		pages, total = pages+1, max(total, answer.Count)
+		req.Offset += s.src.reach.of(req.Limit)
 		if guessed {
 			req.Offset = 0
-			continue
 		}
-		req.Offset += req.Limit
-		if req.Offset >= answer.Count {
-			break
+		switch {
+		case total == 0:
+			return nil
+		case total > 0 && req.Offset >= total, total < 0 && pages == maxUncountedPages, pages == s.giveUpAfter:
+			found.hiddenPages = pages
+			return nil
 		}
 	}
-	return nil
 }
 
 // Touch makes the smallest read, which tries the login and sets the clock.
@@ -105,13 +104,44 @@ func AnySubclass(ctx context.Context, src *Source) (string, error) {
 
 // HiddenShare is what ACLs removed from the first page of a table's filtered rows.
 type HiddenShare struct {
-	// Hidden rows were missing Of those that the page should have had, from a Total in the table.
+	// Hidden rows were missing Of those that the page should have had, from a Total in the table; -1 if it cannot be counted.
 	Hidden, Of, Total int
+	// Cap is about how many rows a page is cut to, if that is fewer than were asked for.
+	Cap int
 }
 
 // MeasureHidden reads that page.
 func MeasureHidden(ctx context.Context, src *Source) (HiddenShare, error) {
-	p, err := src.fetch(ctx, Read{Filtered: true}, 0, 0, mustCount)
-	of := min(p.count, p.limit)
-	return HiddenShare{Hidden: max(0, of-len(p.records)-len(p.skipped)), Of: of, Total: p.count}, err
+	p, err := src.fetch(ctx, Read{Filtered: true}, pageRequest{count: true})
+	if err == nil && len(p.records) < p.limit {
+		err = src.measureReach(ctx)
+	}
+	shown := len(p.records) + len(p.skipped)
+	share := HiddenShare{Of: src.reach.estimate(p.limit), Total: p.count}
+	if share.Of < p.limit {
+		share.Cap = share.Of
+	}
+	if p.count >= 0 {
+		share.Of = min(share.Of, p.count)
+	}
+	share.Hidden = max(0, share.Of-shown)
+	return share, err
+}
+
+// TimeEmptyPoll returns how long the instance takes to find that nothing has changed.
+func TimeEmptyPoll(ctx context.Context, src *Source) (time.Duration, error) {
+	soon := src.Now() + servicenow.Seconds(time.Minute)
+	req := src.request(Read{Span: Between(soon, soon+1), Filtered: true})
+	req.Count = true
+	answer, err := src.list(ctx, &req)
+	return answer.Took, err
+}
+
+// Finds reports whether a row is found by its id and a term. A term that the instance refuses finds nothing.
+func Finds(ctx context.Context, src *Source, id, term string) (bool, error) {
+	answer, err := src.list(ctx, new(src.keysRequest(src.table.IDField+"="+id+"^"+term, 1)))
+	if servicenow.IsRefusal(err) {
+		return false, nil
+	}
+	return len(answer.Rows) > 0, err
 }

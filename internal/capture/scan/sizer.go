@@ -3,8 +3,8 @@ package scan
 import "sync"
 
 const (
-	// targetPageBytes keeps memory bounded when rows are large.
-	targetPageBytes = 8 << 20
+	// firstPageRows are asked for while nothing is known of what rows weigh.
+	firstPageRows = 8
 	// A page size doubles after this many good pages. The wait doubles too each time that the larger size fails, since
 	// one cancelled page can cost the instance a minute.
 	firstPatience, mostPatience = 4, 128
@@ -12,9 +12,10 @@ const (
 
 // pageSizer keeps the page size as large as the instance will serve, up to a ceiling.
 type pageSizer struct {
-	mu             sync.Mutex
-	ceiling, size  int
-	fits           int // rows that make targetPageBytes
+	mu            sync.Mutex
+	ceiling, size int
+	// fits is how many rows of rowBytes make a page; rowBytes is 0 until one has been seen.
+	fits, rowBytes int
 	good, patience int
 	justGrew       bool
 	// worked says that this size has been served. Its next failure may then be chance, so after one smaller page the size
@@ -23,14 +24,28 @@ type pageSizer struct {
 	backTo int
 }
 
-func newPageSizer(ceiling int) *pageSizer {
-	return &pageSizer{ceiling: ceiling, size: ceiling, fits: ceiling, patience: firstPatience}
+func newPageSizer(ceiling, first int) *pageSizer {
+	return &pageSizer{ceiling: ceiling, size: ceiling, fits: first, patience: firstPatience}
 }
 
 func (p *pageSizer) limit() int {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return min(p.size, p.fits)
+}
+
+func (p *pageSizer) weight() (rowBytes int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.rowBytes
+}
+
+// lighten takes in a page that failed for what its rows hold, and reports whether a smaller one is left to try.
+func (p *pageSizer) lighten(failed int) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.fits, p.rowBytes = min(p.fits, max(1, failed/8)), max(1, p.rowBytes)
+	return failed > 1
 }
 
 // shrink takes in the failure of a page of the given size, and reports whether a smaller one is left to try.
@@ -59,7 +74,11 @@ func (p *pageSizer) served(limit, rows, bytes int) {
 	defer p.mu.Unlock()
 	p.worked = p.worked || limit >= min(p.size, p.fits)
 	if rows > 0 {
-		p.fits = max(1, targetPageBytes/max(1, bytes/rows))
+		fits := max(1, pageBytes/max(1, bytes/rows))
+		if p.rowBytes > 0 {
+			fits = min(fits, 4*p.fits) // The heavy rows that made it small may still lie ahead.
+		}
+		p.fits, p.rowBytes = fits, bytes/rows
 	}
 	p.good++
 	if p.backTo > 0 {

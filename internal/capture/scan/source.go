@@ -2,11 +2,6 @@ package scan
 
 import (
 	"context"
-	"fmt"
-	"slices"
-	"strconv"
-
-	"golang.org/x/sync/semaphore"
 
 	"github.com/snconnect/snconnect/internal/capture/health"
 	"github.com/snconnect/snconnect/internal/servicenow"
@@ -21,15 +16,15 @@ type Instance struct {
 	Window servicenow.Stamp
 	// Parallelism is how many pages of one table are fetched at once.
 	Parallelism int
-	// Pages bounds the pages that parallel reads hold and have not sent yet, over all tables.
-	Pages *semaphore.Weighted
+	Memory      *Memory
 }
 
 // Read describes the rows that a Cursor goes through.
 type Read struct {
 	Span
-	// Filtered applies the table's filter.
+	// Filtered applies the table's filter, and Also another.
 	Filtered bool
+	Also     servicenow.Filter
 	// Terms narrow the span further, and Admits checks that the instance applied them.
 	Terms  []string
 	Admits func(*servicenow.Record) bool
@@ -39,16 +34,11 @@ type Read struct {
 	Long bool
 	// Provisional is for a read that a later one will repeat. It saves the request that proves the end.
 	Provisional bool
-}
 
-// page is a checked answer.
-type page struct {
-	records []servicenow.Record
-	// skipped holds, for each unusable row, the number of records before it.
-	skipped   []int
-	count     int
-	limit     int
-	provesEnd bool
+	// byID says that Terms name the rows.
+	byID bool
+	// impatient fails with errInterrupted rather than wait out an outage.
+	impatient bool
 }
 
 // Source fetches single pages of one table. It is safe for concurrent use.
@@ -58,13 +48,16 @@ type Source struct {
 	monitor             *health.Monitor
 	keys                []string
 	wholeSize, keysSize *pageSizer
+	reach               reach
+	counts              countRecord
+	pace                pace
 }
 
 // NewSource makes no request.
 func NewSource(instance Instance, table Table, monitor *health.Monitor) *Source {
 	return &Source{
 		instance: instance, table: table, monitor: monitor, keys: table.keys(),
-		wholeSize: newPageSizer(table.PageSize), keysSize: newPageSizer(table.PageSize),
+		wholeSize: newPageSizer(table.PageSize, firstPageRows), keysSize: newPageSizer(table.PageSize, table.PageSize),
 	}
 }
 
@@ -89,9 +82,9 @@ func (s *Source) sizer(r Read) *pageSizer {
 
 func (s *Source) filter(r Read) servicenow.Filter {
 	if r.Filtered {
-		return s.table.Filter
+		return s.table.Filter.And(r.Also)
 	}
-	return servicenow.Filter{}
+	return r.Also
 }
 
 // keysRequest asks for the keys of any rows.
@@ -115,72 +108,28 @@ func (s *Source) request(r Read) servicenow.ListRequest {
 	return req
 }
 
-// counting says whether a fetch asks for the count.
-type counting int
-
-const (
-	noCount counting = iota
-	// countIfCheap gives up on the count once the instance cancels, since counting a huge range may be the cause.
-	countIfCheap
-	mustCount
-)
-
-// oddAnswerTries is how often a page that breaks the rules is asked for before it is believed. A busy instance now and
-// then serves a record without its id, or one that changed while the page was being written.
-const oddAnswerTries = 4
-
-// fetch gets one page, waiting out outages and shrinking the page while the instance cancels it.
-func (s *Source) fetch(ctx context.Context, r Read, offset, minLimit int, count counting) (page, error) {
-	client, sizer := s.instance.Client, s.sizer(r)
-	req := s.request(r)
-	req.Offset, req.Count = offset, count != noCount
-	smaller := func(failure error) bool {
-		req.Count = count == mustCount
-		if req.Limit <= minLimit || !sizer.shrink(req.Limit) {
-			return false
-		}
-		req.Limit = max(sizer.limit(), minLimit)
-		s.monitor.Reportf(health.Warning, "%v; asking again for %d rows at a time", failure, sizer.limit())
-		return true
-	}
-	for try := 1; ; try++ {
-		var answer servicenow.Page
-		err := s.monitor.Retry(ctx, func() (err error) {
-			req.Limit = max(sizer.limit(), minLimit)
-			if answer, err = client.ListShrinking(ctx, &req, smaller); err == nil && count == mustCount && answer.Count < 0 {
-				return servicenow.ErrMissingCount
-			}
-			return err
-		})
-		if err != nil {
-			return page{}, err
-		}
-		sizer.served(req.Limit, len(answer.Rows), answer.Bytes)
-
-		p, badRow, err := s.decode(r, req, answer)
-		switch {
-		case err == nil && badRow == nil:
-			return p, nil
-		case try < oddAnswerTries:
-			client.CountRetry()
-		case err != nil:
-			return page{}, err
-		case s.table.SkipBadRows:
-			return p, nil
-		default:
-			return page{}, fmt.Errorf("%w; let the user read that field on every row, or set on_bad_row: skip to leave such rows out", badRow)
-		}
-	}
-}
-
 // list makes a request that is not part of a Read, waiting out outages.
 func (s *Source) list(ctx context.Context, req *servicenow.ListRequest) (answer servicenow.Page, err error) {
 	err = s.monitor.Retry(ctx, func() error {
-		if answer, err = s.instance.Client.ListShrinking(ctx, req, req.Halve); err == nil && req.Count && answer.Count < 0 {
-			return servicenow.ErrMissingCount
-		}
+		answer, err = s.send(ctx, req, req.Halve)
 		return err
 	})
+	return answer, err
+}
+
+// send makes one try at a page, shows what it is waiting for meanwhile, and learns from it how far a page reaches.
+func (s *Source) send(ctx context.Context, req *servicenow.ListRequest, smaller func(error) bool) (servicenow.Page, error) {
+	over := s.monitor.Waiting(health.OnSlot)
+	defer func() { over() }()
+	req.OnSlot = func() {
+		over()
+		over = s.monitor.Waiting(health.OnAnswer)
+	}
+	answer, err := s.instance.Client.ListShrinking(ctx, req, smaller)
+	req.OnSlot = nil
+	if err == nil {
+		s.reach.observe(req.Limit, answer)
+	}
 	return answer, err
 }
 
@@ -198,63 +147,9 @@ func (s *Source) Peek(ctx context.Context, r Read, offset int, count bool) Glimp
 	req := s.request(r)
 	req.Offset, req.Limit, req.Count = offset, min(req.Limit, sampleRows), count
 	if answer, err := s.instance.Client.ListOnce(ctx, req); err == nil {
-		if p, _, err := s.decode(r, req, answer); err == nil {
+		if p, _, err := s.decode(r, answer); err == nil {
 			return Glimpse{Answered: true, Records: p.records, Count: p.count}
 		}
 	}
 	return Glimpse{Count: -1}
-}
-
-// decode reads the keys of an answer's rows and checks them against what was asked for.
-func (s *Source) decode(r Read, req servicenow.ListRequest, answer servicenow.Page) (p page, badRow, err error) {
-	p = page{records: slices.Grow(p.records, len(answer.Rows)), count: answer.Count, limit: req.Limit, provesEnd: answer.ProvesEnd(req)}
-	for _, row := range answer.Rows {
-		rec, problem := s.record(row)
-		if problem == nil && r.ByTime && !rec.Stamped {
-			problem = fmt.Errorf("row %s has an empty %s", rec.ID, s.table.CursorField)
-		}
-		if problem != nil {
-			badRow = problem
-			p.skipped = append(p.skipped, len(p.records))
-			continue
-		}
-		if r.excludes(&rec) || (r.Admits != nil && !r.Admits(&rec)) {
-			return p, nil, s.droppedTerm(fmt.Sprintf("row %s is outside the range that was asked for", rec.ID))
-		}
-		if n := len(p.records); n > 0 && r.certainlyBefore(r.PositionOf(&rec), r.PositionOf(&p.records[n-1])) {
-			return p, nil, s.droppedTerm(fmt.Sprintf("row %s is out of order", rec.ID))
-		}
-		p.records = append(p.records, rec)
-	}
-	return p, badRow, nil
-}
-
-func (s *Source) record(row servicenow.Row) (servicenow.Record, error) {
-	rec, stamp := servicenow.Record{Row: row, ID: row.Keys[idKey], ModCount: -1}, row.Keys[stampKey]
-	if rec.ID == "" {
-		return rec, fmt.Errorf("a row (%s %q) has no %s", s.table.CursorField, stamp, s.table.IDField)
-	}
-	if count, err := strconv.ParseInt(row.Keys[modCountKey], 10, 32); err == nil {
-		rec.ModCount = int32(count)
-	}
-	var err error
-	switch {
-	case stamp != "":
-		if rec.Stamp, err = servicenow.ParseStamp(stamp); err != nil {
-			err = fmt.Errorf("row %s has an unusable %s: %w", rec.ID, s.table.CursorField, err)
-		}
-		rec.Stamped = err == nil
-	case !row.Has(stampKey):
-		err = fmt.Errorf("row %s has no %s", rec.ID, s.table.CursorField)
-	}
-	if s.table.NeedsNoStamp {
-		return rec, nil
-	}
-	return rec, err
-}
-
-func (s *Source) droppedTerm(evidence string) error {
-	return fmt.Errorf("the instance ignored part of a query on %s (%s), so reading on could lose rows; "+
-		"grant the user query_range and query_match on %s and %s, and set its time zone to UTC",
-		s.table.Name, evidence, s.table.IDField, s.table.CursorField)
 }

@@ -70,11 +70,11 @@ func (s Span) excludes(r *servicenow.Record) bool {
 	if s.ByTime && s.Until.ID == "" && at.Stamp >= s.Until.Stamp {
 		return true
 	}
-	return s.certainlyBefore(at, s.After) || s.certainlyBefore(s.Until, at)
+	return s.CertainlyBefore(at, s.After) || s.CertainlyBefore(s.Until, at)
 }
 
-// certainlyBefore compares ids only when every collation would agree.
-func (s Span) certainlyBefore(a, b checkpoint.Position) bool {
+// CertainlyBefore compares ids only when every collation would agree.
+func (s Span) CertainlyBefore(a, b checkpoint.Position) bool {
 	if s.ByTime && a.Stamp != b.Stamp {
 		return a.Stamp < b.Stamp
 	}
@@ -88,4 +88,13 @@ func isNumber(id string) bool { return strings.Trim(id, "0123456789") == "" }
 
 func isPlainID(id string) bool {
 	return id != "" && !strings.ContainsFunc(id, func(c rune) bool { return (c < '0' || c > '9') && (c < 'a' || c > 'z') })
+}
+
+// termsFrom selects a row and those after it.
+func (s Span) termsFrom(row checkpoint.Position, idField, stampField string) []string {
+	if !s.ByTime {
+		return []string{idField + ">=" + row.ID}
+	}
+	stamp := row.Stamp.String()
+	return []string{stampField + ">=" + stamp, stampField + ">" + stamp + "^OR" + idField + ">=" + row.ID}
 }

@@ -7,18 +7,17 @@ import (
 	"github.com/snconnect/snconnect/internal/capture/checkpoint"
 )
 
-const unknownLeft = -1
-
 // part is an unread range. Only its worker changes it, and only through ranges.
 type part struct {
 	checkpoint.Range
-	// left estimates its unread rows; unknownLeft until counted.
-	left int
+	// left estimates its unread rows, once measured.
+	left     int
+	measured bool
 }
 
 // splitAt cuts off and returns the start of p.
-func (p *part) splitAt(at checkpoint.Position, rows int) *part {
-	start := &part{Range: p.Range, left: rows}
+func (p *part) splitAt(at checkpoint.Position) *part {
+	start := &part{Range: p.Range}
 	start.Until, p.After = at, at
 	return start
 }
@@ -28,25 +27,36 @@ type ranges struct {
 	maxWorkers int
 
 	mu      sync.Mutex
-	totals  checkpoint.Backfill
+	totals  checkpoint.Snapshot
 	parts   []*part // unfinished, with a worker or not
 	waiting []*part
 }
 
-func newRanges(totals checkpoint.Backfill, parts []*part, maxWorkers int) *ranges {
+func newRanges(totals checkpoint.Snapshot, parts []*part, maxWorkers int) *ranges {
 	return &ranges{maxWorkers: maxWorkers, totals: totals, parts: parts, waiting: slices.Clone(parts)}
 }
 
-// stored returns the ranges as a checkpoint has them.
-func (r *ranges) stored() *checkpoint.Backfill {
+// stored returns the ranges as a checkpoint has them. The total is known from when every part has been measured.
+func (r *ranges) stored() *checkpoint.Snapshot {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if left, known := r.left(); known && r.totals.Total == 0 && len(r.parts) > 0 {
+		r.totals.Total = r.totals.Rows + left
+	}
 	stored := r.totals
 	stored.Ranges = make([]checkpoint.Range, len(r.parts))
 	for i, p := range r.parts {
 		stored.Ranges[i] = p.Range
 	}
 	return &stored
+}
+
+func (r *ranges) left() (rows int, allMeasured bool) {
+	allMeasured = true
+	for _, p := range r.parts {
+		rows, allMeasured = rows+max(0, p.left), allMeasured && p.measured
+	}
+	return rows, allMeasured
 }
 
 // assign returns the waiting parts that there are workers for.
@@ -60,14 +70,14 @@ func (r *ranges) assign() []*part {
 	return assigned
 }
 
-// advance moves p past a page, which was asked for with pageSize and had so many rows.
-func (r *ranges) advance(p *part, to checkpoint.Position, rows, pageSize int, finished bool) {
+// advance moves p past a page that had so many rows, and passed so many with the hidden ones.
+func (r *ranges) advance(p *part, to checkpoint.Position, rows, passed int, finished bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	p.After = to
+	p.After, p.left = to, p.left-passed
 	r.totals.Rows += rows
-	if p.left != unknownLeft {
-		p.left = max(0, p.left-pageSize)
+	if p.left < -2*passed {
+		p.left, p.measured = 0, false
 	}
 	if finished {
 		r.parts = slices.DeleteFunc(r.parts, func(other *part) bool { return other == p })
@@ -78,23 +88,21 @@ func (r *ranges) advance(p *part, to checkpoint.Position, rows, pageSize int, fi
 func (r *ranges) split(p *part, at checkpoint.Position, rows int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	start := p.splitAt(at, rows)
-	p.left -= rows
+	start := p.splitAt(at)
+	start.left, start.measured, p.left = rows, true, max(0, p.left-rows)
 	r.parts, r.waiting = append(r.parts, start), append(r.waiting, start)
 }
 
-func (r *ranges) estimate(p *part, left int) {
+func (r *ranges) setLeft(p *part, left int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	p.left = left
+	p.left, p.measured = left, true
 }
 
-// fairShare returns the rows that each worker would have if they were spread evenly, and whether any part is waiting.
-func (r *ranges) fairShare() (rows int, queued bool) {
+// load returns the rows that each worker would have if they were spread evenly, and how many parts there are and wait.
+func (r *ranges) load() (fair, parts, waiting int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for _, p := range r.parts {
-		rows += max(0, p.left)
-	}
-	return rows / r.maxWorkers, len(r.waiting) > 0
+	left, _ := r.left()
+	return left / r.maxWorkers, len(r.parts), len(r.waiting)
 }

@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/snconnect/snconnect/internal/capture/checkpoint"
@@ -8,62 +9,79 @@ import (
 	"github.com/snconnect/snconnect/internal/servicenow"
 )
 
-// maxTimeRanges bounds the checkpoint of a snapshot by time.
-const maxTimeRanges = 256
+// maxRanges bounds the checkpoint of a snapshot.
+const maxRanges = 256
 
-// selection says which rows a snapshot copies: those stamped from from up to cut, or all of a table that needs no stamp.
-// Their ids and stamps stay put or leave for the tail, so no row moves from one range to another.
+// selection turns a checkpoint.Selection into reads. A row's id stays put, and a new stamp hands it to the tail, so no
+// row moves from one range to another.
 type selection struct {
-	table     scan.Table
-	from, cut servicenow.Stamp
-	// future is a stamp that the tail will not reach in any useful time, so rows after it are copied too.
-	future servicenow.Stamp
+	checkpoint.Selection
+	table scan.Table
+	query servicenow.Filter
+	// future is a stamp that the tail will not reach in any useful time. A backfill copies the rows after it too.
+	future     servicenow.Stamp
+	isBackfill bool
 }
 
-// plan lays out the first ranges, and counts the rows if it can. A table followed by its creation time is read a day at
-// a time, because a rotated one visits every shard for a query by id.
-func (s selection) plan(ctx context.Context, src *scan.Source) (parts []*part, total int) {
-	rest := &part{left: unknownLeft}
-	if !s.table.NeedsNoStamp && s.table.IsInsertOnly() {
-		rest.Range = checkpoint.Range{ByTime: true, After: checkpoint.Position{Stamp: s.from}, Until: checkpoint.Position{Stamp: s.cut}}
+// plan lays out the first ranges. A table followed by its creation time is read a day at a time,
+// because a rotated one visits every shard for a query by id.
+func (s selection) plan(ctx context.Context, src *scan.Source) (parts []*part) {
+	rest := &part{}
+	if s.table.NeedsNoStamp || !s.table.IsInsertOnly() {
+		return []*part{rest}
 	}
-	first := src.Peek(ctx, s.readOf(rest.Range), 0, true)
-	if rest.ByTime && len(first.Records) > 0 {
+	cut := cmp.Or(s.Cut, src.Now()+1)
+	rest.Range = checkpoint.Range{ByTime: true, After: checkpoint.Position{Stamp: s.From}, Until: checkpoint.Position{Stamp: cut}}
+	if first := src.Peek(ctx, s.readOf(rest.Range), 0, false); len(first.Records) > 0 {
 		const day = servicenow.Day
 		oldest := first.Records[0].Stamp
-		step := day * (1 + (s.cut-oldest)/day/maxTimeRanges)
-		for edge := oldest - oldest%day + step; edge < s.cut; edge += step {
-			parts = append(parts, rest.splitAt(checkpoint.Position{Stamp: edge}, unknownLeft))
+		step := day * (1 + (cut-oldest)/day/maxRanges)
+		for edge := oldest - oldest%day + step; edge < cut; edge += step {
+			parts = append(parts, rest.splitAt(checkpoint.Position{Stamp: edge}))
 		}
-	} else {
-		rest.left = first.Count
 	}
 	parts = append(parts, rest)
-	if rest.ByTime && s.from == servicenow.Beginning {
+	if s.From == servicenow.Beginning {
 		parts = append(parts, &part{Range: checkpoint.Range{Unstamped: true}})
 	}
-	return parts, max(0, first.Count)
+	return parts
 }
 
 // readOf returns the read of the selection's rows in one range.
 func (s selection) readOf(r checkpoint.Range) scan.Read {
-	read := scan.Read{Span: scan.Span{ByTime: r.ByTime, After: r.After, Until: r.Until}, Filtered: true, Whole: true, Long: true}
-	field := s.table.CursorField
-	inRange := func(row *servicenow.Record) bool {
-		return row.Stamped && row.Stamp >= s.from && (row.Stamp < s.cut || row.Stamp > s.future)
-	}
-	beforeCut := field + "<" + s.cut.String() + "^OR" + field + ">" + s.future.String()
+	read := scan.Read{Span: scan.Span{ByTime: r.ByTime, After: r.After, Until: r.Until}, Filtered: true, Also: s.query, Whole: true, Long: true}
 	switch {
-	case r.ByTime || s.table.NeedsNoStamp:
+	case r.ByTime || (s.table.NeedsNoStamp && s.isBackfill):
 	case r.Unstamped:
-		read.Terms = []string{field + "ISEMPTY"}
+		read.Terms = []string{s.table.CursorField + "ISEMPTY"}
 		read.Admits = func(row *servicenow.Record) bool { return !row.Stamped }
-	case s.from == servicenow.Beginning:
-		read.Terms = []string{beforeCut + "^OR" + field + "ISEMPTY"}
-		read.Admits = func(row *servicenow.Record) bool { return !row.Stamped || inRange(row) }
 	default:
-		read.Terms = []string{field + ">=" + s.from.String(), beforeCut}
-		read.Admits = inRange
+		read.Terms, read.Admits = s.stampTerms(), s.admits
 	}
 	return read
+}
+
+func (s selection) stampTerms() (terms []string) {
+	field := s.table.CursorField
+	if s.From != servicenow.Beginning {
+		terms = append(terms, field+">="+s.From.String())
+	}
+	if s.Cut == 0 {
+		return terms
+	}
+	beforeCut := field + "<" + s.Cut.String()
+	if s.isBackfill {
+		beforeCut += "^OR" + field + ">" + s.future.String()
+	}
+	if s.From == servicenow.Beginning {
+		beforeCut += "^OR" + field + "ISEMPTY"
+	}
+	return append(terms, beforeCut)
+}
+
+func (s selection) admits(row *servicenow.Record) bool {
+	if !row.Stamped {
+		return s.From == servicenow.Beginning
+	}
+	return row.Stamp >= s.From && (s.Cut == 0 || row.Stamp < s.Cut || (s.isBackfill && row.Stamp > s.future))
 }

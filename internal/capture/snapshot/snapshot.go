@@ -1,11 +1,14 @@
-// Package snapshot copies a selection of a table's rows in parallel ranges, and can resume from any checkpoint of that.
+// Package snapshot copies a selection of a table's rows while the tail runs, and can resume from any checkpoint of that.
+// A backfill, a full refresh, a resend and a rewind differ only in their checkpoint.Selection.
 //
-// A selection turns a range into a read, ranges holds what is left, and a copier runs one worker per range. A new kind
-// of snapshot is a new kind of selection.
+// A selection turns a range into a read, ranges holds what is left, a splitter divides that, and a copier runs one
+// worker per range. The emitter drops the rows that the tail has overtaken.
 package snapshot
 
 import (
 	"context"
+	"errors"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
@@ -16,12 +19,8 @@ import (
 	"github.com/snconnect/snconnect/internal/servicenow"
 )
 
-const (
-	// maxSplitPages bounds the offset that finds where to split a range; a deep one is slow for the database.
-	maxSplitPages = 100
-	// pagesAfterFailedSplit puts off the next try.
-	pagesAfterFailedSplit = 4
-)
+// pagesAfterFailedSplit puts off the next try.
+const pagesAfterFailedSplit = 4
 
 // Config is the parts of the table that a snapshot uses.
 type Config struct {
@@ -31,50 +30,101 @@ type Config struct {
 	Monitor *health.Monitor
 }
 
-// Copy sends what is left of a backfill, and records its end once that has been acknowledged.
-func Copy(ctx context.Context, conf Config, left checkpoint.Backfill) error {
+// Copy sends what is left of a snapshot, and records its end once that has been acknowledged.
+func Copy(ctx context.Context, conf Config, left checkpoint.Snapshot) error {
+	ctx = servicenow.WithPriority(ctx, servicenow.PrioritySnapshot)
 	src := conf.Source
-	c := &copier{src: src, emitter: conf.Emitter}
-	c.selection = selection{table: src.Table(), from: left.From, cut: left.Cut, future: src.Now() + servicenow.Day}
-	var parts []*part
-	for _, r := range left.Ranges {
-		parts = append(parts, &part{Range: r, left: unknownLeft})
-	}
-	if !left.Planned {
-		parts, left.Total = c.selection.plan(ctx, src)
-		left.Planned = true
-	}
-	c.ranges, c.progress = newRanges(left, parts, src.Instance().Parallelism), startProgress(conf.Monitor, left)
-
-	var working context.Context
-	c.workers, working = errgroup.WithContext(ctx)
-	c.workers.Go(func() error { return c.emit(working, nil, func() {}) })
-	if err := c.workers.Wait(); err != nil {
+	query, err := servicenow.ParseFilter(left.Query)
+	if err != nil {
 		return err
 	}
-	// The tail, or the next refresh, may send newer versions of these rows.
-	if err := conf.Outbox.Drain(ctx); err != nil {
+	c := &copier{src: src, emitter: conf.Emitter, id: left.ID, progress: startProgress(conf.Monitor, left)}
+	c.selection = selection{
+		Selection: left.Selection, table: src.Table(), query: query, future: src.Now() + servicenow.Day, isBackfill: left.ID == "",
+	}
+	// Once its last id has gone, such a snapshot is planned and has no ranges, so it stays finished.
+	if len(left.IDs) > 0 {
+		err = c.copyByID(ctx, &left)
+	} else {
+		err = c.copyRanges(ctx, &left)
+	}
+	if err == nil {
+		err = conf.Outbox.Flush(ctx)
+	}
+	if err != nil {
 		return err
 	}
-	c.progress.finish(c.ranges.stored())
-	if src.Table().NeedsNoStamp {
+	c.progress.finish(&left)
+	if src.Table().NeedsNoStamp && left.ID == "" {
 		return conf.Emitter.Refreshed(ctx, left.Cut)
 	}
-	return conf.Emitter.Snapshot(ctx, nil, func() *checkpoint.Backfill { return nil })
+	return Forget(ctx, conf.Emitter, left.ID)
+}
+
+// Forget takes a snapshot out of the checkpoint.
+func Forget(ctx context.Context, emitter *emit.Emitter, id string) error {
+	return emitter.Snapshot(ctx, id, nil, nil, func() *checkpoint.Snapshot { return nil })
 }
 
 type copier struct {
 	src       *scan.Source
 	emitter   *emit.Emitter
+	id        string
 	selection selection
-	ranges    *ranges
 	progress  *progress
-	workers   *errgroup.Group
+
+	ranges   *ranges
+	splitter *splitter
+	workers  *errgroup.Group
+	// started says that a page has shown what rows weigh, and so how to split.
+	started atomic.Bool
+}
+
+// copyByID leaves left as it ends.
+func (c *copier) copyByID(ctx context.Context, left *checkpoint.Snapshot) error {
+	ctx = c.src.Instance().Memory.ForBulk(ctx)
+	read := c.selection.readOf(checkpoint.Range{})
+	read.Long, left.Planned, left.Total = false, true, left.Rows+len(left.IDs)
+	for len(left.IDs) > 0 {
+		page, closePage := c.emitter.OpenPage(c.selection.future)
+		err := c.src.Lookup(ctx, read, left.IDs[:min(len(left.IDs), c.src.PageSize())], func(n int, found []servicenow.Record) error {
+			return c.emitter.Snapshot(ctx, c.id, page, found, func() *checkpoint.Snapshot {
+				left.IDs, left.Rows = left.IDs[n:], left.Rows+n
+				c.progress.report(left)
+				return new(*left)
+			})
+		})
+		closePage()
+		if err != nil && !errors.Is(err, emit.ErrReadAgain) {
+			return err
+		}
+	}
+	return nil
+}
+
+// copyRanges leaves left as it ends.
+func (c *copier) copyRanges(ctx context.Context, left *checkpoint.Snapshot) error {
+	var parts []*part
+	for _, r := range left.Ranges {
+		parts = append(parts, &part{Range: r})
+	}
+	if !left.Planned {
+		parts = c.selection.plan(ctx, c.src)
+		left.Planned, left.FirstRanges = true, len(parts)
+	}
+	c.ranges = newRanges(*left, parts, c.src.Instance().Parallelism)
+	c.workers, ctx = errgroup.WithContext(ctx)
+	record := func(change func()) error { return c.emit(ctx, nil, nil, change) }
+	c.splitter = &splitter{src: c.src, selection: c.selection, ranges: c.ranges, record: record}
+	c.workers.Go(func() error { return record(func() {}) })
+	err := c.workers.Wait()
+	*left = *c.ranges.stored()
+	return err
 }
 
 // emit sends rows and makes the change to the ranges that they stand for, then starts workers for what is waiting.
-func (c *copier) emit(ctx context.Context, rows []servicenow.Record, change func()) error {
-	err := c.emitter.Snapshot(ctx, rows, func() *checkpoint.Backfill {
+func (c *copier) emit(ctx context.Context, page *emit.Page, rows []servicenow.Record, change func()) error {
+	err := c.emitter.Snapshot(ctx, c.id, page, rows, func() *checkpoint.Snapshot {
 		change()
 		left := c.ranges.stored()
 		c.progress.report(left)
@@ -84,71 +134,35 @@ func (c *copier) emit(ctx context.Context, rows []servicenow.Record, change func
 		return err
 	}
 	for _, p := range c.ranges.assign() {
-		c.workers.Go(func() error { return c.copy(ctx, p) })
+		c.workers.Go(func() error { return c.copy(c.src.Instance().Memory.ForBulk(ctx), p) })
 	}
 	return nil
 }
 
 func (c *copier) copy(ctx context.Context, p *part) error {
 	cursor := c.src.Open(c.selection.readOf(p.Range))
-	for untilSplit := 0; !cursor.Done(); untilSplit-- {
-		if untilSplit <= 0 && !c.split(ctx, p) {
+	for untilSplit := 0; ; untilSplit-- {
+		if untilSplit <= 0 && c.started.Load() && !c.splitter.split(ctx, p) {
 			untilSplit = pagesAfterFailedSplit
 		}
 		cursor.Seek(p.After)
-		if err := c.copyPage(ctx, cursor, p); err != nil {
+		switch err := c.copyPage(ctx, cursor, p); {
+		case errors.Is(err, emit.ErrReadAgain):
+		case err != nil || cursor.Done():
 			return err
 		}
 	}
-	return nil
 }
 
 func (c *copier) copyPage(ctx context.Context, cursor *scan.Cursor, p *part) error {
-	pages := c.src.Instance().Pages
-	if err := pages.Acquire(ctx, 1); err != nil {
-		return err
-	}
-	defer pages.Release(1)
+	defer scan.ReleasePage(ctx)
+	page, closePage := c.emitter.OpenPage(c.selection.future)
+	defer closePage()
 	rows, err := cursor.Next(ctx)
 	if err != nil {
 		return err
 	}
-	return c.emit(ctx, rows, func() { c.ranges.advance(p, cursor.Position(), len(rows), c.src.PageSize(), cursor.Done()) })
-}
-
-// split cuts p down to a fair share of what is left, and queues the rest for the other workers. It splits at ids that
-// the instance names, which is even however the ids cluster, and needs no knowledge of the instance's collation. It
-// returns false if the instance named none.
-func (c *copier) split(ctx context.Context, p *part) bool {
-	workers, pageSize := c.src.Instance().Parallelism, c.src.PageSize()
-	fair, queued := c.ranges.fairShare()
-	if workers == 1 || queued {
-		return true
-	}
-	if p.left == unknownLeft {
-		left := c.src.Peek(ctx, c.selection.readOf(p.Range), 0, true).Count
-		if left < 0 {
-			left = workers * maxSplitPages * pageSize // A count that fails was probably too large.
-		}
-		c.ranges.estimate(p, left)
-		fair, _ = c.ranges.fairShare()
-	}
-	smallest := max(1, pageSize/2)
-	fair = max(fair, smallest)
-	for range workers - 1 {
-		rows := min(p.left-fair, fair, maxSplitPages*pageSize)
-		if rows < smallest {
-			break
-		}
-		read := c.selection.readOf(p.Range)
-		found := c.src.Peek(ctx, read, rows-1, false).Records
-		if len(found) == 0 || servicenow.CheckValue(found[0].ID) != nil {
-			c.ranges.estimate(p, unknownLeft)
-			return false
-		}
-		if c.emit(ctx, nil, func() { c.ranges.split(p, read.PositionOf(&found[0]), rows) }) != nil {
-			return false // The next page fails for the same reason.
-		}
-	}
-	return true
+	c.started.Store(true)
+	read := len(rows)
+	return c.emit(ctx, page, rows, func() { c.ranges.advance(p, cursor.Position(), read, cursor.Passed(), cursor.Done()) })
 }

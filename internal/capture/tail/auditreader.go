@@ -31,12 +31,36 @@ type deletion struct {
 // AuditReader reads the delete audit from the instance, and reports to the monitor of whoever it reads for.
 type AuditReader struct {
 	src     *scan.Source
+	prober  *scan.Prober
 	monitor *health.Monitor
 }
 
-// scan calls each with every page's deletions from the wanted tables and their subclasses.
-func (r *AuditReader) scan(ctx context.Context, s scan.Span, wanted []string, each func([]deletion, checkpoint.Position) error) error {
-	return r.src.Scan(ctx, scan.Read{Span: s}, func(rows []servicenow.Record, at checkpoint.Position) error {
+// maxClassList is the longest list of classes, in bytes, that goes into a query.
+const maxClassList = 2000
+
+// classTerm selects the deletions of some classes. It is "" if they are too many to name.
+func classTerm(classes []string) string {
+	list := strings.Join(classes, ",")
+	if len(list) > maxClassList || slices.ContainsFunc(classes, func(class string) bool { return servicenow.CheckTableName(class) != nil }) {
+		return ""
+	}
+	return "tablenameIN" + list
+}
+
+// auditQuery says whose deletions are wanted, with those of their subclasses.
+type auditQuery struct {
+	tables []string
+	// term has the instance leave the others out, unless it is "".
+	term string
+}
+
+// scan calls each with every page's deletions.
+func (r *AuditReader) scan(ctx context.Context, s scan.Span, q auditQuery, each func([]deletion, checkpoint.Position) error) error {
+	read, wanted := scan.Read{Span: s}, q.tables
+	if q.term != "" {
+		read.Terms = []string{q.term}
+	}
+	return r.src.Scan(ctx, read, func(rows []servicenow.Record, at checkpoint.Position) error {
 		var found []deletion
 		for _, row := range rows {
 			if !row.Has(classKey) || !row.Has(rowKey) {
@@ -84,18 +108,56 @@ func (r *AuditReader) loadClasses(ctx context.Context, sought string) error {
 	})
 }
 
-// probe returns errAuditHidden for an audit whose first pages ACLs hide wholly.
-func (r *AuditReader) probe(ctx context.Context, likelyEmpty bool) (scan.Proof, error) {
-	probed, err := scan.NewProber(r.src, scan.ProbeOptions{GiveUpAfter: 10, LikelyEmpty: likelyEmpty}).Probe(ctx)
-	if err == nil && probed.HiddenPages > 0 {
-		err = errAuditHidden
-	}
-	return probed.Proof, err
+// auditProof is what a probe of the audit has shown.
+type auditProof struct {
+	scan.Proof
+	// byClass says that a term on the class finds a row of that class. Under some settings a denied one finds nothing.
+	byClass bool
 }
+
+// probe checks that the audit can be read. A denied one can look empty, so no table moves on until it has shown a row.
+func (r *AuditReader) probe(ctx context.Context) (proof auditProof, err error) {
+	probed, err := r.prober.Probe(ctx)
+	proof.Proof = probed.Proof
+	switch {
+	case err != nil:
+	case probed.HiddenPages > 0:
+		err = errAuditHidden
+	case probed.Proof == scan.NothingToRead:
+		r.monitor.WarnOnce("%s shows no rows: either nothing has been deleted, or the user may not read it. "+
+			"The position for deletes stays where it is until a row shows", auditTable)
+	case probed.Proof == scan.StampsProven:
+		if term := classTerm([]string{probed.Row.Keys[classKey], auditTable}); term != "" {
+			proof.byClass, err = scan.Finds(ctx, r.src, probed.Row.ID, term)
+		}
+	}
+	return proof, withRemedy(err)
+}
+
+func withRemedy(err error) error {
+	if servicenow.IsRefusal(err) || errors.Is(err, errAuditHidden) {
+		return fmt.Errorf("deletes needs to read %s: %w; add a read ACL on it for the user, or set deletes: off", auditTable, err)
+	}
+	return err
+}
+
+// Check probes the audit, as the reader does at start-up.
+func (r *AuditReader) Check(ctx context.Context) error {
+	proof, err := r.probe(ctx)
+	if err == nil && proof.Proof == scan.StampsProven && !proof.byClass {
+		r.monitor.WarnOnce("%s", notByClass)
+	}
+	return err
+}
+
+const notByClass = "the user may not query " + auditTable + " by tablename, so every table's deletes are fetched; " +
+	"grant it query_match and query_range on that field"
 
 // warnIfPruned compares how far deletes have been read with the oldest row that the audit still has.
 func (r *AuditReader) warnIfPruned(ctx context.Context, reached servicenow.Stamp, hadRows bool) {
 	const consequence = "If it was pruned, deletes from that time are lost; `snconnect verify --repair` finds and sends them"
+	ctx, cancel := context.WithTimeout(ctx, startPatience)
+	defer cancel()
 	oldest := r.src.Peek(ctx, scan.Read{Span: scan.Between(servicenow.Beginning, r.src.Now()+1)}, 0, false)
 	switch {
 	case !oldest.Answered:

@@ -8,6 +8,7 @@ import (
 
 	"github.com/snconnect/snconnect/internal/capture/checkpoint"
 	"github.com/snconnect/snconnect/internal/capture/emit"
+	"github.com/snconnect/snconnect/internal/capture/health"
 	"github.com/snconnect/snconnect/internal/capture/scan"
 	"github.com/snconnect/snconnect/internal/servicenow"
 )
@@ -19,17 +20,20 @@ import (
 // deletion once more when it is past the window, where the answer can be trusted.
 type Deletes struct {
 	conf   Config
-	audit  *Audit
+	board  *board
 	reader *AuditReader
 
 	// The audit has been read up to reached, and nothing before settled is looked at again.
-	reached, settled servicenow.Stamp
-	// next is where the next view of the audit starts.
+	reached servicenow.Stamp
+	settled checkpoint.Position
+	// next is where the next view of the board starts.
 	next     int64
 	rechecks []recheck
 	// auditHadRows makes an empty audit a pruned one. emptyAsOf is when it was last seen to be empty.
 	auditHadRows bool
 	emptyAsOf    servicenow.Stamp
+	// mayBePruned is set until the audit has been checked for reaching back to where the table was.
+	mayBePruned bool
 }
 
 type recheck struct {
@@ -37,28 +41,46 @@ type recheck struct {
 	due servicenow.Stamp
 }
 
-// NewDeletes makes no request. The checkpoint must have a track for deletes.
-func NewDeletes(conf Config, audit *Audit, reader *AuditReader, from checkpoint.Checkpoint) *Deletes {
+// NewDeletes makes no request. The checkpoint must have a track for deletes, and resumed says that it was stored.
+func NewDeletes(conf Config, audit *Audit, from checkpoint.Checkpoint, resumed bool) *Deletes {
+	// The audit has its own monitor to wait out outages. What is read here is not worth waiting for.
+	impatient := health.NewMonitor(health.Config{
+		Client: conf.Source.Instance().Client, Report: conf.Monitor.Report, GiveUp: func(*servicenow.Error) bool { return true },
+	}, health.Following)
 	return &Deletes{
-		conf: conf, audit: audit, reader: reader,
-		reached: from.Deletes.Position.Stamp, settled: from.Deletes.Settled, auditHadRows: from.AuditSeen,
+		conf: conf, board: audit.board, reader: audit.NewReader(impatient),
+		reached: from.Deletes.Position.Stamp, settled: checkpoint.Position{Stamp: from.Deletes.Settled},
+		auditHadRows: from.AuditSeen, mayBePruned: resumed,
 	}
 }
 
 // Recognise works out which unsettled deletions were acted on before the restart that stored a track. It sends nothing.
+// If the audit cannot be read now, they are sent again once it can.
 func (d *Deletes) Recognise(ctx context.Context, stored checkpoint.Track) error {
-	d.reader.warnIfPruned(ctx, d.reached, d.auditHadRows)
-	if len(stored.Digests) == 0 {
+	state, query := d.board.current(), auditQuery{tables: []string{d.conf.Table.Name}}
+	if !state.readable {
 		return nil
 	}
-	// A stop in the middle of a poll leaves deletions handled beyond the position.
-	until := max(d.reached+1, slices.Max(slices.Collect(maps.Keys(stored.Digests)))+servicenow.Stamp(stored.Slice))
-	var listed []emit.LookedUp
-	err := d.scanAudit(ctx, until, func(found []emit.Deletion, _ servicenow.Stamp) error {
-		return d.lookUp(ctx, found, false, func(page []emit.LookedUp) error {
-			listed = append(listed, page[:min(len(page), d.conf.MaxRemembered-len(listed))]...)
+	if state.byClass {
+		family, _ := d.conf.Source.Instance().Catalog.Classes().Family(query.tables)
+		query.term = classTerm(family)
+	}
+	var found []emit.Deletion
+	for _, span := range digestSpans(stored, d.window()) {
+		err := d.reader.scan(ctx, span, query, func(page []deletion, _ checkpoint.Position) error {
+			for _, deletion := range page[:min(len(page), d.conf.MaxRemembered-len(found))] {
+				found = append(found, deletion.Deletion)
+			}
 			return nil
 		})
+		if err != nil {
+			return ctx.Err()
+		}
+	}
+	var listed []emit.LookedUp
+	err := d.lookUp(ctx, found, false, func(page []emit.LookedUp) error {
+		listed = append(listed, page...)
+		return nil
 	})
 	if err != nil {
 		return err
@@ -69,126 +91,152 @@ func (d *Deletes) Recognise(ctx context.Context, stored checkpoint.Track) error 
 	return nil
 }
 
-// HasReached reports whether every deletion stamped before target has been sent.
-func (d *Deletes) HasReached(target servicenow.Stamp) bool {
-	return max(d.reached, d.emptyAsOf) >= target
-}
-
-// Poll sends what the audit has gained since the last one.
-func (d *Deletes) Poll(ctx context.Context) error {
-	view, err := d.audit.view(ctx, d.reader, d.conf.Table.Name, d.settled, d.next)
-	if err != nil || view.emptyAsOf != 0 {
-		d.emptyAsOf = view.emptyAsOf
-		return err
-	}
-	d.next = view.next
-	if d.settled < view.base {
-		if err := d.catchUp(ctx, min(view.base, d.conf.Source.Now()-d.window())); err != nil {
-			return err
+// digestSpans covers the slices that a track has digests for, and no gap between them that is longer than window.
+func digestSpans(stored checkpoint.Track, window servicenow.Stamp) (spans []scan.Span) {
+	for _, slice := range slices.Sorted(maps.Keys(stored.Digests)) {
+		end := slice + servicenow.Stamp(stored.Slice)
+		if last := len(spans) - 1; last >= 0 && slice <= spans[last].Until.Stamp+window {
+			spans[last].Until.Stamp = end
+		} else {
+			spans = append(spans, scan.Between(max(slice, stored.Settled), end))
 		}
 	}
-	d.auditHadRows = true
+	return spans
+}
 
+// Reached is the stamp before which every deletion that the audit showed has been sent.
+func (d *Deletes) Reached() servicenow.Stamp { return max(d.reached, d.emptyAsOf) }
+
+// EmptyAsOf is when the audit was last seen to have no rows at all.
+func (d *Deletes) EmptyAsOf() servicenow.Stamp { return d.emptyAsOf }
+
+// Failure returns what keeps the audit from being read until a person mends it, or nil.
+func (d *Deletes) Failure() error { return d.board.current().failure }
+
+// Poll sends what the audit has gained since the last one. It never waits for the audit. It calls keepUp between pages,
+// so that other changes do not wait for a mass delete.
+func (d *Deletes) Poll(ctx context.Context, keepUp func() error) error {
+	ctx = servicenow.WithPriority(ctx, servicenow.PriorityDelete)
+	before := d.mark()
+	state := d.board.current()
+	d.emptyAsOf = max(d.emptyAsOf, state.emptyAsOf)
+	if d.mayBePruned && (state.readable || state.emptyAsOf != 0) {
+		d.mayBePruned = false
+		d.reader.warnIfPruned(ctx, d.reached, d.auditHadRows)
+	}
+	if !state.readable {
+		// An outage can outlast the audit's retention, which is counted in days.
+		d.mayBePruned = d.mayBePruned || (d.auditHadRows && state.emptyAsOf == 0 && d.conf.Source.Now()-d.reached > servicenow.Day)
+		return nil
+	}
+	d.auditHadRows = true
+	if err := d.catchUp(ctx, keepUp); err != nil {
+		return err
+	}
+
+	view := d.board.view(d.conf.Table.Name, d.settled.Stamp, d.next)
+	if !view.readable {
+		return nil
+	}
+	d.next = view.next
 	unhandled := slices.DeleteFunc(view.fresh, func(deletion emit.Deletion) bool {
 		handled, _ := d.conf.Emitter.Handled(deletion)
 		return handled
 	})
-	if err := d.decide(ctx, slices.Concat(unhandled, d.takeDueRechecks(), view.settling)); err != nil {
+	if err := d.decide(ctx, slices.Concat(unhandled, d.takeDueRechecks(), view.settling), keepUp); err != nil {
 		return err
 	}
-	noGap := d.settled >= view.base
-	if noGap {
-		d.settled = max(d.settled, view.settled)
+	if noBacklog := d.settled.Stamp >= view.base; noBacklog {
+		d.settleAt(checkpoint.Position{Stamp: max(d.settled.Stamp, view.settled)})
+		d.reached = max(d.reached, view.head)
 	}
-	// A gap is read once it is past the window, which an export has to wait for.
-	if noGap || !d.conf.Export {
-		d.reached = max(d.reached, view.head, d.settled)
+	if d.mark() == before {
+		return nil
 	}
-	return d.emit(ctx, nil)
+	return d.conf.Emitter.Deletions(ctx, nil, d.mark())
 }
 
 func (d *Deletes) window() servicenow.Stamp { return d.conf.Source.Instance().Window }
 
-func (d *Deletes) emit(ctx context.Context, deletions []emit.LookedUp) error {
-	return d.conf.Emitter.Deletions(ctx, deletions, emit.Mark{Position: checkpoint.Position{Stamp: d.reached}, Settled: d.settled})
+func (d *Deletes) mark() emit.Mark {
+	return emit.Mark{Position: checkpoint.Position{Stamp: d.reached}, Settled: d.settled.Stamp}
 }
 
-// scanAudit reads this table's unsettled deletions from the instance rather than from the shared tail.
-func (d *Deletes) scanAudit(ctx context.Context, until servicenow.Stamp, each func([]emit.Deletion, servicenow.Stamp) error) error {
-	return d.reader.scan(ctx, scan.Between(d.settled, until), []string{d.conf.Table.Name}, func(found []deletion, at checkpoint.Position) error {
-		deletions := make([]emit.Deletion, len(found))
-		for i := range found {
-			deletions[i] = found[i].Deletion
+func (d *Deletes) settleAt(at checkpoint.Position) {
+	d.settled, d.reached = at, max(d.reached, at.Stamp)
+}
+
+// catchUp settles as much of the table's backlog as the audit has read, and asks for the next piece.
+func (d *Deletes) catchUp(ctx context.Context, keepUp func() error) error {
+	for {
+		page, found := d.board.stretchAt(d.settled)
+		if !found {
+			return nil
 		}
-		return each(deletions, at.Stamp)
-	})
-}
-
-// catchUp settles a stretch that is past the window.
-func (d *Deletes) catchUp(ctx context.Context, until servicenow.Stamp) error {
-	// A long backfill or outage can outlast the audit's retention, which is counted in days.
-	if d.auditHadRows && until-d.reached > servicenow.Day {
-		d.reader.warnIfPruned(ctx, d.reached, true)
-	}
-	settle := func(found []emit.Deletion, before servicenow.Stamp) error {
-		if err := d.decide(ctx, found); err != nil {
+		var deletions []emit.Deletion
+		for _, deletion := range page.deletions {
+			if slices.Contains(deletion.classes, d.conf.Table.Name) {
+				deletions = append(deletions, deletion.Deletion)
+			}
+		}
+		if err := d.decide(ctx, deletions, keepUp); err != nil {
 			return err
 		}
-		d.settled = max(d.settled, before)
-		d.reached = max(d.reached, d.settled)
-		return d.emit(ctx, nil)
+		d.settleAt(page.until)
+		if err := d.conf.Emitter.Deletions(ctx, nil, d.mark()); err != nil {
+			return err
+		}
 	}
-	if err := d.scanAudit(ctx, until, settle); err != nil {
-		return err
-	}
-	return settle(nil, until)
 }
 
 // decide looks the deletions up and sends what that calls for.
-func (d *Deletes) decide(ctx context.Context, deletions []emit.Deletion) error {
+func (d *Deletes) decide(ctx context.Context, deletions []emit.Deletion, keepUp func() error) error {
 	seen := make(map[string]bool, len(deletions))
 	deletions = slices.DeleteFunc(deletions, func(deletion emit.Deletion) bool {
 		repeated := seen[deletion.AuditID]
 		seen[deletion.AuditID] = true
 		_, forGood := d.conf.Emitter.Handled(deletion)
-		return repeated || forGood || deletion.Stamp < d.settled
+		return repeated || forGood || deletion.Stamp < d.settled.Stamp
 	})
 	now := d.conf.Source.Now()
-	return d.lookUp(ctx, deletions, true, func(page []emit.LookedUp) error {
-		for i := range page {
-			page[i].Certain = page[i].Stamp < now-d.window()
-			if page[i].IsUnexplained() && !page[i].Certain {
-				d.recheckLater(page[i].Deletion, now)
-			}
-		}
-		return d.emit(ctx, page)
-	})
-}
-
-// lookUp calls each with every deletion and its row as it is now, a page at a time.
-func (d *Deletes) lookUp(ctx context.Context, deletions []emit.Deletion, whole bool, each func([]emit.LookedUp) error) error {
 	for part := range slices.Chunk(deletions, d.conf.Source.Table().PageSize) {
-		ids := make([]string, len(part))
-		for i := range part {
-			ids[i] = part[i].ID
+		err := d.lookUp(ctx, part, true, func(page []emit.LookedUp) error {
+			for i := range page {
+				page[i].Certain = page[i].Stamp < now-d.window()
+				if page[i].IsUnexplained() && !page[i].Certain {
+					d.recheckLater(page[i].Deletion, now)
+				}
+			}
+			return d.conf.Emitter.Deletions(ctx, page, d.mark())
+		})
+		if err == nil {
+			err = keepUp()
 		}
-		found, err := d.conf.Source.Lookup(ctx, scan.Read{Filtered: true, Whole: whole}, ids)
 		if err != nil {
-			return err
-		}
-		byID := make(map[string]*servicenow.Record, len(found))
-		for i := range found {
-			byID[strings.ToLower(found[i].ID)] = &found[i]
-		}
-		page := make([]emit.LookedUp, len(part))
-		for i := range part {
-			page[i] = emit.LookedUp{Deletion: part[i], Row: byID[strings.ToLower(part[i].ID)]}
-		}
-		if err := each(page); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// lookUp calls each with every deletion and its row as it is now, a page at a time.
+func (d *Deletes) lookUp(ctx context.Context, deletions []emit.Deletion, whole bool, each func([]emit.LookedUp) error) error {
+	ids := make([]string, len(deletions))
+	for i := range deletions {
+		ids[i] = deletions[i].ID
+	}
+	return d.conf.Source.Lookup(ctx, scan.Read{Filtered: true, Whole: whole}, ids, func(n int, found []servicenow.Record) error {
+		byID := make(map[string]*servicenow.Record, len(found))
+		for i := range found {
+			byID[strings.ToLower(found[i].ID)] = &found[i]
+		}
+		page := make([]emit.LookedUp, n)
+		for i := range page {
+			page[i] = emit.LookedUp{Deletion: deletions[i], Row: byID[strings.ToLower(deletions[i].ID)]}
+		}
+		deletions = deletions[n:]
+		return each(page)
+	})
 }
 
 // recheckLater waits as long again as the deletion is old, and no longer than the window.

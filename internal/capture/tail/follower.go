@@ -159,7 +159,7 @@ func (f *follower) sweepAndRelist(ctx context.Context, from, now servicenow.Stam
 	return f.feed.relist(ctx, again, false, keepUp)
 }
 
-// sweep reads up to the last closed second. With settling, nothing unsettled lies before from that has not just been
+// sweep moves the position up to the last closed second. With settling, nothing unsettled lies before from that has not just been
 // looked at, so whatever it reads from past the window is settled at once.
 func (f *follower) sweep(ctx context.Context, from checkpoint.Position, now servicenow.Stamp, settling bool) error {
 	reached := func(at checkpoint.Position) emit.Mark {
@@ -187,4 +187,11 @@ func (f *follower) sweep(ctx context.Context, from checkpoint.Position, now serv
 
 func (f *follower) settle(before servicenow.Stamp) {
 	f.settled = max(f.settled, min(before, f.now()-f.window))
+}
+
+// NextPoll returns when to poll after one that began at a time, in the instance's second now. That is never within the
+// same second, and later than the interval says where polls are slow.
+func NextPoll(src *scan.Source, began time.Time, now servicenow.Stamp, interval time.Duration) time.Time {
+	closes := min(time.Second, (now + 1).Time().Sub(src.Instance().Client.Now())) // The clock may have gone back.
+	return time.Now().Add(max(max(interval, src.Spacing())-time.Since(began), closes))
 }

@@ -2,6 +2,7 @@ package tail
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -22,14 +23,14 @@ type Config struct {
 	// Exits sends a delete for a row that has left the filter.
 	Exits         bool
 	MaxRemembered int
-	// Export says that the table stops once it has caught up.
-	Export bool
 }
 
 // Rows follows a table's inserts and updates.
 type Rows struct {
 	conf     Config
 	follower *follower
+	// sawOpenRows says that the last sweep stopped at rows whose second had not closed.
+	sawOpenRows bool
 }
 
 // NewRows makes no request.
@@ -39,25 +40,32 @@ func NewRows(conf Config, from checkpoint.Track) *Rows {
 	return r
 }
 
-// Recognise works out which of the rows in the unsettled stretch were sent before the restart. It sends nothing: the
-// first poll finds the others as it finds any late row.
-func (r *Rows) Recognise(ctx context.Context) error {
+// Recognise works out which of the unsettled rows were sent before the restart that stored a track. It sends nothing:
+// the first poll finds the others as it finds any late row.
+func (r *Rows) Recognise(ctx context.Context, stored checkpoint.Track) error {
+	read := r.follower.swept(stored.Settled)
+	beyond := scan.Span{ByTime: true, After: stored.Position, Until: checkpoint.Position{Stamp: stored.DigestsEnd()}}
 	return r.conf.Emitter.RecogniseRows(func(listing *emit.RowListing) error {
-		list := func(filtered bool) error {
-			read := scan.Read{Span: r.follower.swept(r.follower.settled), Filtered: filtered}
-			return r.conf.Source.Scan(ctx, read, func(rows []servicenow.Record, _ checkpoint.Position) error {
-				listing.Add(rows, filtered)
-				return nil
-			})
-		}
-		if r.conf.Exits {
-			if err := list(false); err != nil {
-				return err
+		for _, filtered := range []bool{false, true} {
+			for _, span := range []scan.Span{read, beyond} {
+				if !filtered && !r.conf.Exits {
+					continue
+				}
+				err := r.conf.Source.Scan(ctx, scan.Read{Span: span, Filtered: filtered}, func(rows []servicenow.Record, _ checkpoint.Position) error {
+					listing.Add(rows, filtered, span == beyond)
+					return nil
+				})
+				if err != nil {
+					return err
+				}
 			}
 		}
-		return list(true)
+		return nil
 	})
 }
+
+// SawEverything reports whether the last poll came to the end of the table, the open second included.
+func (r *Rows) SawEverything() bool { return !r.sawOpenRows && !r.conf.Table.RepeatsIDs }
 
 // Poll sends what has changed since the last one.
 func (r *Rows) Poll(ctx context.Context) error { return r.follower.poll(ctx) }
@@ -71,19 +79,47 @@ func (r *Rows) isQuietSince(stamp servicenow.Stamp) bool {
 }
 
 func (r *Rows) moved(ctx context.Context, mark emit.Mark) error {
-	return r.conf.Emitter.Changes(ctx, nil, nil, mark)
+	return r.conf.Emitter.Changes(ctx, emit.Changes{}, mark)
 }
 
+// openAhead covers a clock that is known to a second, and the time that a request takes to get there.
+const openAhead = 3
+
+var errOpenSecond = errors.New("the closed seconds have been read")
+
+// sweep reads on into the open second, so that a change need not wait for that to close, and a row that never rests is
+// sent at all. It takes one page of it and leaves the position before it. The rows of one version of a view cannot be
+// compared page by page, so a view waits.
 func (r *Rows) sweep(ctx context.Context, s scan.Span, reached func(checkpoint.Position) emit.Mark) error {
-	if r.conf.Exits {
-		return r.conf.Source.Scan(ctx, r.listing(s), func(listed []servicenow.Record, at checkpoint.Position) error {
-			return r.reconcile(ctx, listed, func() emit.Mark { return reached(at) })
-		})
+	closed := s.Until
+	if !r.conf.Table.RepeatsIDs {
+		s.Until.Stamp += openAhead
 	}
-	read := scan.Read{Span: s, Filtered: true, Whole: true}
-	return r.conf.Source.ScanAhead(ctx, read, func(rows []servicenow.Record, at checkpoint.Position) error {
-		return r.conf.Emitter.Changes(ctx, rows, nil, reached(at))
-	})
+	each := func(rows []servicenow.Record, at checkpoint.Position) (err error) {
+		isOpen := at.Stamp >= closed.Stamp
+		if isOpen {
+			at = closed
+		}
+		if r.conf.Exits {
+			err = r.reconcile(ctx, rows, closed.Stamp, func() emit.Mark { return reached(at) })
+		} else {
+			err = r.conf.Emitter.Changes(ctx, emit.Changes{Rows: rows, Closed: closed.Stamp}, reached(at))
+		}
+		if err == nil && isOpen {
+			return errOpenSecond
+		}
+		return err
+	}
+	var err error
+	if r.conf.Exits {
+		err = r.conf.Source.Scan(ctx, r.listing(s), each)
+	} else {
+		err = r.conf.Source.ScanAhead(ctx, scan.Read{Span: s, Filtered: true, Whole: true}, each)
+	}
+	if r.sawOpenRows = errors.Is(err, errOpenSecond); r.sawOpenRows {
+		return nil
+	}
+	return err
 }
 
 // listing fetches only keys, because the instance's cost is per value.
@@ -96,10 +132,11 @@ func (r *Rows) relist(ctx context.Context, s scan.Span, final bool, paused func(
 			r.conf.MaxRemembered)
 		s.After = checkpoint.Position{Stamp: forgotten + 1}
 	}
-	read := r.listing(s)
+	read, closed := r.listing(s), r.conf.Source.Now()
 	read.Provisional = !final
+	ctx = servicenow.WithPriority(ctx, servicenow.PriorityLate)
 	return r.conf.Source.Scan(ctx, read, func(listed []servicenow.Record, _ checkpoint.Position) error {
-		if err := r.reconcile(ctx, listed, r.follower.mark); err != nil {
+		if err := r.reconcile(ctx, listed, closed, r.follower.mark); err != nil {
 			return err
 		}
 		return paused()
@@ -107,42 +144,46 @@ func (r *Rows) relist(ctx context.Context, s scan.Span, final bool, paused func(
 }
 
 // reconcile fetches and sends those of the listed rows that have not been sent. That includes rows taken to be outside
-// the filter, in case it was a lagging replica that said so.
-func (r *Rows) reconcile(ctx context.Context, listed []servicenow.Record, reached func() emit.Mark) error {
-	wanted := r.conf.Emitter.Unsent(listed, false)
-	matching, err := r.fetchListed(ctx, scan.Read{Filtered: true, Whole: true}, wanted)
-	if err != nil {
-		return err
+// the filter, in case it was a lagging replica that said so. The last of them goes with the mark that reached gives.
+func (r *Rows) reconcile(ctx context.Context, listed []servicenow.Record, closed servicenow.Stamp, reached func() emit.Mark) error {
+	wanted := r.conf.Emitter.Unsent(listed, false, closed)
+	if len(wanted) == 0 {
+		return r.moved(ctx, reached())
 	}
-	var exits []servicenow.Record
-	if r.conf.Exits {
-		if exits, err = r.exitsAmong(ctx, wanted, matching); err != nil {
-			return err
+	read, ids := lookupOf(wanted)
+	read.Filtered, read.Whole = true, true
+	return r.conf.Source.Lookup(ctx, read, ids, func(n int, matching []servicenow.Record) (err error) {
+		found := emit.Changes{Rows: matching, Closed: closed}
+		if r.conf.Exits {
+			if found.Exits, err = r.exitsAmong(ctx, wanted[:n:n], found); err != nil {
+				return err
+			}
 		}
-	}
-	return r.conf.Emitter.Changes(ctx, matching, exits, reached())
+		if wanted = wanted[n:]; len(wanted) > 0 {
+			return r.conf.Emitter.Changes(ctx, found, r.follower.mark())
+		}
+		return r.conf.Emitter.Changes(ctx, found, reached())
+	})
 }
 
-// fetchListed leaves out a row that has changed again since, which the sweep will come to.
-func (r *Rows) fetchListed(ctx context.Context, read scan.Read, listed []servicenow.Record) ([]servicenow.Record, error) {
-	if len(listed) == 0 {
-		return nil, nil
-	}
-	ids := make([]string, len(listed))
+// lookupOf leaves out a row that has changed again since it was listed, which the sweep will come to.
+func lookupOf(listed []servicenow.Record) (read scan.Read, ids []string) {
 	for i := range listed {
-		ids[i] = listed[i].ID
+		ids = append(ids, listed[i].ID)
 	}
-	read.Span = scan.Between(listed[0].Stamp, listed[len(listed)-1].Stamp+1)
-	return r.conf.Source.Lookup(ctx, read, ids)
+	return scan.Read{Span: scan.Between(listed[0].Stamp, listed[len(listed)-1].Stamp+1)}, ids
 }
 
 // exitsAmong looks again at the listed rows that the filter did not return. One that still has the listed version had it
 // all along, so it is outside the filter rather than changed or deleted meanwhile.
-func (r *Rows) exitsAmong(ctx context.Context, listed, matching []servicenow.Record) ([]servicenow.Record, error) {
-	matches := r.byKey(matching)
+func (r *Rows) exitsAmong(ctx context.Context, listed []servicenow.Record, found emit.Changes) ([]servicenow.Record, error) {
+	matches := r.byKey(found.Rows)
 	missing := slices.DeleteFunc(listed, func(row servicenow.Record) bool { return matches[r.conf.Table.KeyOf(&row)] != nil })
-	missing = r.conf.Emitter.Unsent(missing, true)
-	fetched, err := r.fetchListed(ctx, scan.Read{}, missing)
+	if missing = r.conf.Emitter.Unsent(missing, true, found.Closed); len(missing) == 0 {
+		return nil, nil
+	}
+	read, ids := lookupOf(missing)
+	fetched, err := r.conf.Source.LookupAll(ctx, read, ids)
 	current := r.byKey(fetched)
 	return slices.DeleteFunc(missing, func(row servicenow.Record) bool {
 		now := current[r.conf.Table.KeyOf(&row)]

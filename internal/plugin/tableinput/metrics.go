@@ -18,7 +18,7 @@ type tableMetrics struct {
 
 	rows, late, duplicates, skipped                       *service.MetricCounter
 	share, parked, failing, cacheFailing, lag, oldestSent *service.MetricGauge
-	assigned                                              *service.MetricGauge
+	assigned, deletesFailing, deleteLag, waiting          *service.MetricGauge
 	previous                                              map[string]capture.Status
 }
 
@@ -27,17 +27,20 @@ func newTableMetrics(registry *service.Metrics, host string, aliases []string) *
 	gauge := func(name string) *service.MetricGauge { return registry.NewGauge(name, "host", "table") }
 	m := &tableMetrics{
 		host: host, previous: map[string]capture.Status{},
-		rows:         registry.NewCounter("servicenow_rows_total", "host", "table", "operation"),
-		late:         counter("servicenow_late_rows_total"),
-		duplicates:   counter("servicenow_duplicates_dropped_total"),
-		skipped:      counter("servicenow_rows_skipped_total"),
-		share:        gauge("servicenow_backfill_share"),
-		parked:       gauge("servicenow_table_parked"),
-		failing:      gauge("servicenow_table_failing"),
-		cacheFailing: gauge("servicenow_checkpoint_failing"),
-		lag:          gauge("servicenow_lag_seconds"),
-		oldestSent:   gauge("servicenow_oldest_unacked_seconds"),
-		assigned:     gauge("servicenow_table_assigned"),
+		rows:           registry.NewCounter("servicenow_rows_total", "host", "table", "operation"),
+		late:           counter("servicenow_late_rows_total"),
+		duplicates:     counter("servicenow_duplicates_dropped_total"),
+		skipped:        counter("servicenow_rows_skipped_total"),
+		share:          gauge("servicenow_backfill_share"),
+		parked:         gauge("servicenow_table_parked"),
+		failing:        gauge("servicenow_table_failing"),
+		cacheFailing:   gauge("servicenow_checkpoint_failing"),
+		lag:            gauge("servicenow_lag_seconds"),
+		oldestSent:     gauge("servicenow_oldest_unacked_seconds"),
+		deletesFailing: gauge("servicenow_deletes_failing"),
+		deleteLag:      gauge("servicenow_delete_lag_seconds"),
+		waiting:        registry.NewGauge("servicenow_table_waiting_seconds", "host", "table", "on"),
+		assigned:       gauge("servicenow_table_assigned"),
 	}
 	// Other shards' tables are listed too, so that one that no process reads can be told from one that does not exist.
 	for _, alias := range aliases {
@@ -91,6 +94,17 @@ func (m *tableMetrics) update(statuses []capture.Status) {
 		m.cacheFailing.Set(oneIf(status.CacheFailing), m.host, alias)
 		m.lag.SetFloat64(status.Lag.Seconds(), m.host, alias)
 		m.oldestSent.SetFloat64(status.OldestUnacked.Seconds(), m.host, alias)
+		if status.Table.Deletes != capture.DeletesOff {
+			m.deletesFailing.Set(oneIf(status.DeletesProblem != nil), m.host, alias)
+			m.deleteLag.SetFloat64(status.DeleteLag.Seconds(), m.host, alias)
+		}
+		for _, cause := range health.Causes {
+			waited := time.Duration(0)
+			if status.Waiting.On == cause {
+				waited = time.Since(status.Waiting.Since)
+			}
+			m.waiting.SetFloat64(waited.Seconds(), m.host, alias, string(cause))
+		}
 	}
 }
 

@@ -34,6 +34,32 @@ func (c *Classes) Ancestry(class string) (chain []string, known bool) {
 	return chain, known
 }
 
+// Family returns the tables and every known class that extends one of them, sorted, and when that was last read.
+func (c *Classes) Family(tables []string) (classes []string, asOf servicenow.Stamp) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	classes = slices.Clone(tables)
+	for class, chain := range c.chains {
+		if slices.ContainsFunc(chain, func(ancestor string) bool { return slices.Contains(tables, ancestor) }) {
+			classes = append(classes, class)
+		}
+	}
+	slices.Sort(classes)
+	return slices.Compact(classes), c.loadedAt
+}
+
+// Newest names the class that was made last, in one try at a small request. It is "" if the instance does not say.
+func (c *Classes) Newest(ctx context.Context) string {
+	fields := []string{"name"}
+	page, _ := c.client.ListOnce(ctx, servicenow.ListRequest{
+		Table: "sys_db_object", Query: "ORDERBYDESCsys_created_on", Fields: fields, Keys: fields, Limit: 1,
+	})
+	if len(page.Rows) == 0 {
+		return ""
+	}
+	return page.Rows[0].Keys[0]
+}
+
 // WorthLoading reports whether Load might find a class that is unknown so far. By certainAt even a lagging replica
 // would know it.
 func (c *Classes) WorthLoading(class string, certainAt servicenow.Stamp) bool {

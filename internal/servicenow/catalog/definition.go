@@ -53,7 +53,7 @@ func readDefinition(ctx context.Context, client *servicenow.Client, table string
 	if err != nil {
 		return Definition{}, err
 	}
-	keys := []string{"name", "element", "internal_type", "reference", "max_length"}
+	keys := []string{"name", "element", "internal_type", "reference", "max_length", "sys_id"}
 	rows, hidden, err := client.ListAll(ctx, servicenow.ListRequest{
 		Table: "sys_dictionary", Query: "nameIN" + strings.Join(chain, ",") + "^ORDERBYsys_id",
 		Fields: keys, Keys: keys, Limit: pageSize,

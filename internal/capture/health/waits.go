@@ -1,0 +1,91 @@
+package health
+
+import (
+	"slices"
+	"sync"
+	"time"
+)
+
+// Cause is what a table is waiting for. The values are those of a metric's label.
+type Cause string
+
+// The causes.
+const (
+	OnSlot   Cause = "slot"
+	OnAnswer Cause = "answer"
+	OnRetry  Cause = "retry"
+	OnMemory Cause = "memory"
+	OnOutput Cause = "output"
+	OnPace   Cause = "pace"
+)
+
+// Causes lists them all.
+var Causes = []Cause{OnSlot, OnAnswer, OnRetry, OnMemory, OnOutput, OnPace}
+
+// explanations is without the causes that are reported as they arise.
+var explanations = map[Cause]string{
+	OnSlot:   "a request slot; the instance has asked for a pause, or other requests fill max_concurrent_requests",
+	OnAnswer: "the instance to answer; check its load, and that the cursor field has an index",
+	OnMemory: "room for a page; other pages are on their way, or are waiting for the output",
+	OnOutput: "the output to acknowledge earlier rows; look for its errors",
+}
+
+const (
+	// longWait is worth a line in the log, and repeatAfter spaces the lines for one cause.
+	longWait    = 30 * time.Second
+	repeatAfter = 5 * time.Minute
+)
+
+// Wait is something that a table has been waiting for. The zero value is nothing.
+type Wait struct {
+	On    Cause
+	Since time.Time
+}
+
+type waits struct {
+	mu         sync.Mutex
+	current    []*Wait // the oldest first
+	reportedAt map[Cause]time.Time
+}
+
+// Waiting shows a wait until the function that it returns is first called.
+func (m *Monitor) Waiting(on Cause) (over func()) {
+	w, this := &m.waits, &Wait{On: on, Since: time.Now()}
+	alarm := time.AfterFunc(longWait, func() {
+		if explanations[on] != "" && w.isDue(on) {
+			m.Reportf(Retrying, "has been waiting for %v for %s", longWait, explanations[on])
+		}
+	})
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.current = append(w.current, this)
+	return func() {
+		alarm.Stop()
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.current = slices.DeleteFunc(w.current, func(other *Wait) bool { return other == this })
+	}
+}
+
+// LongestWait returns the oldest wait that is not over.
+func (m *Monitor) LongestWait() Wait {
+	m.waits.mu.Lock()
+	defer m.waits.mu.Unlock()
+	if len(m.waits.current) == 0 {
+		return Wait{}
+	}
+	return *m.waits.current[0]
+}
+
+func (w *waits) isDue(on Cause) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if at, reported := w.reportedAt[on]; reported && time.Since(at) < repeatAfter {
+		return false
+	}
+	if w.reportedAt == nil {
+		w.reportedAt = map[Cause]time.Time{}
+	}
+	w.reportedAt[on] = time.Now()
+	return true
+}

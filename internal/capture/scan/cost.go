@@ -1,0 +1,87 @@
+package scan
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/snconnect/snconnect/internal/servicenow"
+)
+
+// countRecord remembers which counts the instance has cancelled, since each such try can cost it a minute.
+type countRecord struct {
+	mu sync.Mutex
+	// longFailed is for the rest of a long read, and failedUntil for reads by time that begin before that stamp.
+	longFailed  bool
+	failedUntil *servicenow.Stamp
+}
+
+func (c *countRecord) observe(r Read, answer servicenow.Page) {
+	if !answer.CountFailed {
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if r.Long {
+		c.longFailed = true
+	} else if r.ByTime {
+		c.failedUntil = &r.Until.Stamp
+	}
+}
+
+// mayBeCheap reports whether to ask for a count that only might save a request.
+func (c *countRecord) mayBeCheap(r Read) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return !r.ByTime || c.failedUntil == nil || r.After.Stamp >= *c.failedUntil
+}
+
+// likelyFails reports whether to narrow a read before counting it.
+func (c *countRecord) likelyFails(r Read) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return r.Long && c.longFailed
+}
+
+const (
+	// SlowPoll is the time for an empty answer from which the instance is taken to be scanning the table.
+	SlowPoll = 500 * time.Millisecond
+	// pollShare is the inverse of the share of time that such a table is polled.
+	pollShare = 5
+)
+
+// pace works out what polling costs the instance apart from the rows that it serves.
+type pace struct {
+	mu sync.Mutex
+	// empty is how long the last empty answer took, and queries counts those made since Spacing was last called.
+	empty   time.Duration
+	queries int
+}
+
+// observe leaves out full pages, because a backlog has to be read whatever it costs.
+func (p *pace) observe(ctx context.Context, r Read, answer servicenow.Page) {
+	if !r.ByTime || r.byID || answer.Filled || servicenow.PriorityOf(ctx) == servicenow.PrioritySnapshot {
+		return
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.queries++
+	if len(answer.Rows) <= firstPageRows {
+		p.empty = answer.Took
+	}
+}
+
+// Spacing returns the least time from the start of the poll that has just ended to the start of the next. It is zero
+// unless polls are slow.
+func (s *Source) Spacing() time.Duration {
+	s.pace.mu.Lock()
+	empty, queries := s.pace.empty, s.pace.queries
+	s.pace.queries = 0
+	s.pace.mu.Unlock()
+	if empty < SlowPoll {
+		return 0
+	}
+	s.monitor.WarnOnce("polls are slow even when nothing has changed, so they are spaced out to take a fifth of the time; "+
+		"add an index on %s to %s", s.table.CursorField, s.table.Name)
+	return pollShare * empty * time.Duration(queries)
+}

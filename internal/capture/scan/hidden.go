@@ -1,0 +1,171 @@
+package scan
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/big"
+	"slices"
+	"strings"
+
+	"github.com/snconnect/snconnect/internal/capture/checkpoint"
+	"github.com/snconnect/snconnect/internal/servicenow"
+)
+
+const (
+	// maxCancelledCounts in one crossing make it an outage.
+	maxCancelledCounts = 64
+	// scoutSteps is how often the offset doubles in search of any visible row.
+	scoutSteps = 8
+)
+
+// crossing finds the first visible row of a read whose first page is empty. It fetches only keys.
+type crossing struct {
+	src       *Source
+	read      Read
+	cancelled int
+}
+
+// sighting is a page with visible rows and the read that gave it, or the page that proved the end.
+type sighting struct {
+	page
+	read Read
+}
+
+// crossHidden returns the page that begins with the first visible row of r, or says that there is none.
+func crossHidden(ctx context.Context, src *Source, r Read, first page) (p page, ended bool, err error) {
+	x := &crossing{src: src, read: r.keysOnly()}
+	found, err := x.stepOver(ctx, x.read, first)
+	narrowed := errors.Is(err, errCountCancelled)
+	if narrowed {
+		err = src.monitor.Retry(ctx, func() error {
+			found, err = x.narrow(ctx)
+			return err
+		})
+		found.count = -1 // It is that of a part, and proves nothing of the whole.
+	}
+	switch {
+	case err != nil || len(found.records) == 0:
+		return found.page, err == nil, err
+	case !r.Whole:
+		return found.page, false, nil
+	}
+
+	row := &found.records[0]
+	want := pageRequest{}
+	if servicenow.CheckValue(row.ID) == nil {
+		r.Terms = slices.Concat(r.Terms, r.termsFrom(r.PositionOf(row), src.table.IDField, src.table.CursorField))
+	} else {
+		r.Terms, want = found.read.Terms, pageRequest{offset: found.offset, minLimit: found.limit, count: !narrowed}
+	}
+	p, err = src.fetch(ctx, r, want)
+	return p, false, err
+}
+
+// stepOver goes by offset from an empty first page to a visible row or the end. It needs the count at each step.
+//
+// A hidden row that leaves the range moves every later row down, so a plain step of one page can jump a readable row.
+// Steps overlap by half a page, and a fall in the count is taken to mean that rows left from in front of us.
+func (x *crossing) stepOver(ctx context.Context, r Read, p page) (sighting, error) {
+	cleared, clearedBefore := p.reach, 0 // leading rows known to be hidden, now and before the latest step
+	for trusted := true; ; {
+		switch {
+		case p.count < 0:
+			return sighting{}, errCountCancelled
+		case trusted && (len(p.records) > 0 || p.provesEnd()):
+			return sighting{p, r}, nil
+		}
+		overlap := max(p.reach, leastReach) / 2
+		offset, lastCount := max(0, cleared-overlap), p.count
+		var err error
+		if p, err = x.src.fetch(ctx, r, pageRequest{offset: offset, minLimit: leastReach, count: true}); err != nil {
+			return sighting{}, err
+		}
+		left := max(0, lastCount-p.count)
+		if trusted = left <= overlap || offset == 0; trusted {
+			clearedBefore, cleared = max(0, cleared-left), max(0, offset+p.reach-left)
+		} else {
+			// They may have left between the previous count and its page, so that step is in doubt too.
+			clearedBefore, cleared = 0, max(0, clearedBefore-left)
+		}
+	}
+}
+
+// narrow is for a read that is too large to count. Any visible row ahead bounds a part of it that likely is not.
+func (x *crossing) narrow(ctx context.Context) (sighting, error) {
+	x.cancelled = 0
+	after, until := x.read.After, x.read.Until
+	for step := range scoutSteps {
+		ahead, err := x.src.fetch(ctx, x.read, pageRequest{offset: x.src.reach.of(x.src.keysSize.limit()) << step})
+		if err != nil {
+			return sighting{}, err
+		}
+		if len(ahead.records) > 0 && servicenow.CheckValue(ahead.records[0].ID) == nil {
+			return x.inHalves(ctx, after, x.read.PositionOf(&ahead.records[0]), until)
+		}
+	}
+	return x.within(ctx, after, until)
+}
+
+// within crosses the part of the read between two points, and halves that part while it cannot be counted.
+func (x *crossing) within(ctx context.Context, after, until checkpoint.Position) (sighting, error) {
+	r, table := x.read, x.src.table
+	r.Terms = slices.Concat(r.Terms, Span{ByTime: r.ByTime, After: after, Until: until}.terms(table.IDField, table.CursorField))
+	first, err := x.src.fetch(ctx, r, pageRequest{count: true})
+	if err != nil || len(first.records) > 0 {
+		return sighting{first, r}, err
+	}
+	found, err := x.stepOver(ctx, r, first)
+	if !errors.Is(err, errCountCancelled) {
+		return found, err
+	}
+	x.cancelled++
+	middle, divisible := midpoint(after, until, r.ByTime, strings.HasSuffix(table.IDField, "sys_id"))
+	if !divisible || x.cancelled > maxCancelledCounts {
+		return found, err
+	}
+	return x.inHalves(ctx, after, middle, until)
+}
+
+func (x *crossing) inHalves(ctx context.Context, after, middle, until checkpoint.Position) (sighting, error) {
+	found, err := x.within(ctx, after, middle)
+	if err != nil || len(found.records) > 0 {
+		return found, err
+	}
+	return x.within(ctx, middle, until)
+}
+
+// midpoint guesses at a point halfway between two others. A wrong guess costs only requests, because the two halves
+// cover the whole under any collation. Ids are divided only if they are text.
+func midpoint(after, until checkpoint.Position, byTime, textIDs bool) (middle checkpoint.Position, ok bool) {
+	if byTime {
+		end := until.Stamp // the first second that lies wholly outside
+		if until.ID != "" {
+			end++
+		}
+		if end-after.Stamp > 1 {
+			return checkpoint.Position{Stamp: after.Stamp + (end-after.Stamp)/2}, true
+		}
+	}
+	low, high := idNumber(after.ID), idNumber(until.ID)
+	if until.ID == "" {
+		high = idNumber(strings.Repeat("z", idDigits))
+	}
+	half := new(big.Int).Add(low, high)
+	half.Rsh(half, 1)
+	return checkpoint.Position{Stamp: after.Stamp, ID: fmt.Sprintf("%0*s", idDigits, half.Text(36))}, textIDs && half.Cmp(low) > 0
+}
+
+const idDigits = 32
+
+// idNumber reads an id as a number in base 36, with a zero for any other character.
+func idNumber(id string) *big.Int {
+	digits := []byte(strings.Repeat("0", idDigits))
+	for i, c := range []byte(strings.ToLower(id)) {
+		if i < idDigits && isPlainID(string(c)) {
+			digits[i] = c
+		}
+	}
+	number, _ := new(big.Int).SetString(string(digits), 36)
+	return number
+}

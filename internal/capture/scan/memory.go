@@ -1,0 +1,114 @@
+package scan
+
+import (
+	"context"
+	"sync/atomic"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/snconnect/snconnect/internal/capture/health"
+	"github.com/snconnect/snconnect/internal/wait"
+)
+
+const (
+	// pageBytes is what a page of whole rows should weigh.
+	pageBytes = 4 << 20
+	// maxPageBytes cuts off a page whose rows are much heavier than those before. A single row has only the client's cap.
+	maxPageBytes = 3 * pageBytes
+)
+
+// Memory bounds, over all tables, the pages of whole rows that are on the wire or are waiting for the output. Polls have
+// a pool of their own, so that copying in bulk cannot keep them waiting.
+type Memory struct {
+	polls, bulk pool
+	// afterTimeout bounds the tries that follow one that timed out, so that tables that hang leave slots for the others.
+	afterTimeout *semaphore.Weighted
+}
+
+type pool struct {
+	room *semaphore.Weighted
+	size int64
+}
+
+// NewMemory keeps one of the slots from bulk reads, unless one table's parallelism asks for them all.
+func NewMemory(slots, parallelism int) *Memory {
+	ofPages := func(pages int) pool {
+		return pool{room: semaphore.NewWeighted(int64(pages) * pageBytes), size: int64(pages) * pageBytes}
+	}
+	return &Memory{
+		polls: ofPages(slots), bulk: ofPages(max(slots-1, parallelism)), afterTimeout: semaphore.NewWeighted(int64(max(1, slots/2))),
+	}
+}
+
+// ForPolls returns a context whose reads take room for one page at a time from the polls' pool.
+func (m *Memory) ForPolls(ctx context.Context) context.Context {
+	return (&permit{pool: m.polls}).in(ctx)
+}
+
+// ForBulk does the same with the other pool. Each goroutine needs a context of its own.
+func (m *Memory) ForBulk(ctx context.Context) context.Context { return (&permit{pool: m.bulk}).in(ctx) }
+
+// ReleasePage gives back the room for the page that was last read under ctx. Scan and Lookup do so by themselves.
+func ReleasePage(ctx context.Context) { permitOf(ctx).release() }
+
+// releasePage leaves the room alone after a read of keys, which may be made while a page is held.
+func (r Read) releasePage(ctx context.Context) {
+	if r.Whole {
+		ReleasePage(ctx)
+	}
+}
+
+// permit is the room for one page. It is taken before a request, and given back when the page has gone to the output or
+// the request has failed. A nil permit is always granted.
+type permit struct {
+	pool pool
+	// pinned keeps it from one page to the next, until unpin.
+	pinned bool
+
+	// taking lets one of the requests that share the permit wait for it.
+	taking wait.Lock
+	held   atomic.Int64
+}
+
+type permitKey struct{}
+
+func (p *permit) in(ctx context.Context) context.Context {
+	return health.ReleasingOnFailure(context.WithValue(ctx, permitKey{}, p), p.release)
+}
+
+func permitOf(ctx context.Context) *permit {
+	p, _ := ctx.Value(permitKey{}).(*permit)
+	return p
+}
+
+// take does nothing if the room is held already.
+func (p *permit) take(ctx context.Context, monitor *health.Monitor, rowBytes int) error {
+	if p == nil {
+		return nil
+	}
+	if err := p.taking.Lock(ctx); err != nil {
+		return err
+	}
+	defer p.taking.Unlock()
+	if p.held.Load() > 0 {
+		return nil
+	}
+	bytes := min(int64(max(pageBytes, rowBytes)), p.pool.size)
+	defer monitor.Waiting(health.OnMemory)()
+	if err := p.pool.room.Acquire(ctx, bytes); err != nil {
+		return err
+	}
+	p.held.Store(bytes)
+	return nil
+}
+
+func (p *permit) release() {
+	if p != nil && !p.pinned {
+		p.pool.room.Release(p.held.Swap(0))
+	}
+}
+
+func (p *permit) unpin() {
+	p.pinned = false
+	p.release()
+}

@@ -1,0 +1,77 @@
+package tail
+
+import (
+	"slices"
+	"time"
+
+	"github.com/snconnect/snconnect/internal/capture/checkpoint"
+	"github.com/snconnect/snconnect/internal/servicenow"
+)
+
+// stretchLifetime lets tables that start a little apart, or work at different speeds, share one reading.
+const stretchLifetime = 15 * time.Minute
+
+// stretch is a page of the audit that is past the window. It is never modified.
+type stretch struct {
+	from, until checkpoint.Position
+	deletions   []deletion
+	readAt      time.Time
+}
+
+// leadsOnFrom compares ids only for equality, since their order is the instance's.
+func (s *stretch) leadsOnFrom(at checkpoint.Position) bool {
+	beginsBefore := s.from.Stamp < at.Stamp || s.from == checkpoint.Position{Stamp: at.Stamp}
+	endsAfter := s.until.Stamp > at.Stamp || (s.until.Stamp == at.Stamp && s.until.ID != "" && at.ID == "")
+	return s.from == at || (beginsBefore && endsAfter)
+}
+
+// backlog keeps the older pages of the audit that one table has asked for, so that the others need not read them again.
+type backlog struct {
+	stretches []*stretch // in the order in which they were read
+	deletions int
+	wanted    []checkpoint.Position
+}
+
+func (b *backlog) find(at checkpoint.Position) *stretch {
+	for _, s := range slices.Backward(b.stretches) {
+		if s.leadsOnFrom(at) {
+			return s
+		}
+	}
+	return nil
+}
+
+// nextGap takes the next request that is still open. Its gap ends at limit, or where a stretch that is there begins.
+func (b *backlog) nextGap(limit servicenow.Stamp) (from, until checkpoint.Position, wanted bool) {
+	for len(b.wanted) > 0 {
+		from, b.wanted = b.wanted[0], b.wanted[1:]
+		if from.Stamp >= limit || b.find(from) != nil {
+			continue
+		}
+		until = checkpoint.Position{Stamp: limit}
+		for _, s := range b.stretches {
+			if s.from.Stamp > from.Stamp && s.from.Stamp < until.Stamp {
+				until = s.from
+			}
+		}
+		return from, until, true
+	}
+	return from, until, false
+}
+
+func (b *backlog) add(s *stretch, capacity int) {
+	b.stretches, b.deletions = append(b.stretches, s), b.deletions+len(s.deletions)
+	b.expire(capacity)
+}
+
+// expire keeps the newest stretch whatever its size, since a table is waiting for it.
+func (b *backlog) expire(capacity int) {
+	for len(b.stretches) > 0 {
+		oldest := b.stretches[0]
+		if time.Since(oldest.readAt) < stretchLifetime && (b.deletions <= capacity || len(b.stretches) == 1) {
+			return
+		}
+		b.deletions -= len(oldest.deletions)
+		b.stretches[0], b.stretches = nil, b.stretches[1:]
+	}
+}
