@@ -16,6 +16,7 @@ type change struct {
 	stamp     string
 	unstamped bool
 	unaudited bool
+	racing    bool
 	delay     time.Duration
 }
 
@@ -24,6 +25,10 @@ func At(t time.Time) ChangeOption { return func(c *change) { c.stamp = Stamp(t) 
 
 // Unstamped leaves sys_updated_on and sys_mod_count alone. An inserted row gets an empty stamp.
 func Unstamped() ChangeOption { return func(c *change) { c.unstamped = true } }
+
+// Racing makes an update that of a writer which loaded the row before its last change, and so stores the same
+// sys_mod_count. In that change's second, the two versions then differ only in their content.
+func Racing() ChangeOption { return func(c *change) { c.racing = true } }
 
 // Unaudited makes a delete leave no row in sys_audit_delete.
 func Unaudited() ChangeOption { return func(c *change) { c.unaudited = true } }
@@ -169,6 +174,8 @@ func nextVersion(before *Record, values Row, c change) *Record {
 	after := before.clone()
 	if !c.unstamped {
 		after.updated = c.stamp
+	}
+	if !c.unstamped && !c.racing {
 		after.modCount++
 	}
 	after.setAll(values)

@@ -98,7 +98,8 @@ func (c *Control) count(p *controlParams) action {
 func (c *Control) latency(p *controlParams) action {
 	latency := Latency{
 		PerRequest: p.duration("request"), PerValue: p.duration("value"), PerWrite: p.duration("write"),
-		Slots: int(p.number("slots", 0, math.MaxInt32)),
+		Slots:     int(p.number("slots", 0, math.MaxInt32)),
+		Unindexed: p.take("unindexed", "sys_updated_on"), PerScan: p.duration("scan"),
 	}
 	return func() map[string]int {
 		c.in.Set(func(s *Settings) { s.Latency = latency })

@@ -17,8 +17,8 @@
 //     change_request, cmdb_ci and some subclasses, the rotated syslog, sys_user, sys_user_group, sys_journal_field,
 //     sys_audit_delete and the dictionary tables. Options.Bare keeps only the sys_ tables.
 //   - Rows: [Instance.Insert], [Instance.Update], [Instance.Delete] and [Instance.Restore], with [At], [Late],
-//     [Unstamped] and [Unaudited]. A [Row] may set sys_id and sys_updated_on. [Instance.PruneAudit].
-//   - Many rows: [Instance.Seed], [Instance.BulkUpdate], [Instance.StartChurn].
+//     [Unstamped], [Racing] and [Unaudited]. A [Row] may set sys_id and sys_updated_on. [Instance.PruneAudit].
+//   - Many rows: [Instance.Seed], [Instance.SeedHeavy], [Instance.BulkUpdate], [Instance.StartChurn].
 //   - ACLs: [Instance.Hide], [Instance.Unhide], [Instance.HideWhere], [Instance.HideField].
 //   - The truth: [Instance.Get], [Instance.Count], [Instance.Rows], [Instance.VisibleRows], [Instance.Visible].
 //   - Faults: [Instance.SetFaults] takes a [Hook], such as [Next], [Sometimes] or [When], which picks a [Fault] for

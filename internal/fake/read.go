@@ -16,7 +16,7 @@ const maxLinkQuery = 2048
 
 func (in *Instance) newSearch(t *table, q *query, req *Request, fault Fault) *search {
 	s := &search{
-		in: in, table: t, query: q, want: req.Offset + req.Limit, asOf: latest,
+		in: in, table: t, query: q, want: req.Offset + in.settings.limitOf(req), asOf: latest,
 		anyDomain: in.spansDomains(req),
 	}
 	if lag := min(max(fault.Lag, in.settings.ReplicaLag), in.options.History); lag > 0 {
@@ -32,6 +32,18 @@ func (in *Instance) spansDomains(req *Request) bool {
 	return req.flag("sysparm_query_no_domain") && !in.settings.IgnoreNoDomain
 }
 
+// limitOf is the page size that a request gets, while the journal keeps the one that it asked for.
+func (s *Settings) limitOf(req *Request) int { return min(req.Limit, cmp.Or(s.MaxLimit, req.Limit)) }
+
+// cancelCount returns the answer to a request whose count is too large, which tells neither rows nor count; or nil.
+func (in *Instance) cancelCount(s *search, req *Request) *answer {
+	if most := in.settings.CancelCountAbove; most == 0 || !s.count || s.total <= most {
+		return nil
+	}
+	req.Fault = cmp.Or(in.settings.CancelAs, CancelledInResult)
+	return jsonAnswer(http.StatusOK, []byte(`{"result":[]}`))
+}
+
 func (in *Instance) list(t *table, req *Request, fault Fault) *answer {
 	q := in.parseQuery(t, req.Query)
 	if q.forbidden {
@@ -44,9 +56,12 @@ func (in *Instance) list(t *table, req *Request, fault Fault) *answer {
 	if fault.BetweenQueries != nil {
 		in.runAgain(s, fault)
 	}
-	page := s.rows[min(req.Offset, len(s.rows)):]
+	if cancelled := in.cancelCount(s, req); cancelled != nil {
+		return cancelled
+	}
+	limit, page := in.settings.limitOf(req), s.rows[min(req.Offset, len(s.rows)):]
 	req.Scanned, req.Shards = len(page), in.shardsVisited(t, q)
-	paged := s.count && s.total > req.Limit && req.Limit > 0 && !req.flag("sysparm_suppress_pagination_header")
+	paged := s.count && s.total > limit && limit > 0 && !req.flag("sysparm_suppress_pagination_header")
 	if paged && len(req.rawQuery) > maxLinkQuery {
 		return failure(http.StatusBadRequest, "Pagination not supported",
 			"The requested query is too long to build the response pagination header URLs. "+
@@ -59,7 +74,7 @@ func (in *Instance) list(t *table, req *Request, fault Fault) *answer {
 	if len(page) == 0 && req.version == "v1" {
 		return failure(http.StatusNotFound, "No Record found", "Records matching query not found. Check query parameter or offset parameter")
 	}
-	if limit := in.settings.CancelAbove; limit > 0 && req.Scanned > limit && req.Fault == "" {
+	if most := in.settings.CancelAbove; most > 0 && req.Scanned > most && req.Fault == "" {
 		req.Fault = cmp.Or(in.settings.CancelAs, CancelledInResult)
 	}
 	a := in.renderPage(t, page, req)
@@ -71,7 +86,7 @@ func (in *Instance) list(t *table, req *Request, fault Fault) *answer {
 		a.header.Set("X-Total-Count", strconv.Itoa(req.Scanned))
 	}
 	if paged {
-		a.header.Set("Link", links(req, s.total))
+		a.header.Set("Link", links(req, limit, s.total))
 	}
 	return a
 }
@@ -115,7 +130,7 @@ func (in *Instance) renderPage(t *table, page []*Record, req *Request) *answer {
 	return jsonAnswer(http.StatusOK, append(body, "]}"...))
 }
 
-func links(req *Request, total int) string {
+func links(req *Request, limit, total int) string {
 	params := maps.Clone(req.Params)
 	params.Del("sysparm_offset")
 	base := req.origin + req.Path + "?" + strings.ReplaceAll(params.Encode(), "%2C", ",")
@@ -125,12 +140,12 @@ func links(req *Request, total int) string {
 	}
 	add("first", 0)
 	if req.Offset > 0 {
-		add("prev", max(req.Offset-req.Limit, 0))
+		add("prev", max(req.Offset-limit, 0))
 	}
-	if req.Offset+req.Limit < total {
-		add("next", req.Offset+req.Limit)
+	if req.Offset+limit < total {
+		add("next", req.Offset+limit)
 	}
-	add("last", (total-1)/req.Limit*req.Limit)
+	add("last", (total-1)/limit*limit)
 	return strings.Join(all, ",")
 }
 
@@ -160,5 +175,8 @@ func (in *Instance) aggregate(t *table, req *Request, fault Fault) *answer {
 	s := in.newSearch(t, in.parseQuery(t, req.Query), req, fault)
 	s.want, s.count = 0, true
 	s.run()
+	if cancelled := in.cancelCount(s, req); cancelled != nil {
+		return cancelled
+	}
 	return jsonAnswer(http.StatusOK, fmt.Appendf(nil, `{"result":{"stats":{"count":"%d"}}}`, s.total))
 }

@@ -2,6 +2,7 @@ package fake
 
 import (
 	"cmp"
+	"fmt"
 	"net/url"
 	"slices"
 	"strings"
@@ -72,7 +73,7 @@ func (w *renderer) appendRecord(out []byte, r *Record) []byte {
 	for i := range r.own {
 		w.own[r.own[i].slot] = &r.own[i]
 	}
-	raw := w.display != "true" && w.display != "all"
+	raw, start := w.display != "true" && w.display != "all", len(out)
 	out = append(out, '{')
 	for i := range fields {
 		f := &fields[i]
@@ -96,8 +97,20 @@ func (w *renderer) appendRecord(out []byte, r *Record) []byte {
 		w.own[c.slot] = nil
 	}
 	w.values += len(fields)
+	if w.in.settings.UnescapedControls {
+		out = append(out[:start], unescapeControls.Replace(string(out[start:]))...)
+	}
 	return append(out, '}')
 }
+
+// unescapeControls undoes the escapes of the control characters that have no short form such as \n.
+var unescapeControls = func() *strings.Replacer {
+	pairs := []string{`\\`, `\\`} // so that an escaped backslash starts no escape
+	for c := range rune(' ') {
+		pairs = append(pairs, fmt.Sprintf(`\u%04x`, c), string(c))
+	}
+	return strings.NewReplacer(pairs...)
+}()
 
 // appendValue writes one field of r, which is nil where a dot-walk led nowhere.
 func (w *renderer) appendValue(out []byte, c *column, r *Record) []byte {

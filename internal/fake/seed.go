@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -60,6 +61,15 @@ func (in *Instance) Seed(table string, s Seeding) []string {
 	in.version++
 	t.load(records)
 	return ids
+}
+
+// SeedHeavy defines a table whose rows each hold so many bytes of text in the column "text", and seeds it.
+// The rows share that text, so they cost the instance no memory until they are served.
+func (in *Instance) SeedHeavy(table string, rows, bytes int) []string {
+	in.Define(Table{Name: table, Columns: []Column{{Name: "text"}}})
+	const sentence = "The service restarted, and the log holds nothing that says why. "
+	values := Row{"text": strings.Repeat(sentence, bytes/len(sentence)+1)[:bytes]}
+	return in.Seed(table, Seeding{Rows: rows, Values: func(int) Row { return values }})
 }
 
 // load adds records to every index, including those that readers are sure to need, so that no request pays for them.

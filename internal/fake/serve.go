@@ -90,7 +90,11 @@ func (l Latency) of(req *Request) time.Duration {
 	if req.IsWrite() {
 		return l.PerWrite
 	}
-	return time.Duration(req.Values) * l.PerValue
+	cost := time.Duration(req.Values) * l.PerValue
+	if l.Unindexed != "" && strings.Contains(req.Query, l.Unindexed) {
+		cost += l.PerScan
+	}
+	return cost
 }
 
 // withFault runs a request, unless its fault comes first, and spoils the answer.

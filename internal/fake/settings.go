@@ -46,7 +46,10 @@ type Settings struct {
 	IgnoreNoDomain     bool          // the user lacks the role for sysparm_query_no_domain
 	ReplicaLag         time.Duration // every read sees the data of this long ago, up to Options.History
 	CancelAbove        int           // a page of more rows than this is cancelled; 0 is never
-	CancelAs           FaultKind     // how it is cancelled; empty is CancelledInResult
+	CancelCountAbove   int           // a request that counts more rows than this is cancelled, whatever its limit; 0 is never
+	CancelAs           FaultKind     // how either is cancelled; empty is CancelledInResult
+	MaxLimit           int           // a higher sysparm_limit is lowered to this without a word; 0 is no cap
+	UnescapedControls  bool          // a value's control characters, such as 0x0B, break the JSON of its row
 	NoGzip             bool
 	RateLimit          int           // requests in each RateWindow; 0 is no rule
 	RateWindow         time.Duration // 0 is an hour
@@ -95,6 +98,9 @@ type Latency struct {
 	PerValue   time.Duration // for each field of each row that a read returns
 	PerWrite   time.Duration
 	Slots      int // requests served at once; 50 more wait and the rest get a bare 429. 0 is no limit
+
+	Unindexed string        // a field that has no index, in any table
+	PerScan   time.Duration // for each list or count whose query names that field
 }
 
 // Denial is what the instance does with a query that names a field which the user may not query.

@@ -17,6 +17,12 @@ import (
 // maxRows keeps a slip of the keyboard from taking all the machine's memory.
 const maxRows = 10_000_000
 
+// The tables of --heavy-tables.
+const (
+	maxHeavyTables = 100
+	heavyRowBytes  = 1_000_000
+)
+
 type config struct {
 	listen, kafka string
 	caFile        string
@@ -24,6 +30,7 @@ type config struct {
 	seeding       fake.Seeding
 	seed          uint64
 	churn         float64
+	heavyTables   int
 }
 
 // Command returns `snconnect fake`.
@@ -59,6 +66,7 @@ func (c *config) flags() []cli.Flag {
 		&cli.Float64Flag{Name: "churn", Destination: &c.churn, Value: 1, Usage: "changes to incidents each second; 0 for none"},
 		&cli.Float64Flag{Name: "prefix-share", Destination: &c.seeding.PrefixShare, Usage: "share of the initial rows whose ids start with one prefix, from 0 to 1"},
 		&cli.Float64Flag{Name: "hidden-share", Destination: &c.seeding.HiddenShare, Usage: "share of the initial rows that an ACL hides, from 0 to 1"},
+		&cli.IntFlag{Name: "heavy-tables", Destination: &c.heavyTables, Usage: "number of tables, from u_heavy_1 on, with 1 MB in each row"},
 		&cli.Uint64Flag{Name: "seed", Destination: &c.seed, Value: 1, Usage: "the same seed gives the same ids"},
 		&cli.StringFlag{Name: "username", Destination: &s.Username, Value: fake.Username, Usage: "the user's name"},
 		&cli.StringFlag{Name: "password", Destination: &s.Password, Value: fake.Password, Usage: "the user's password; it is printed, so never give a real one"},
@@ -81,6 +89,7 @@ func (c *config) validate() error {
 		}
 	}
 	within("rows", float64(c.seeding.Rows), maxRows)
+	within("heavy-tables", float64(c.heavyTables), maxHeavyTables)
 	within("churn", c.churn, fake.MaxChurn)
 	within("prefix-share", c.seeding.PrefixShare, 1)
 	within("hidden-share", c.seeding.HiddenShare, 1)

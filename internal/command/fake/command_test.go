@@ -38,10 +38,10 @@ func start(t *testing.T, args string) map[string]string {
 }
 
 func TestThePrintedLoginReadsTheSeededTables(t *testing.T) {
-	printed := start(t, "--listen :0 --rows 250 --churn 0 --password other")
+	printed := start(t, "--listen :0 --rows 250 --churn 0 --password other --heavy-tables 2")
 	require.Contains(t, printed["SERVICENOW_URL"], "http://127.0.0.1:")
 	assert.Equal(t, "other", printed["SERVICENOW_PASSWORD"])
-	for table, rows := range map[string]string{"incident": "250", "change_request": "25", "cmdb_ci": "25"} {
+	for table, rows := range map[string]string{"incident": "250", "change_request": "25", "cmdb_ci": "25", "u_heavy_2": "25"} {
 		req, err := http.NewRequestWithContext(t.Context(), http.MethodGet, printed["SERVICENOW_URL"]+"/api/now/table/"+table, nil)
 		require.NoError(t, err)
 		req.SetBasicAuth(printed["SERVICENOW_USERNAME"], printed["SERVICENOW_PASSWORD"])
@@ -71,6 +71,7 @@ func TestBadFlagsAreNamed(t *testing.T) {
 	for args, want := range map[string]string{
 		"--rows -1":                        "--rows must be from 0 to 10000000",
 		"--hidden-share 90":                "--hidden-share must be from 0 to 1",
+		"--heavy-tables -1":                "--heavy-tables must be from 0 to 100",
 		"--churn NaN":                      "--churn must be",
 		"--latency-value -1s":              "cannot be negative",
 		"--password=":                      "cannot be empty",

@@ -80,6 +80,9 @@ func (c *config) newInstance() *fake.Instance {
 	others := c.seeding
 	others.Rows = min(others.Rows/10, 1000)
 	in.Seed("change_request", others)
+	for i := range c.heavyTables {
+		in.SeedHeavy(fmt.Sprint("u_heavy_", i+1), others.Rows, heavyRowBytes)
+	}
 	servers := others
 	servers.Rows /= 2
 	others.Rows -= servers.Rows
