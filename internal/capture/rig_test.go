@@ -61,8 +61,7 @@ func withRig(t *testing.T, options fake.Options, test func(*rig)) {
 		options.Bare, options.NoGzip = true, true
 		r := &rig{t: t, in: fake.New(options), cache: &memoryCache{values: map[string][]byte{}}, log: &testLog{}}
 		r.transport = r.in.Transport()
-		r.in.Define(itemTable(items, ""))
-		r.in.HideWhere(items, func(row *fake.Record) bool { return row.Get("secret") == "yes" })
+		r.defineTable(items)
 		r.auth = servicenow.Auth{Type: servicenow.AuthBasic, Username: fake.Username, Secrets: servicenow.Secrets{Password: fake.Password}}
 		r.conf = capture.Config{Tables: []capture.TableConfig{{Name: items}}, LateCommitWindow: capture.DefaultLateCommitWindow}
 		defer func() {
@@ -72,6 +71,12 @@ func withRig(t *testing.T, options fake.Options, test func(*rig)) {
 		}()
 		test(r)
 	})
+}
+
+// defineTable gives the instance another table like u_item.
+func (r *rig) defineTable(name string) {
+	r.in.Define(itemTable(name, ""))
+	r.in.HideWhere(name, func(row *fake.Record) bool { return row.Get("secret") == "yes" })
 }
 
 func (r *rig) table() *capture.TableConfig { return &r.conf.Tables[0] }

@@ -18,6 +18,9 @@ const (
 	Binary                            // byte order
 )
 
+// Compare orders two texts as an instance with this collation does.
+func (c Collation) Compare(a, b string) int { return collators[c].compare(a, b) }
+
 type collator struct {
 	weight [256]int16
 	folds  bool
