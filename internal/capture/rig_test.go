@@ -33,6 +33,8 @@ type rig struct {
 	auth  servicenow.Auth
 	// transport reaches the instance; a test may wrap it.
 	transport http.RoundTripper
+	// limits holds the client's MaxConcurrent and MaxResponseBytes.
+	limits servicenow.Config
 
 	mu     sync.Mutex
 	events []delivered
@@ -91,11 +93,15 @@ func (r *rig) filter(query string) {
 func (r *rig) seed(n int) []string { return r.in.Seed(items, fake.Seeding{Rows: n}) }
 
 func newClient(t *testing.T, auth servicenow.Auth, transport http.RoundTripper) *servicenow.Client {
+	return newClientFrom(t, servicenow.Config{Auth: auth, Transport: transport})
+}
+
+func newClientFrom(t *testing.T, conf servicenow.Config) *servicenow.Client {
 	address, err := servicenow.ParseURL(fake.URL)
 	require.NoError(t, err)
-	retry := servicenow.DefaultRetry
-	retry.Jitter = 0
-	client, err := servicenow.New(servicenow.Config{URL: address, Auth: auth, Transport: transport, Retry: retry})
+	conf.URL, conf.Retry = address, servicenow.DefaultRetry
+	conf.Retry.Jitter = 0
+	client, err := servicenow.New(conf)
 	require.NoError(t, err)
 	return client
 }
@@ -137,9 +143,15 @@ func (run *running) ended() bool {
 
 // startIdle starts a reader whose batches the test takes itself.
 func (r *rig) startIdle() *running {
-	conf := r.conf
-	conf.Client, conf.Cache, conf.Log = newClient(r.t, r.auth, r.transport), r.cache, r.log
-	return launch(r.t, conf)
+	return launch(r.t, r.connected())
+}
+
+// connected is the rig's configuration with a new client.
+func (r *rig) connected() capture.Config {
+	conf, client := r.conf, r.limits
+	client.Auth, client.Transport = r.auth, r.transport
+	conf.Client, conf.Cache, conf.Log = newClientFrom(r.t, client), r.cache, r.log
+	return conf
 }
 
 // start starts a reader whose batches are delivered at once.
