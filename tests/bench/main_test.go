@@ -36,7 +36,9 @@ func TestTargets(t *testing.T) {
 		{"kafka", cpuIntoKafka},
 		{"memory", backfillMemory},
 		{"window", busyWindow},
+		{"heavy", heavyRows},
 		{"delay", changeDelay},
+		{"peer", againstPeer},
 		{"writes", writes},
 		{"hermes", hermesCopy},
 	} {

@@ -4,12 +4,10 @@ package bench
 
 import (
 	"fmt"
-	"slices"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
-	"github.com/twmb/franz-go/pkg/kgo"
 )
 
 const (
@@ -101,31 +99,4 @@ func backfillRequests(t *testing.T, r *report) {
 	into.replicate(t, nil).requireExact(t, in.versions(t, ""))
 	r.atMost("requests per full page", 1.1, float64(requests)/(rows/pageSize), plain,
 		fmt.Sprintf("%d requests for %s rows", requests, whole(rows)))
-}
-
-func changeDelay(t *testing.T, r *report) {
-	const perSecond, duration = 50, 30 * time.Second
-	in, into := startInstance(t, backlogRows), newTopic(t, tableSuffix, partitions)
-	fields := in.modelledFields(t)
-	in.slowReads(t)
-	pipeline := startFollower(t, in, into, onlyFields(fields...))
-	var delays []float64
-	copied := into.replicate(t, func(record *kgo.Record) {
-		changed, err := time.Parse(time.RFC3339Nano, fieldOf(record, "correlation_display"))
-		require.NoError(t, err)
-		delays = append(delays, time.Since(changed).Seconds())
-	})
-
-	in.steer(t, "churn?rate=%d&inserts=0&deletes=0", perSecond)
-	end := time.Now().Add(duration)
-	copied.until(t, func() bool { return time.Now().After(end) })
-	// What comes later is checked but not timed, since the check takes the latency away.
-	timed := slices.Sorted(slices.Values(delays))
-
-	want := finishFollowing(t, in, copied, updatedRows)
-	stop(t, pipeline)
-	copied.requireExact(t, want)
-	require.Greater(t, len(timed), perSecond*int(duration.Seconds())*3/4, "changes that arrived in time to be counted")
-	r.atMost("change to consumer with 1 s polls, p99", 2.5, timed[len(timed)*99/100], seconds,
-		fmt.Sprintf("%d changes; median %s, longest %s", len(timed), seconds(timed[len(timed)/2]), seconds(timed[len(timed)-1])))
 }

@@ -81,7 +81,7 @@ const confluentFullRow = `{"sys_id":"a","active":false,"priority":0,"bytes":9007
 
 func TestConfluentsPythonClientAndOursReadEachOthersRecords(t *testing.T) {
 	t.Parallel()
-	python, broker := testPython(t), harness.RealKafka(t)
+	python, broker := harness.Python(t, "venv", "integration"), harness.RealKafka(t)
 	const order = `{"id":9007199254740993,"site":{"city":"Zürich"},"placed_at":"2024-05-01T09:30:00Z","price":19.95}`
 
 	for format, spelling := range map[string]*strings.Replacer{
