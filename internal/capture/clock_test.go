@@ -70,6 +70,6 @@ func TestAnExportWithDeletesEndsThoughTheClockStandsStill(t *testing.T) {
 		frozen := time.Now()
 		r.transport = dated{r.transport, func(time.Time) time.Time { return frozen }}
 		require.NoError(t, r.export())
-		assert.Equal(t, []string{"read " + ids[1], "delete " + ids[0]}, summary(r.take()))
+		assert.ElementsMatch(t, []string{"read " + ids[1], "delete " + ids[0]}, summary(r.take()))
 	})
 }

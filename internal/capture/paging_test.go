@@ -36,14 +36,18 @@ func TestFiftyThousandRowsInOneSecondSurviveARestartAfterEveryPage(t *testing.T)
 		for finished := false; !finished; restarts++ {
 			require.Less(r.t, restarts, 100, "the restarts make no headway")
 			run := r.startIdle()
-			synctest.Wait() // Every worker now has a page in hand, as behind a slow output.
-			select {
-			case batch := <-run.Batches():
-				r.deliver(batch)
-				synctest.Wait()
-			case <-run.done:
-				require.NoError(r.t, run.err)
-				finished = true
+			// A run begins with a few rows, to learn what they weigh.
+			for rows := 0; rows < 100 && !finished; {
+				synctest.Wait() // Every worker now has a page in hand, as behind a slow output.
+				select {
+				case batch := <-run.Batches():
+					r.deliver(batch)
+					rows += len(batch.Events)
+					synctest.Wait()
+				case <-run.done:
+					require.NoError(r.t, run.err)
+					finished = true
+				}
 			}
 			run.stop()
 		}

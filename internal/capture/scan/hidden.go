@@ -14,7 +14,7 @@ import (
 
 const (
 	// maxCancelledCounts in one crossing make it an outage.
-	maxCancelledCounts = 64
+	maxCancelledCounts = 200
 	// scoutSteps is how often the offset doubles in search of any visible row.
 	scoutSteps = 8
 )
@@ -120,7 +120,7 @@ func (x *crossing) within(ctx context.Context, after, until checkpoint.Position)
 		return found, err
 	}
 	x.cancelled++
-	middle, divisible := midpoint(after, until, r.ByTime, strings.HasSuffix(table.IDField, "sys_id"))
+	middle, divisible := x.midpoint(after, until)
 	if !divisible || x.cancelled > maxCancelledCounts {
 		return found, err
 	}
@@ -135,10 +135,10 @@ func (x *crossing) inHalves(ctx context.Context, after, middle, until checkpoint
 	return x.within(ctx, middle, until)
 }
 
-// midpoint guesses at a point halfway between two others. A wrong guess costs only requests, because the two halves
-// cover the whole under any collation. Ids are divided only if they are text.
-func midpoint(after, until checkpoint.Position, byTime, textIDs bool) (middle checkpoint.Position, ok bool) {
-	if byTime {
+// midpoint guesses at a point that divides the rows between two others. A wrong guess costs only requests, because the
+// two parts cover the whole under any collation. Ids are divided only if they are text.
+func (x *crossing) midpoint(after, until checkpoint.Position) (middle checkpoint.Position, ok bool) {
+	if x.read.ByTime {
 		end := until.Stamp // the first second that lies wholly outside
 		if until.ID != "" {
 			end++
@@ -151,9 +151,19 @@ func midpoint(after, until checkpoint.Position, byTime, textIDs bool) (middle ch
 	if until.ID == "" {
 		high = idNumber(strings.Repeat("z", idDigits))
 	}
-	half := new(big.Int).Add(low, high)
-	half.Rsh(half, 1)
-	return checkpoint.Position{Stamp: after.Stamp, ID: fmt.Sprintf("%0*s", idDigits, half.Text(36))}, textIDs && half.Cmp(low) > 0
+	origin := new(big.Int)
+	if x.read.After.Stamp == after.Stamp {
+		origin = idNumber(x.read.After.ID)
+	}
+	// Ids often share a long prefix, so first find how far from the last visible one they lie, and only then halve.
+	between := new(big.Int).Add(low, high)
+	between.Rsh(between, 1)
+	near, far := new(big.Int).Sub(low, origin), new(big.Int).Sub(high, origin)
+	if near.Sign() >= 0 && far.Sign() > 0 && far.BitLen()-near.BitLen() > 2 {
+		between.Add(origin, new(big.Int).Lsh(big.NewInt(1), uint(near.BitLen()+far.BitLen())/2))
+	}
+	middle = checkpoint.Position{Stamp: after.Stamp, ID: fmt.Sprintf("%0*s", idDigits, between.Text(36))}
+	return middle, strings.HasSuffix(x.src.table.IDField, "sys_id") && between.Cmp(low) > 0
 }
 
 const idDigits = 32
