@@ -124,7 +124,7 @@ func TestAnAuditThatOnlyLooksEmptyLosesNoDelete(t *testing.T) {
 		id := r.seed(2)[0]
 		r.in.SetAccess(audit, func(a *fake.Access) { a.DeniedAsEmpty = true })
 		r.following()
-		assert.Contains(t, r.log.text(), "WARN Delete audit: sys_audit_delete shows no rows")
+		assert.Contains(t, r.log.text(), "WARN Table sys_audit_delete: sys_audit_delete shows no rows")
 		r.in.Delete(items, id)
 		r.wait(3 * time.Hour)
 		r.in.SetAccess(audit, func(a *fake.Access) { a.DeniedAsEmpty = false })

@@ -73,7 +73,11 @@ func TestWhileTheAuditFailsOnlyDeletesWaitAndSaySo(t *testing.T) {
 
 				r.in.SetFaults(nil)
 				r.wait(2 * time.Minute)
-				assert.Equal(t, []string{"delete " + ids[1]}, summary(r.take()))
+				want := []string{"delete " + ids[1]}
+				if restart { // Without the audit, a run cannot tell which unsettled deletes the last one sent.
+					want = []string{"delete " + ids[0], "delete " + ids[1]}
+				}
+				assert.Equal(t, want, summary(r.take()))
 				status = run.Status()[0]
 				assert.NoError(t, status.DeletesProblem)
 				assert.LessOrEqual(t, status.DeleteLag, twoPolls+2*time.Second)

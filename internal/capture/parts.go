@@ -32,7 +32,7 @@ func newCommon(conf Config) (common, error) {
 		Memory:      scan.NewMemory(conf.Client.MaxConcurrent(), conf.BackfillParallelism),
 	}
 	audit := tail.AuditConfig{Instance: instance, MaxRemembered: conf.MaxRemembered}
-	audit.Monitor = health.NewMonitor(health.Config{Client: conf.Client, Report: logTo(conf.Log, "Delete audit")}, health.Standby)
+	audit.Monitor = health.NewMonitor(health.Config{Client: conf.Client, Report: logTo(conf.Log, "Table "+tail.AuditTable)}, health.Standby)
 	for _, table := range conf.Tables {
 		if table.Deletes != DeletesOff {
 			audit.Tables = append(audit.Tables, table.Name)

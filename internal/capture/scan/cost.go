@@ -53,35 +53,50 @@ const (
 // pace works out what polling costs the instance apart from the rows that it serves.
 type pace struct {
 	mu sync.Mutex
-	// empty is how long the last empty answer took, and queries counts those made since Spacing was last called.
+	// empty is how long the last poll with next to no rows took, and queries are the times since Spacing was last called.
 	empty   time.Duration
-	queries int
+	queries []time.Duration
 }
 
+// maxQueriesWeighed bounds queries for a source that is never polled.
+const maxQueriesWeighed = 100
+
 // observe leaves out full pages, because a backlog has to be read whatever it costs.
-func (p *pace) observe(ctx context.Context, r Read, answer servicenow.Page) {
-	if !r.ByTime || r.byID || answer.Filled || servicenow.PriorityOf(ctx) == servicenow.PrioritySnapshot {
-		return
-	}
+func (p *pace) observe(ctx context.Context, answer servicenow.Page) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.queries++
-	if len(answer.Rows) <= firstPageRows {
+	if !answer.Filled && servicenow.PriorityOf(ctx) != servicenow.PrioritySnapshot && len(p.queries) < maxQueriesWeighed {
+		p.queries = append(p.queries, answer.Took)
+	}
+}
+
+func (p *pace) observeRead(ctx context.Context, r Read, answer servicenow.Page) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if r.ByTime && !r.byID && len(answer.Rows) <= firstPageRows && servicenow.PriorityOf(ctx) != servicenow.PrioritySnapshot {
 		p.empty = answer.Took
 	}
+}
+
+// take returns what the queries since the last call cost. What one took beyond an empty poll went on its rows.
+func (p *pace) take() (cost time.Duration, slow bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, took := range p.queries {
+		cost += min(took, p.empty)
+	}
+	p.queries = p.queries[:0]
+	return cost, p.empty >= SlowPoll
 }
 
 // Spacing returns the least time from the start of the poll that has just ended to the start of the next. It is zero
 // unless polls are slow.
 func (s *Source) Spacing() time.Duration {
-	s.pace.mu.Lock()
-	empty, queries := s.pace.empty, s.pace.queries
-	s.pace.queries = 0
-	s.pace.mu.Unlock()
-	if empty < SlowPoll {
+	cost, slow := s.pace.take()
+	if !slow {
 		return 0
 	}
 	s.monitor.WarnOnce("polls are slow even when nothing has changed, so they are spaced out to take a fifth of the time; "+
 		"add an index on %s to %s", s.table.CursorField, s.table.Name)
-	return pollShare * empty * time.Duration(queries)
+	return pollShare * cost
 }

@@ -152,7 +152,7 @@ func (s *Source) answer(ctx context.Context, r Read, want pageRequest) (req serv
 	if err = s.retry(ctx, r, try); err == nil {
 		sizer.served(req.Limit, len(answer.Rows), answer.Bytes)
 		s.counts.observe(r, answer)
-		s.pace.observe(ctx, r, answer)
+		s.pace.observeRead(ctx, r, answer)
 	}
 	return req, answer, err
 }

@@ -129,6 +129,7 @@ func (s *Source) send(ctx context.Context, req *servicenow.ListRequest, smaller 
 	req.OnSlot = nil
 	if err == nil {
 		s.reach.observe(req.Limit, answer)
+		s.pace.observe(ctx, answer)
 	}
 	return answer, err
 }

@@ -49,7 +49,7 @@ func NewAudit(conf AuditConfig) *Audit {
 func (a *Audit) NewReader(monitor *health.Monitor) *AuditReader {
 	const giveUpAfterHiddenPages = 10
 	src := scan.NewSource(a.conf.Instance, scan.Table{
-		Name: auditTable, IDField: "sys_id", CursorField: "sys_created_on", ExtraKeys: []string{"tablename", "documentkey"},
+		Name: AuditTable, IDField: "sys_id", CursorField: "sys_created_on", ExtraKeys: []string{"tablename", "documentkey"},
 		PageSize: a.conf.PageSize, NoDomain: a.conf.NoDomain,
 	}, monitor)
 	return &AuditReader{src: src, prober: scan.NewProber(src, giveUpAfterHiddenPages), monitor: monitor}

@@ -15,7 +15,8 @@ import (
 )
 
 const (
-	auditTable       = "sys_audit_delete"
+	// AuditTable records deletes.
+	AuditTable       = "sys_audit_delete"
 	classKey, rowKey = scan.FirstExtraKey, scan.FirstExtraKey + 1
 )
 
@@ -64,7 +65,7 @@ func (r *AuditReader) scan(ctx context.Context, s scan.Span, q auditQuery, each 
 		var found []deletion
 		for _, row := range rows {
 			if !row.Has(classKey) || !row.Has(rowKey) {
-				return fmt.Errorf("row %s of %s has no tablename or documentkey; let the user read both fields", row.ID, auditTable)
+				return fmt.Errorf("row %s of %s has no tablename or documentkey; let the user read both fields", row.ID, AuditTable)
 			}
 			classes, err := r.ancestry(ctx, row.Keys[classKey], row.Stamp+r.src.Instance().Window)
 			if err != nil {
@@ -125,9 +126,9 @@ func (r *AuditReader) probe(ctx context.Context) (proof auditProof, err error) {
 		err = errAuditHidden
 	case probed.Proof == scan.NothingToRead:
 		r.monitor.WarnOnce("%s shows no rows: either nothing has been deleted, or the user may not read it. "+
-			"The position for deletes stays where it is until a row shows", auditTable)
+			"The position for deletes stays where it is until a row shows", AuditTable)
 	case probed.Proof == scan.StampsProven:
-		if term := classTerm([]string{probed.Row.Keys[classKey], auditTable}); term != "" {
+		if term := classTerm([]string{probed.Row.Keys[classKey], AuditTable}); term != "" {
 			proof.byClass, err = scan.Finds(ctx, r.src, probed.Row.ID, term)
 		}
 	}
@@ -136,7 +137,7 @@ func (r *AuditReader) probe(ctx context.Context) (proof auditProof, err error) {
 
 func withRemedy(err error) error {
 	if servicenow.IsRefusal(err) || errors.Is(err, errAuditHidden) {
-		return fmt.Errorf("deletes needs to read %s: %w; add a read ACL on it for the user, or set deletes: off", auditTable, err)
+		return fmt.Errorf("deletes needs to read %s: %w; add a read ACL on it for the user, or set deletes: off", AuditTable, err)
 	}
 	return err
 }
@@ -150,7 +151,7 @@ func (r *AuditReader) Check(ctx context.Context) error {
 	return err
 }
 
-const notByClass = "the user may not query " + auditTable + " by tablename, so every table's deletes are fetched; " +
+const notByClass = "the user may not query " + AuditTable + " by tablename, so every table's deletes are fetched; " +
 	"grant it query_match and query_range on that field"
 
 // warnIfPruned compares how far deletes have been read with the oldest row that the audit still has.
@@ -161,16 +162,16 @@ func (r *AuditReader) warnIfPruned(ctx context.Context, reached servicenow.Stamp
 	oldest := r.src.Peek(ctx, scan.Read{Span: scan.Between(servicenow.Beginning, r.src.Now()+1)}, 0, false)
 	switch {
 	case !oldest.Answered:
-		r.monitor.Reportf(health.Warning, "could not check whether %s has been pruned since %v", auditTable, reached)
+		r.monitor.Reportf(health.Warning, "could not check whether %s has been pruned since %v", AuditTable, reached)
 	case len(oldest.Records) == 0 && hadRows:
-		r.monitor.Reportf(health.Error, "%s has been emptied since deletes were read up to %v. %s", auditTable, reached, consequence)
+		r.monitor.Reportf(health.Error, "%s has been emptied since deletes were read up to %v. %s", AuditTable, reached, consequence)
 	case len(oldest.Records) > 0 && oldest.Records[0].Stamp > reached:
 		level := health.Error
 		if !hadRows {
 			level = health.Warning // More likely this is the first row that it has ever had.
 		}
 		r.monitor.Reportf(level, "the oldest row of %s is from %v, but deletes have been read only up to %v. %s",
-			auditTable, oldest.Records[0].Stamp, reached, consequence)
+			AuditTable, oldest.Records[0].Stamp, reached, consequence)
 	}
 }
 
