@@ -1,6 +1,7 @@
 package capture_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/snconnect/snconnect/internal/capture"
+	"github.com/snconnect/snconnect/internal/capture/health"
 	"github.com/snconnect/snconnect/internal/fake"
 )
 
@@ -57,14 +59,22 @@ func TestAMostlyHiddenTableIsReadThoughLargeCountsAreCancelled(t *testing.T) {
 }
 
 func TestALongRunOfHiddenRowsIsCrossedThoughItCannotBeCounted(t *testing.T) {
-	inBothPhases(t, fake.Options{Settings: fake.Settings{CancelCountAbove: 100}}, func(r *rig, stamp time.Time) {
-		r.table().PageSize = 50
-		ids := r.in.Seed(items, fake.Seeding{Rows: 1000, From: stamp, Values: orderedIDs})
-		r.in.Hide(items, ids[300:700]...)
-		r.in.Hide(items, ids[850:]...)
-		require.NoError(r.t, r.export())
-		r.requireEachOnce("")
-	})
+	for name, values := range map[string]func(int) fake.Row{"random ids": nil, "ids with a long prefix": orderedIDs} {
+		t.Run(name, func(t *testing.T) {
+			inBothPhases(t, fake.Options{Settings: fake.Settings{CancelCountAbove: 100}}, func(r *rig, stamp time.Time) {
+				r.table().PageSize = 50
+				ids := slices.Sorted(slices.Values(r.in.Seed(items, fake.Seeding{Rows: 1000, From: stamp, Values: values})))
+				r.in.Hide(items, ids[300:700]...)
+				r.in.Hide(items, ids[850:]...)
+				run := r.start()
+				r.wait(10 * time.Minute)
+				r.requireEachOnce("")
+				status := run.Status()[0]
+				assert.Equal(r.t, health.Following, status.Phase)
+				assert.NoError(r.t, status.Problem)
+			})
+		})
+	}
 }
 
 func TestSlowPollsTakeAtMostAFifthOfTheTime(t *testing.T) {

@@ -67,7 +67,7 @@ func TestWhileTheAuditFailsOnlyDeletesWaitAndSaySo(t *testing.T) {
 				assert.LessOrEqual(t, status.Lag, twoPolls)
 				assert.ErrorContains(t, status.DeletesProblem, "500")
 				assert.GreaterOrEqual(t, status.DeleteLag, 30*time.Minute)
-				assert.Regexp(t, "(WARN|ERROR) .*"+audit, r.log.text())
+				assert.Regexp(t, "(WARN|ERROR) .*audit.*500", r.log.text())
 				ready, _ := run.Ready()
 				assert.True(t, ready)
 

@@ -33,15 +33,15 @@ func TestAResendSendsExactlyItsSelection(t *testing.T) {
 			{checkpoint.Selection{From: all, Query: "kind=a"}, []string{ids[0], ids[2], ids[4]}},
 			{checkpoint.Selection{From: all, IDs: ids[4:]}, ids[4:]},
 		} {
-			require.NoError(t, run.Resend(t.Context(), items, c.selection))
+			require.NoError(t, run.Resend(r.t.Context(), items, c.selection))
 			r.wait(time.Minute)
 			events := r.take()
 			assert.ElementsMatch(t, c.want, idsOf(events), "%+v", c.selection)
 			assert.Empty(t, changesAmong(events))
 		}
-		assert.Error(t, run.Resend(t.Context(), "u_unknown", checkpoint.Selection{From: all}))
+		assert.Error(t, run.Resend(r.t.Context(), "u_unknown", checkpoint.Selection{From: all}))
 		run.stop()
-		assert.Error(t, run.Resend(t.Context(), items, checkpoint.Selection{From: all}))
+		assert.Error(t, run.Resend(r.t.Context(), items, checkpoint.Selection{From: all}))
 	})
 }
 
@@ -52,7 +52,7 @@ func TestAResendByIDSendsAGoneRowAsADeleteButNotAHiddenOne(t *testing.T) {
 		run := r.following()
 		r.in.Delete(items, ids[0], fake.Unaudited())
 		r.in.Hide(items, ids[1])
-		require.NoError(t, run.Resend(t.Context(), items, checkpoint.Selection{From: servicenow.Beginning, IDs: ids}))
+		require.NoError(t, run.Resend(r.t.Context(), items, checkpoint.Selection{From: servicenow.Beginning, IDs: ids}))
 		r.wait(time.Minute)
 		assert.ElementsMatch(t, []string{"delete " + ids[0], "read " + ids[2]}, summary(r.take()))
 	})
@@ -66,7 +66,7 @@ func TestAResendLetsChangesByAndCarriesOnAfterARestart(t *testing.T) {
 		r.wait(time.Hour)
 		r.take()
 
-		require.NoError(t, run.Resend(t.Context(), items, checkpoint.Selection{From: servicenow.Beginning}))
+		require.NoError(t, run.Resend(r.t.Context(), items, checkpoint.Selection{From: servicenow.Beginning}))
 		r.wait(slowPage)
 		inserted := r.in.Insert(items, nil)
 		r.wait(twoPolls)

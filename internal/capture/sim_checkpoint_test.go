@@ -22,6 +22,7 @@ func (r *modelRun) checkpointed(key string, value []byte) {
 	}
 	r.sim.trace("checkpoint %s backfill %v resends %d rows %v deletes %v", c.Scope.Table, c.Backfill, len(c.Resends), c.Rows, c.Deletes)
 	r.checkRowsCovered(&c)
+	r.checkResendsCovered(&c)
 	for _, batch := range r.unacked {
 		if !strings.Contains(key, "."+batch.Table.Alias+".") {
 			continue
@@ -29,7 +30,7 @@ func (r *modelRun) checkpointed(key string, value []byte) {
 		for _, event := range batch.Events {
 			var passed bool
 			switch {
-			case r.mayBeResent(batch.Table.Alias, event): // checkRowsCovered sees to it, unless it is a repeat.
+			case r.mayBeResent(batch.Table.Alias, event): // The two checks above see to it.
 			case event.Operation == emit.OpRead:
 				passed = c.Backfill == nil || (c.Backfill.Planned && len(c.Backfill.Ranges) == 0)
 			case event.Operation == emit.OpDelete && event.ModCount < 0:
@@ -64,7 +65,52 @@ func (m *model) willRead(c *checkpoint.Checkpoint, row *modelRow) bool {
 	case backfill == nil || (row.stamped && row.stamp >= backfill.Cut):
 		return false
 	}
-	return !backfill.Planned || slices.ContainsFunc(backfill.Ranges, func(r checkpoint.Range) bool { return m.inRange(r, row) })
+	return m.isLeft(backfill, row)
+}
+
+// checkResendsCovered is the same for a resend that has been stored: what it has put behind it, also by ending, has been
+// acknowledged since it was asked for. No crash excuses that.
+func (m *model) checkResendsCovered(c *checkpoint.Checkpoint) {
+	table, snapshots := c.Scope.Table, slices.Clone(c.Resends)
+	for _, before := range m.storedResends[table] {
+		if !slices.ContainsFunc(c.Resends, func(now checkpoint.Snapshot) bool { return now.ID == before.ID }) {
+			snapshots = append(snapshots, checkpoint.Snapshot{Selection: before.Selection, Planned: true})
+		}
+	}
+	m.storedResends[table] = c.Resends
+	for _, left := range snapshots {
+		request := m.requestFor(table, left.Selection)
+		if request == nil || m.sim.plan.Lag > 0 {
+			continue
+		}
+		for _, row := range m.rows {
+			// A version that has never been sent may be left to the tail or the backfill.
+			isRepeat := m.acked[rowKey{table, row.id}] == row.n && !row.restored
+			if request.unacked[row.id] == row.n && isRepeat && m.isOwed(table, row) && !m.isLeft(&left, row) {
+				m.violate("%s: the checkpoint of the resend of %+v covers %s, which is not acknowledged", table, left.Selection, row.id)
+			}
+		}
+	}
+}
+
+// requestFor returns the first request for a stored selection, which of several equal ones asks the least. It returns nil
+// for what may be a list of ids, since that shrinks to nothing as it is read.
+func (m *model) requestFor(table string, stored checkpoint.Selection) (first *modelResend) {
+	for _, request := range slices.Backward(m.resends) {
+		asked := request.selection
+		if request.alias != table || asked.From != stored.From || asked.Cut != stored.Cut || asked.Query != stored.Query {
+			continue
+		}
+		if len(asked.IDs) > 0 {
+			return nil
+		}
+		first = request
+	}
+	return first
+}
+
+func (m *model) isLeft(s *checkpoint.Snapshot, row *modelRow) bool {
+	return !s.Planned || slices.ContainsFunc(s.Ranges, func(r checkpoint.Range) bool { return m.inRange(r, row) })
 }
 
 func (m *model) inRange(r checkpoint.Range, row *modelRow) bool {

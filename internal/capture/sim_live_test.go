@@ -19,17 +19,10 @@ func (s *sim) checkLiveness() {
 	if s.plan.BadAnswers > 0 || s.plan.CacheFails || s.plan.Lag > 0 {
 		bound = 200 * time.Second
 	}
-	awaited := s.model.insertIntoHealthyTables()
-	for deadline := time.Now().Add(bound); len(awaited) > 0 && time.Now().Before(deadline); {
-		s.wait(time.Second)
-		s.restartIfEnded()
-		awaited = s.model.notWritten(awaited)
-	}
-	if len(awaited) > 0 {
-		s.model.mu.Lock()
-		defer s.model.mu.Unlock()
-		s.model.violate("%v did not arrive within %v, though its table is healthy", awaited, bound)
-	}
+	// Until a table has its cut, a new row could yet fall to the backfill.
+	s.awaitNone(bound, "has not started", s.model.notStarted)
+	inserted := s.model.insertIntoHealthyTables()
+	s.awaitNone(bound, "has not sent a new row", func() []string { return s.model.notWritten(inserted) })
 	if s.plan.Failing != "" && (s.plan.Failing != audit || s.plan.Deletes) {
 		s.liveInOutage++
 	}
@@ -38,26 +31,50 @@ func (s *sim) checkLiveness() {
 	}
 }
 
-func (m *model) insertIntoHealthyTables() (awaited []rowKey) {
+// awaitNone waits until behind, which is called with the model locked, names no table.
+func (s *sim) awaitNone(bound time.Duration, failing string, behind func() []string) {
+	for deadline := time.Now().Add(bound); ; s.wait(time.Second) {
+		s.restartIfEnded()
+		s.model.mu.Lock()
+		tables, late := behind(), time.Now().After(deadline)
+		if len(tables) > 0 && late {
+			s.model.violate("%v is healthy, but %s within %v", tables, failing, bound)
+		}
+		s.model.mu.Unlock()
+		if len(tables) == 0 || late {
+			return
+		}
+	}
+}
+
+func (p simPlan) healthyTables() []string {
+	return slices.DeleteFunc(p.tables(), func(table string) bool { return table == p.Failing })
+}
+
+func (m *model) notStarted() []string {
+	return slices.DeleteFunc(m.sim.plan.healthyTables(), func(table string) bool { return m.cuts[table] != 0 })
+}
+
+func (m *model) insertIntoHealthyTables() (inserted []rowKey) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for _, table := range m.sim.plan.tables() {
-		if table == m.sim.plan.Failing {
-			continue
-		}
+	for _, table := range m.sim.plan.healthyTables() {
 		row := &modelRow{id: fmt.Sprint("f00d", len(m.rows)), class: table}
 		m.add(m.sim.extra, row)
 		if row.kind == "c" {
 			row.kind = "a"
 			m.sim.in.Update(table, row.id, fake.Row{"kind": row.kind})
 		}
-		awaited = append(awaited, rowKey{table, row.id})
+		inserted = append(inserted, rowKey{table, row.id})
 	}
-	return awaited
+	return inserted
 }
 
-func (m *model) notWritten(keys []rowKey) []rowKey {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return slices.DeleteFunc(keys, func(key rowKey) bool { return m.last[key] > 0 })
+func (m *model) notWritten(keys []rowKey) (tables []string) {
+	for _, key := range keys {
+		if m.last[key] <= 0 {
+			tables = append(tables, key.alias)
+		}
+	}
+	return tables
 }

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/snconnect/snconnect/internal/capture/checkpoint"
 	"github.com/snconnect/snconnect/internal/servicenow"
 )
 
@@ -21,9 +22,11 @@ type model struct {
 	last, acked map[rowKey]int
 	handedOut   map[[3]string]bool
 	// cuts is where each table's first checkpoint put the tail.
-	cuts       map[string]servicenow.Stamp
-	resends    []*modelResend
-	violations []string
+	cuts    map[string]servicenow.Stamp
+	resends []*modelResend
+	// storedResends are those in each table's latest checkpoint.
+	storedResends map[string][]checkpoint.Snapshot
+	violations    []string
 
 	writes, deletes, messages              int
 	resendsTaken, racedPages, racingWrites int
@@ -63,7 +66,7 @@ func (m *model) isOwed(table string, row *modelRow) bool {
 func newModel(s *sim) *model {
 	return &model{
 		sim: s, byID: map[string]*modelRow{}, last: map[rowKey]int{}, acked: map[rowKey]int{},
-		handedOut: map[[3]string]bool{}, cuts: map[string]servicenow.Stamp{},
+		handedOut: map[[3]string]bool{}, cuts: map[string]servicenow.Stamp{}, storedResends: map[string][]checkpoint.Snapshot{},
 	}
 }
 

@@ -82,5 +82,6 @@ func (r *modelRun) acknowledged(batch *emit.Batch) {
 	for _, event := range batch.Events {
 		key := rowKey{batch.Table.Alias, event.ID}
 		r.acked[key] = max(r.acked[key], numberOf(event))
+		r.acknowledgedAgain(key)
 	}
 }

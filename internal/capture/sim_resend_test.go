@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/snconnect/snconnect/internal/capture"
@@ -18,6 +19,8 @@ type modelResend struct {
 	selection checkpoint.Selection
 	// unsent holds the ids that it selected when it was made, until they are next handed out.
 	unsent map[string]bool
+	// unacked holds the n of each of those, until the row is next acknowledged.
+	unacked map[string]int
 	// binding is set from when the reader has taken the request, until a crash may have lost it.
 	binding bool
 }
@@ -44,7 +47,7 @@ func (m *model) newResend() *modelResend {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	random, tables := m.sim.extra, m.sim.plan.tables()
-	resend := &modelResend{alias: tables[random.IntN(len(tables))], unsent: map[string]bool{}}
+	resend := &modelResend{alias: tables[random.IntN(len(tables))], unsent: map[string]bool{}, unacked: map[string]int{}}
 	selection, now := &resend.selection, servicenow.StampOf(m.sim.in.Now())
 	selection.From = servicenow.Beginning
 	switch random.IntN(6) {
@@ -63,7 +66,10 @@ func (m *model) newResend() *modelResend {
 		}
 	}
 	for _, record := range m.sim.in.Visible(resend.alias, selection.Query) {
-		resend.unsent[record.ID()] = resend.mayName(record.ID()) && resend.spans(record.Get(m.sim.cursorField()))
+		if id := record.ID(); resend.mayName(id) && resend.spans(record.Get(m.sim.cursorField())) {
+			resend.unsent[id] = true
+			resend.unacked[id], _ = strconv.Atoi(record.Get("n"))
+		}
 	}
 	m.resends = append(m.resends, resend)
 	return resend
@@ -110,6 +116,14 @@ func (m *model) sentAgain(alias, id string) {
 	for _, resend := range m.resends {
 		if resend.alias == alias {
 			delete(resend.unsent, id)
+		}
+	}
+}
+
+func (m *model) acknowledgedAgain(key rowKey) {
+	for _, resend := range m.resends {
+		if resend.alias == key.alias {
+			delete(resend.unacked, key.id)
 		}
 	}
 }

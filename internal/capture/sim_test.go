@@ -2,8 +2,10 @@ package capture_test
 
 import (
 	"os"
+	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -49,10 +51,14 @@ func TestSimulationSeedsThatOnceFailed(t *testing.T) {
 	}
 }
 
+// resendID is random, and decides nothing.
+var resendID = regexp.MustCompile(`[A-Z2-7]{26}`)
+
 func TestSimulationReplaysExactly(t *testing.T) {
 	// Lines start with their time. Sorting them settles only the order of two tables that do the same at one instant.
 	trace := func(seed uint64) []string {
-		return slices.Sorted(slices.Values(simulate(t, seed, extrasFor(seed), true).log.lines))
+		text := resendID.ReplaceAllString(simulate(t, seed, extrasFor(seed), true).log.text(), "ID")
+		return slices.Sorted(strings.Lines(text + "\n"))
 	}
 	for seed := range envNumber(t, "SIM_REPLAYS", 40) {
 		require.Equal(t, trace(seed), trace(seed), "seed %d", seed)
