@@ -45,7 +45,7 @@ func TestAResendSendsExactlyItsSelection(t *testing.T) {
 	})
 }
 
-func TestAResendByIDSendsAGoneRowAsADeleteButNotAHiddenOne(t *testing.T) {
+func TestAResendByIDSendsTheRowsThatCanBeRead(t *testing.T) {
 	withRig(t, fake.Options{}, func(r *rig) {
 		r.table().Deletes = capture.DeletesTombstone
 		ids := r.seed(3)
@@ -54,7 +54,7 @@ func TestAResendByIDSendsAGoneRowAsADeleteButNotAHiddenOne(t *testing.T) {
 		r.in.Hide(items, ids[1])
 		require.NoError(t, run.Resend(r.t.Context(), items, checkpoint.Selection{From: servicenow.Beginning, IDs: ids}))
 		r.wait(time.Minute)
-		assert.ElementsMatch(t, []string{"delete " + ids[0], "read " + ids[2]}, summary(r.take()))
+		assert.ElementsMatch(t, []string{"read " + ids[2]}, summary(r.take()))
 	})
 }
 

@@ -1,6 +1,7 @@
 package scan
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -12,7 +13,7 @@ import (
 )
 
 // ScanAhead is a Scan that catches up on a backlog in parallel. After any failure it goes on alone, so that it holds no
-// room while it waits, until a page has come again.
+// room while it waits, until a page has come again. It does the same while other tables' backlogs have all the room.
 func (s *Source) ScanAhead(ctx context.Context, r Read, each func([]servicenow.Record, checkpoint.Position) error) error {
 	defer ReleasePage(ctx)
 	for c := s.Open(r); ; {
@@ -42,7 +43,8 @@ type stretch struct {
 	pages chan fetched
 	// complete is set before pages is closed.
 	complete bool
-	room     *permit
+	// room is what it holds of the pool until it has been delivered.
+	room int64
 }
 
 type fetched struct {
@@ -58,19 +60,21 @@ func (s *Source) scanInParallel(ctx context.Context, r Read, each func([]service
 	group, ctx := errgroup.WithContext(ctx)
 	// With the one being delivered, this bounds the stretches under way.
 	stretches := make(chan *stretch, s.instance.Parallelism-1)
+	pool, noRoom := s.instance.Memory.backlogs, false
 	start := func(part Read) error {
-		next := &stretch{pages: make(chan fetched, 1), room: &permit{pool: s.instance.Memory.bulk, pinned: true}}
+		next := &stretch{pages: make(chan fetched, 1)}
 		if err := wait.Send(ctx, stretches, next); err != nil {
 			return err
 		}
-		// Taken in order, so that a later stretch never holds the room that the one being delivered waits for.
-		if err := next.room.take(ctx, s.monitor, s.wholeSize.weight()); err != nil {
+		room := pool.roomFor(s.wholeSize.weight())
+		if noRoom = !pool.room.TryAcquire(room); noRoom {
 			close(next.pages)
-			return err
+			return errInterrupted
 		}
+		next.room = room
 		group.Go(func() error {
 			defer close(next.pages)
-			err := s.Scan(next.room.in(ctx), part, func(records []servicenow.Record, at checkpoint.Position) error {
+			err := s.Scan(withoutPermit(ctx), part, func(records []servicenow.Record, at checkpoint.Position) error {
 				return wait.Send(ctx, next.pages, fetched{records, at})
 			})
 			next.complete = err == nil
@@ -80,7 +84,10 @@ func (s *Source) scanInParallel(ctx context.Context, r Read, each func([]service
 	}
 	group.Go(func() error {
 		defer close(stretches)
-		return s.cutIntoStretches(ctx, r, start)
+		if err := s.cutIntoStretches(ctx, r, start); !noRoom {
+			return err
+		}
+		return nil // The stretches that have begun are still delivered.
 	})
 
 	// Even after a failure every stretch is taken from the channel, to give its room back.
@@ -97,10 +104,11 @@ func (s *Source) scanInParallel(ctx context.Context, r Read, each func([]service
 			}
 		}
 		delivering = delivering && next.complete
-		next.room.unpin()
+		pool.room.Release(next.room)
 	}
-	if err := group.Wait(); failure == nil {
-		return err
+	failure = cmp.Or(failure, group.Wait())
+	if failure == nil && noRoom {
+		return errInterrupted
 	}
 	return failure
 }

@@ -17,10 +17,10 @@ const (
 	maxPageBytes = 3 * pageBytes
 )
 
-// Memory bounds, over all tables, the pages of whole rows that are on the wire or are waiting for the output. Polls have
-// a pool of their own, so that copying in bulk cannot keep them waiting.
+// Memory bounds, over all tables, the pages of whole rows that are on the wire or are waiting for the output. Polls,
+// backlogs and snapshots have a pool each, so that none keeps another waiting.
 type Memory struct {
-	polls, bulk pool
+	polls, backlogs, snapshots pool
 	// afterTimeout bounds the tries that follow one that timed out, so that tables that hang leave slots for the others.
 	afterTimeout *semaphore.Weighted
 }
@@ -30,13 +30,16 @@ type pool struct {
 	size int64
 }
 
-// NewMemory keeps one of the slots from bulk reads, unless one table's parallelism asks for them all.
+func (p pool) roomFor(rowBytes int) int64 { return min(int64(max(pageBytes, rowBytes)), p.size) }
+
+// NewMemory keeps one of the slots from snapshots, unless one table's parallelism asks for them all.
 func NewMemory(slots, parallelism int) *Memory {
 	ofPages := func(pages int) pool {
 		return pool{room: semaphore.NewWeighted(int64(pages) * pageBytes), size: int64(pages) * pageBytes}
 	}
 	return &Memory{
-		polls: ofPages(slots), bulk: ofPages(max(slots-1, parallelism)), afterTimeout: semaphore.NewWeighted(int64(max(1, slots/2))),
+		polls: ofPages(slots), backlogs: ofPages(parallelism), snapshots: ofPages(max(slots-1, parallelism)),
+		afterTimeout: semaphore.NewWeighted(int64(max(1, slots/2))),
 	}
 }
 
@@ -45,8 +48,15 @@ func (m *Memory) ForPolls(ctx context.Context) context.Context {
 	return (&permit{pool: m.polls}).in(ctx)
 }
 
-// ForBulk does the same with the other pool. Each goroutine needs a context of its own.
-func (m *Memory) ForBulk(ctx context.Context) context.Context { return (&permit{pool: m.bulk}).in(ctx) }
+// ForSnapshot does the same with the snapshots' pool. Each goroutine needs a context of its own.
+func (m *Memory) ForSnapshot(ctx context.Context) context.Context {
+	return (&permit{pool: m.snapshots}).in(ctx)
+}
+
+// withoutPermit is for reads whose room is held for them.
+func withoutPermit(ctx context.Context) context.Context {
+	return context.WithValue(ctx, permitKey{}, (*permit)(nil))
+}
 
 // ReleasePage gives back the room for the page that was last read under ctx. Scan and Lookup do so by themselves.
 func ReleasePage(ctx context.Context) { permitOf(ctx).release() }
@@ -62,8 +72,6 @@ func (r Read) releasePage(ctx context.Context) {
 // the request has failed. A nil permit is always granted.
 type permit struct {
 	pool pool
-	// pinned keeps it from one page to the next, until unpin.
-	pinned bool
 
 	// taking lets one of the requests that share the permit wait for it.
 	taking wait.Lock
@@ -93,7 +101,7 @@ func (p *permit) take(ctx context.Context, monitor *health.Monitor, rowBytes int
 	if p.held.Load() > 0 {
 		return nil
 	}
-	bytes := min(int64(max(pageBytes, rowBytes)), p.pool.size)
+	bytes := p.pool.roomFor(rowBytes)
 	defer monitor.Waiting(health.OnMemory)()
 	if err := p.pool.room.Acquire(ctx, bytes); err != nil {
 		return err
@@ -103,12 +111,7 @@ func (p *permit) take(ctx context.Context, monitor *health.Monitor, rowBytes int
 }
 
 func (p *permit) release() {
-	if p != nil && !p.pinned {
+	if p != nil {
 		p.pool.room.Release(p.held.Swap(0))
 	}
-}
-
-func (p *permit) unpin() {
-	p.pinned = false
-	p.release()
 }

@@ -64,15 +64,17 @@ func (s *sampler) searchPastHidden(ctx context.Context, found *sample) error {
 			found.rows, s.foundAt = answer.Rows, req.Offset
 			return err
 		}
+		// The count may include rows that came after their page had been read.
+		countedLate := answer.Count > 0 && req.Offset > 0
 		pages, total = pages+1, max(total, answer.Count)
 		req.Offset += s.src.reach.of(req.Limit)
-		if guessed {
+		if guessed || countedLate {
 			req.Offset = 0
 		}
 		switch {
 		case total == 0:
 			return nil
-		case total > 0 && req.Offset >= total, total < 0 && pages == maxUncountedPages, pages == s.giveUpAfter:
+		case total > 0 && (req.Offset >= total || (s.giveUpAfter > 0 && pages >= s.giveUpAfter)), total < 0 && pages == maxUncountedPages:
 			found.hiddenPages = pages
 			return nil
 		}

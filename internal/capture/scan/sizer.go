@@ -55,6 +55,10 @@ func (p *pageSizer) shrink(failed int) bool {
 	if failed > p.size {
 		return true // Another request has failed at that size too, and has been dealt with.
 	}
+	if p.rowBytes == 0 && p.fits < p.size && failed > 1 {
+		p.fits = failed / 2 // A first small page says nothing of the size that can be served.
+		return true
+	}
 	switch {
 	case p.backTo > 0:
 	case p.worked:

@@ -82,7 +82,7 @@ type copier struct {
 
 // copyByID leaves left as it ends.
 func (c *copier) copyByID(ctx context.Context, left *checkpoint.Snapshot) error {
-	ctx = c.src.Instance().Memory.ForBulk(ctx)
+	ctx = c.src.Instance().Memory.ForSnapshot(ctx)
 	read := c.selection.readOf(checkpoint.Range{})
 	read.Long, left.Planned, left.Total = false, true, left.Rows+len(left.IDs)
 	for len(left.IDs) > 0 {
@@ -134,7 +134,7 @@ func (c *copier) emit(ctx context.Context, page *emit.Page, rows []servicenow.Re
 		return err
 	}
 	for _, p := range c.ranges.assign() {
-		c.workers.Go(func() error { return c.copy(c.src.Instance().Memory.ForBulk(ctx), p) })
+		c.workers.Go(func() error { return c.copy(c.src.Instance().Memory.ForSnapshot(ctx), p) })
 	}
 	return nil
 }

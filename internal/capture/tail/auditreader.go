@@ -132,7 +132,7 @@ func (r *AuditReader) probe(ctx context.Context) (proof auditProof, err error) {
 			proof.byClass, err = scan.Finds(ctx, r.src, probed.Row.ID, term)
 		}
 	}
-	return proof, withRemedy(err)
+	return proof, err
 }
 
 func withRemedy(err error) error {
@@ -146,13 +146,11 @@ func withRemedy(err error) error {
 func (r *AuditReader) Check(ctx context.Context) error {
 	proof, err := r.probe(ctx)
 	if err == nil && proof.Proof == scan.StampsProven && !proof.byClass {
-		r.monitor.WarnOnce("%s", notByClass)
+		r.monitor.WarnOnce("the user may not query %s by tablename, so every table's deletes are fetched; "+
+			"grant it query_match and query_range on that field", AuditTable)
 	}
-	return err
+	return withRemedy(err)
 }
-
-const notByClass = "the user may not query " + AuditTable + " by tablename, so every table's deletes are fetched; " +
-	"grant it query_match and query_range on that field"
 
 // warnIfPruned compares how far deletes have been read with the oldest row that the audit still has.
 func (r *AuditReader) warnIfPruned(ctx context.Context, reached servicenow.Stamp, hadRows bool) {
