@@ -177,6 +177,7 @@ linters:
           allow:
             - github.com/snconnect/snconnect/internal/apply
             - github.com/snconnect/snconnect/internal/capture
+            - github.com/snconnect/snconnect/internal/checkpoints$
             - github.com/snconnect/snconnect/internal/components/boltcache$
             - github.com/snconnect/snconnect/internal/coordination$
             - github.com/snconnect/snconnect/internal/fatal$
