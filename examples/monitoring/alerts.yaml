@@ -19,6 +19,14 @@ groups:
           summary: '{{ $labels.table }} on {{ $labels.host }} cannot be read'
           description: The instance is down, unreachable or refusing the login. Reading resumes by itself once it answers.
 
+      - alert: SnconnectDeletesStalled
+        expr: servicenow_deletes_failing == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: 'Deletes from {{ $labels.table }} on {{ $labels.host }} are waiting'
+          description: sys_audit_delete cannot be read, and the log says why. Inserts and updates go on.
+
       - alert: SnconnectOutputStalled
         expr: servicenow_oldest_unacked_seconds > 300
         labels: {severity: critical}
@@ -28,7 +36,7 @@ groups:
 
       # A table with full_refresh_interval lags by design: exclude it with table!="its_alias".
       - alert: SnconnectTableLagging
-        expr: servicenow_lag_seconds > 300 and servicenow_backfill_share == 1
+        expr: servicenow_lag_seconds > 300
         for: 10m
         labels: {severity: warning}
         annotations:

@@ -18,7 +18,7 @@ import (
 
 const itemsKey = "servicenow.fake.service-now.invalid.u_item.sys_updated_on"
 
-// The golden files were written by the first release. They never change: a new format gets new files.
+// The golden files never change: a new format gets new files.
 func golden(t testing.TB, name string) []byte {
 	data, err := os.ReadFile("testdata/" + name)
 	require.NoError(t, err)
@@ -54,6 +54,19 @@ func TestVersionOneCheckpointsResumeWhereTheyStopped(t *testing.T) {
 			})
 		})
 	}
+}
+
+// The file was stored in the second of an update, with a resend that had not begun.
+func TestAStoredResendAndRecheckAreCarriedOut(t *testing.T) {
+	withRig(t, fake.Options{}, func(r *rig) {
+		goldenHistory(r)
+		r.in.Update(items, "recent", fake.Row{"n": "first"})
+		r.in.Update(items, "recent", fake.Row{"n": "second"}, fake.Racing())
+		r.wait(time.Minute)
+		r.cache.values[itemsKey] = golden(t, "checkpoint-v1-resending.json")
+		require.NoError(t, r.export())
+		assert.ElementsMatch(t, []string{"read old0", "read old3", "update recent"}, summary(r.take()))
+	})
 }
 
 func TestADamagedCheckpointIsAnErrorNotAFirstRun(t *testing.T) {

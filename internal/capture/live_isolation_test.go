@@ -4,10 +4,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/snconnect/snconnect/internal/capture/health"
+
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/snconnect/snconnect/internal/capture"
-	"github.com/snconnect/snconnect/internal/capture/health"
 	"github.com/snconnect/snconnect/internal/fake"
 )
 
@@ -130,4 +132,34 @@ func TestATableSaysWhatItWaitsOnAndSinceWhen(t *testing.T) {
 		return run
 	})
 	assert.NotEqual(t, output.On, instance.On)
+}
+
+func TestATableWhoseRowsAreNeverAcceptedHoldsUpNoOther(t *testing.T) {
+	withRig(t, fake.Options{CountersOnly: true}, func(r *rig) {
+		const refused = "u_refused"
+		r.in.Define(itemTable(refused, ""))
+		r.conf.Tables = append(r.conf.Tables, capture.TableConfig{Name: refused})
+		r.in.Seed(refused, fake.Seeding{Rows: 30_000, From: r.in.Now().Add(-time.Minute)})
+		r.seed(1)
+		run := r.startIdle()
+		go func() {
+			for {
+				select {
+				case batch := <-run.Batches():
+					if batch.Table.Name != refused {
+						r.deliver(batch)
+					}
+				case <-run.done:
+					return
+				}
+			}
+		}()
+		r.wait(time.Minute)
+		r.take()
+		require.Equal(t, health.OnOutput, run.Status()[1].Waiting.On)
+
+		r.in.Seed(items, fake.Seeding{Rows: 3000, From: r.in.Now()})
+		r.wait(twoPolls)
+		assert.Len(t, r.take(), 3000)
+	})
 }

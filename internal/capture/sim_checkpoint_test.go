@@ -86,8 +86,9 @@ func (m *model) checkResendsCovered(c *checkpoint.Checkpoint) {
 		for _, row := range m.rows {
 			// A version that has never been sent may be left to the tail or the backfill.
 			isRepeat := m.acked[rowKey{table, row.id}] == row.n && !row.restored
-			// So may one that there was no room to remember, which the tail sends again as it settles.
-			isRepeat = isRepeat && (m.sim.plan.Remembered == 0 || !row.stamped || row.stamp < c.Rows.Settled)
+			// So may one that this run does not remember sending, which the tail sends again before it settles.
+			mayForget := m.sim.plan.Remembered > 0 || m.sim.plan.Crashes || m.sim.plan.Restarts || m.sim.plan.CacheFails
+			isRepeat = isRepeat && (!mayForget || !row.stamped || row.stamp < c.Rows.Settled)
 			if request.unacked[row.id] == row.n && isRepeat && m.isOwed(table, row) && !m.isLeft(&left, row) {
 				m.violate("%s: the checkpoint of the resend of %+v covers %s, which is not acknowledged", table, left.Selection, row.id)
 			}

@@ -51,6 +51,13 @@ func TestSimulationSeedsThatOnceFailed(t *testing.T) {
 	}
 }
 
+// These found bugs in reading beside a snapshot, in the open second and without counts.
+func TestSimulationSeedsThatOnceFailedOnALargeInstance(t *testing.T) {
+	for _, seed := range []uint64{156, 340, 5065, 5602, 6341} {
+		require.Empty(t, simulate(t, seed, extrasFor(seed), false).model.violations, "seed %d", seed)
+	}
+}
+
 // resendID is random, and decides nothing.
 var resendID = regexp.MustCompile(`[A-Z2-7]{26}`)
 

@@ -29,11 +29,11 @@ func heavyRows(t *testing.T, r *report) {
 func peakOfHeavyTables(t *testing.T) float64 {
 	const tables, rowsEach, rowBytes = 8, 100, 1_000_000
 	in, into := startInstance(t, 10*rowsEach, "--heavy-tables", strconv.Itoa(tables)), newTopic(t, tableSuffix, partitions)
-	var entries []string
-	for i := range tables {
-		entries = append(entries, fmt.Sprintf("{name: u_heavy_%d}", i+1))
+	entries := []string{"tables.0.name=u_heavy_1"}
+	for i := 2; i <= tables; i++ {
+		entries = append(entries, fmt.Sprintf("tables.-.name=u_heavy_%d", i))
 	}
-	pipeline := startReader(t, in, into, setInput("tables=["+strings.Join(entries, ", ")+"]"),
+	pipeline := startReader(t, in, into, setInput(entries...),
 		[]string{"--set", "output.fallback.0.kafka_franz.topic=" + into.name})
 	into.awaitCount(t, pipeline, tables*rowsEach)
 	peak := pipeline.PeakRSS()

@@ -98,7 +98,7 @@ func (l *deleteLog) recognise(deletions []LookedUp, stored checkpoint.Track, row
 		listed.put(keyOf(d.AuditID), d.outcome())
 	}
 	// After a crash, a row that is there may have had its delete sent since the checkpoint.
-	l.handled.adopt(listed, stored, func(v version) bool { return v.state != present })
+	l.handled.adopt(listed, stored, func(_ key, v version) bool { return v.state != present })
 	for _, d := range deletions {
 		switch outcome, ok := l.outcomeOf(d.Deletion); {
 		case !ok:

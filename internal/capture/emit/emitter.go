@@ -87,7 +87,7 @@ var ErrReadAgain = errors.New("the page has to be read again")
 func (e *Emitter) Snapshot(ctx context.Context, id string, page *Page, rows []servicenow.Record, left func() *checkpoint.Snapshot) error {
 	// The room is taken first, so that no change waits behind a page that is waiting for it.
 	over := e.conf.Monitor.Waiting(health.OnOutput)
-	release, err := reserve(ctx, e.conf.Outbox.queue.forCopying, len(rows), func(i int) []byte { return rows[i].JSON })
+	release, err := e.conf.Outbox.forSnapshots.reserve(ctx, len(rows), func(i int) []byte { return rows[i].JSON })
 	over()
 	if err != nil {
 		return err
@@ -134,7 +134,7 @@ func (e *Emitter) stepLive(ctx context.Context, choose func() []Event, advance f
 	return e.step(ctx, func() ([]Event, error) { return choose(), nil }, func(events []Event) error {
 		for len(events) > 0 {
 			n := e.conf.Table.distinctKeys(events)
-			release, err := reserve(ctx, e.conf.Outbox.queue.forChanges, n, func(i int) []byte { return events[i].Body })
+			release, err := e.conf.Outbox.forChanges.reserve(ctx, n, func(i int) []byte { return events[i].Body })
 			if err == nil {
 				err = e.conf.Outbox.send(ctx, e.batchOf(events[:n:n]), release)
 			}
@@ -239,7 +239,11 @@ func (e *Emitter) RecogniseRows(list func(*RowListing) error) error {
 	if err := list(&RowListing{table: e.conf.Table, stored: stored, named: namedIn(stored), listed: listed}); err != nil {
 		return err
 	}
-	e.rows.sent.adopt(listed, stored, func(version) bool { return true })
+	// After a crash, a version that awaited its recheck may have been sent again, with other content or as an exit.
+	e.rows.sent.adopt(listed, stored, func(k key, v version) bool {
+		_, pending := stored.Rechecks[recheckID(k, v)]
+		return !pending
+	})
 	return nil
 }
 

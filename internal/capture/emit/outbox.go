@@ -18,8 +18,9 @@ const maxHandouts = 1024
 type Outbox struct {
 	queue *Queue
 	// mayHandOut fails once the table may no longer be sent.
-	mayHandOut func(context.Context) error
-	changed    wait.Broadcast
+	mayHandOut               func(context.Context) error
+	changed                  wait.Broadcast
+	forChanges, forSnapshots tenant
 
 	mu sync.Mutex
 	// handouts run from the oldest unacknowledged batch on.
@@ -49,7 +50,10 @@ func (h *handout) isOutstanding() bool { return h.state == outstanding }
 
 // NewOutbox calls mayHandOut before each batch, once that batch counts as outstanding.
 func NewOutbox(queue *Queue, mayHandOut func(context.Context) error) *Outbox {
-	return &Outbox{queue: queue, mayHandOut: mayHandOut, busy: map[string]struct{}{}}
+	return &Outbox{
+		queue: queue, mayHandOut: mayHandOut, busy: map[string]struct{}{},
+		forChanges: tenant{room: queue.forChanges}, forSnapshots: tenant{room: queue.forSnapshots},
+	}
 }
 
 // send hands a batch out once no outstanding batch holds any of its keys, so that nothing downstream can swap two

@@ -108,8 +108,10 @@ func (l *rowLog) takeNews(row *servicenow.Record, k key, v version, closed servi
 	if isOpen && (len(l.rechecks) >= maxRechecks || l.sent.isFull()) {
 		return false
 	}
-	if held, ok := l.sent.get(k); ok && len(l.rechecks) > 0 {
+	if len(l.rechecks) > 0 {
+		held, _ := l.sent.get(k)
 		delete(l.rechecks, recheckID(k, held))
+		delete(l.rechecks, recheckID(k, v)) // left by a run before this one
 	}
 	if isOpen {
 		l.rechecks[recheckID(k, v)] = checkpoint.Recheck{Content: contentOf(row, v.state), Due: v.stamp}

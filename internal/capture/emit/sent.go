@@ -164,11 +164,11 @@ func (m *sentVersions) acknowledged(acked checkpoint.Track) []byte {
 
 // adopt takes from listed, which holds what the instance shows now, the versions that stored proves to have been
 // acknowledged: by name, or, where bySlice allows, by their slice's digest.
-func (m *sentVersions) adopt(listed *sentVersions, stored checkpoint.Track, bySlice func(version) bool) {
+func (m *sentVersions) adopt(listed *sentVersions, stored checkpoint.Track, bySlice func(key, version) bool) {
 	named := namedIn(stored)
 	for k, v := range listed.versions {
 		slice := listed.sliceOf(v.stamp)
-		if (bySlice(v) && listed.digests[slice] == stored.Digests[slice]) || named[digestOf(k, v)] {
+		if (bySlice(k, v) && listed.digests[slice] == stored.Digests[slice]) || named[digestOf(k, v)] {
 			m.put(k, v)
 		}
 	}

@@ -2,7 +2,6 @@ package scan
 
 import (
 	"context"
-	"math/bits"
 	"slices"
 	"strings"
 	"time"
@@ -47,18 +46,15 @@ func (s *sampler) take(ctx context.Context, query string, fields []string) (samp
 	return found, err
 }
 
-// maxUncountedPages ends a search whose end the instance cannot count.
-const maxUncountedPages = 200
-
 // searchPastHidden steps by offset to the first page with a visible row, trying first where it last found one. It sorts
 // by id, because unsorted pages may overlap and leave rows out. It counts only once a whole page has been empty.
 func (s *sampler) searchPastHidden(ctx context.Context, found *sample) error {
 	req := &found.request
-	req.Query = strings.TrimPrefix(req.Query+"^ORDERBY"+s.src.table.IDField, "^")
+	query := req.Query
+	req.Query = strings.TrimPrefix(query+"^ORDERBY"+s.src.table.IDField, "^")
 	req.Offset, s.foundAt = s.foundAt, 0
 	for total, pages, guessed := -1, 0, req.Offset > 0; ; guessed = false {
-		// A count that the instance cancels is tried again ever more rarely, in case that was chance.
-		req.Limit, req.Count = s.src.keysSize.limit(), total < 0 && bits.OnesCount(uint(pages)) == 1
+		req.Limit, req.Count = s.src.keysSize.limit(), total < 0 && pages > 0
 		answer, err := s.src.list(ctx, req)
 		if err != nil || len(answer.Rows) > 0 {
 			found.rows, s.foundAt = answer.Rows, req.Offset
@@ -74,11 +70,36 @@ func (s *sampler) searchPastHidden(ctx context.Context, found *sample) error {
 		switch {
 		case total == 0:
 			return nil
-		case total > 0 && (req.Offset >= total || (s.giveUpAfter > 0 && pages >= s.giveUpAfter)), total < 0 && pages == maxUncountedPages:
+		case answer.CountFailed:
+			return s.searchByRanges(ctx, query, found)
+		case total > 0 && (req.Offset >= total || (s.giveUpAfter > 0 && pages >= s.giveUpAfter)):
 			found.hiddenPages = pages
 			return nil
 		}
 	}
+}
+
+// searchByRanges is for a table that is too large to count. It needs the rights to range queries.
+func (s *sampler) searchByRanges(ctx context.Context, query string, found *sample) error {
+	read := Read{Long: true}
+	if query != "" {
+		read.Terms = []string{query}
+	}
+	rows, err := s.src.Open(read).Next(ctx)
+	if err != nil {
+		return err
+	}
+	req := &found.request
+	req.Offset, req.Count = 0, len(rows) == 0
+	if len(rows) > 0 && servicenow.CheckValue(rows[0].ID) == nil {
+		req.Query = s.src.table.IDField + ">=" + rows[0].ID + "^" + req.Query
+	}
+	// Without rows, this tells a table that is hidden from an empty one whose count was cancelled by chance.
+	answer, err := s.src.list(ctx, req)
+	if found.rows = answer.Rows; len(rows) == 0 && len(answer.Rows) == 0 && answer.Count != 0 {
+		found.hiddenPages = scoutSteps
+	}
+	return err
 }
 
 // Touch makes the smallest read, which tries the login and sets the clock.

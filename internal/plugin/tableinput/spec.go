@@ -56,8 +56,8 @@ func Spec() *service.ConfigSpec {
 				Description("The time between polls of a table. An idle table costs about one request a poll. Stamps are whole "+
 					"seconds, so values below 1s act as 1s."),
 			service.NewIntField("page_size").Default(capture.DefaultPageSize).
-				Description("The most rows asked for at once, up to 10000. It shrinks when the instance cancels a page or one "+
-					"exceeds 8 MiB, and grows back."),
+				Description("The most rows asked for at once, up to 10000. A page starts small and grows to about 4 MiB. It shrinks "+
+					"when the instance cancels one, and grows back."),
 			service.NewIntField("backfill_parallelism").Default(capture.DefaultBackfillParallelism).
 				Description(code("Pages of one table fetched at once during a backfill, or to catch up after a bulk update. "+
 					"~max_concurrent_requests~ bounds all tables together.")),
@@ -146,8 +146,9 @@ func tableFields() []*service.ConfigField {
 			Description(code("What to do with a checkpoint made under another ~query~, ~name~, ~id_field~ or ~query_no_domain~. " +
 				"~keep_position~ does not send older rows that now match; ~start_again~ goes back to ~start_from~.")),
 		service.NewStringEnumField("on_bad_row", "fail", "skip").Default("fail").Advanced().
-			Description(code("What to do with a row that comes without its id or its cursor field: park the table, or leave the row " +
-				"out and count it. A row whose stamp is merely empty is delivered by the backfill.")),
+			Description(code("What to do with a row that comes without its id or its cursor field, is larger than ~max_response_bytes~, " +
+				"or is not valid JSON: park the table, or leave the row out and count it." +
+				" A row whose stamp is merely empty is delivered by the backfill.")),
 		service.NewDurationField("full_refresh_interval").Default("0s").Example("24h").Advanced().
 			Description("When above zero, the whole table is read again at this interval instead of being followed. For tables with no usable stamp."),
 		service.NewBoolField("exclude_reference_link").Default(true).Advanced().
