@@ -104,3 +104,38 @@ func TestSlowPollsTakeAtMostAFifthOfTheTime(t *testing.T) {
 		})
 	}
 }
+
+func TestNeitherOneSlowAnswerNorAMassDeleteSpacesPollsOut(t *testing.T) {
+	longestGap := func(r *rig, span time.Duration) (gap time.Duration) {
+		for end := time.Now().Add(span); time.Now().Before(end); r.wait(time.Second) {
+			id, began := r.in.Insert(items, nil), time.Now()
+			for !slices.Contains(idsOf(r.take()), id) {
+				r.wait(100 * time.Millisecond)
+			}
+			gap = max(gap, time.Since(began))
+		}
+		return gap
+	}
+	withRig(t, fake.Options{}, func(r *rig) {
+		r.seed(1)
+		r.following()
+		r.in.SetFaults(fake.Next(1, fake.Fault{Delay: 8 * time.Second}))
+		assert.Less(t, longestGap(r, time.Minute), 15*time.Second)
+		assert.NotContains(t, r.log.text(), "add an index")
+	})
+	withRig(t, fake.Options{Settings: fake.Settings{Latency: fake.Latency{PerRequest: 600 * time.Millisecond}}}, func(r *rig) {
+		r.table().Deletes, r.table().PollInterval = capture.DeletesEvent, time.Second
+		ids := r.seed(3000)
+		r.in.Delete(items, ids[0])
+		require.NoError(t, r.export())
+		r.start()
+		r.wait(time.Minute)
+		for _, id := range ids[2:] {
+			r.in.Delete(items, id)
+		}
+		r.in.ResetJournal()
+		r.wait(10 * time.Second)
+		assert.Less(t, longestGap(r, time.Minute), 20*time.Second)
+		assert.Len(t, r.served(func(req fake.Request) bool { return strings.Contains(req.Query, "sys_idIN") }), 30)
+	})
+}

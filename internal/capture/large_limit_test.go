@@ -81,3 +81,17 @@ func TestHiddenRowsAreNotTakenForACap(t *testing.T) {
 		assert.Less(t, r.in.Stats().Requests, 150, "pages of 100 rows would take 200")
 	})
 }
+
+func TestALoweredLimitIsFoundThoughRowsAreHiddenWhereItIsLookedFor(t *testing.T) {
+	for limit, runs := range map[int][][2]int{40: {{40, 80}, {500, 755}}, 25: {{0, 30}, {500, 780}}, 100: {{100, 200}}} {
+		withRig(t, fake.Options{Settings: fake.Settings{MaxLimit: limit, OmitUncountedTotal: true}}, func(r *rig) {
+			ids := r.in.Seed(items, fake.Seeding{Rows: 1500, Values: orderedIDs})
+			for _, run := range runs {
+				r.in.Hide(items, ids[run[0]:run[1]]...)
+			}
+			require.NoError(t, r.export())
+			r.requireEachOnce("")
+			assert.Contains(t, r.log.text(), "lowers sysparm_limit")
+		})
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"hash/crc32"
 	"net/http"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -135,5 +136,20 @@ func TestABackfillStoppedAgainAndAgainAmongChangesRepeatsNothing(t *testing.T) {
 		}
 		assert.Len(t, versions, len(ids))
 		assert.Len(t, changesAmong(events), 5)
+	})
+}
+
+func TestAnExportSendsARowThatLeavesItsBackfillWithinTheSecondOfAPoll(t *testing.T) {
+	withRig(t, fake.Options{}, func(r *rig) {
+		id := r.seed(4)[0]
+		r.in.SetFaults(func(req fake.Request) fake.Fault {
+			if strings.Contains(req.Query, "ISEMPTY") && r.in.Get(items, id)["n"] != "moved" {
+				time.Sleep(5*time.Second + 200*time.Millisecond) // just past the second poll
+				r.in.Update(items, id, fake.Row{"n": "moved"})
+			}
+			return fake.Fault{}
+		})
+		require.NoError(t, r.export())
+		r.requireEachOnce("")
 	})
 }

@@ -2,6 +2,7 @@ package scan
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -53,28 +54,34 @@ const (
 // pace works out what polling costs the instance apart from the rows that it serves.
 type pace struct {
 	mu sync.Mutex
-	// empty is how long the last poll with next to no rows took, and queries are the times since Spacing was last called.
-	empty   time.Duration
+	// empties are the times of the last polls that found next to nothing. The least counts, so that a hiccup does not.
+	empties [3]time.Duration
+	// queries are the times of those made since take was last called.
 	queries []time.Duration
 }
 
-// maxQueriesWeighed bounds queries for a source that is never polled.
-const maxQueriesWeighed = 100
+// maxQueriesWeighed is about the most that a poll makes when it has no backlog.
+const maxQueriesWeighed = 12
 
-// observe leaves out full pages, because a backlog has to be read whatever it costs.
-func (p *pace) observe(ctx context.Context, answer servicenow.Page) {
+func (p *pace) observe(ctx context.Context, took time.Duration) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if !answer.Filled && servicenow.PriorityOf(ctx) != servicenow.PrioritySnapshot && len(p.queries) < maxQueriesWeighed {
-		p.queries = append(p.queries, answer.Took)
+	if servicenow.PriorityOf(ctx) != servicenow.PrioritySnapshot && len(p.queries) < maxQueriesWeighed {
+		p.queries = append(p.queries, took)
 	}
 }
 
+// observeRead leaves out look-ups and the later pages of a backlog, which have to be read whatever they cost.
 func (p *pace) observeRead(ctx context.Context, r Read, answer servicenow.Page) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if r.ByTime && !r.byID && len(answer.Rows) <= firstPageRows && servicenow.PriorityOf(ctx) != servicenow.PrioritySnapshot {
-		p.empty = answer.Took
+	isEmpty := len(answer.Rows) <= firstPageRows && !answer.Filled
+	if !r.ByTime || r.byID || servicenow.PriorityOf(ctx) == servicenow.PrioritySnapshot || (r.After.ID != "" && !isEmpty) {
+		return
+	}
+	p.observe(ctx, answer.Took)
+	if isEmpty {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.empties = [3]time.Duration{answer.Took, p.empties[0], p.empties[1]}
 	}
 }
 
@@ -82,11 +89,12 @@ func (p *pace) observeRead(ctx context.Context, r Read, answer servicenow.Page) 
 func (p *pace) take() (cost time.Duration, slow bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	empty := slices.Min(p.empties[:])
 	for _, took := range p.queries {
-		cost += min(took, p.empty)
+		cost += min(took, empty)
 	}
 	p.queries = p.queries[:0]
-	return cost, p.empty >= SlowPoll
+	return cost, empty >= SlowPoll
 }
 
 // Spacing returns the least time from the start of the poll that has just ended to the start of the next. It is zero

@@ -28,7 +28,11 @@ const (
 func (s *Source) Lookup(ctx context.Context, r Read, ids []string, each func(n int, found []servicenow.Record) error) error {
 	defer r.releasePage(ctx)
 	for most := len(ids); len(ids) > 0; {
-		n := min(len(ids), most, s.sizer(r).limit())
+		n := min(len(ids), most, s.table.PageSize)
+		// Until a row has been weighed, as when every id is of a deleted one, only errTooHeavy bounds the page.
+		if sizer := s.sizer(r); sizer.weight() > 0 {
+			n = min(n, sizer.limit())
+		}
 		found, err := s.lookupPage(ctx, r, ids[:n])
 		if errors.Is(err, errTooHeavy) {
 			most = n / 2

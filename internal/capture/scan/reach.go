@@ -1,6 +1,7 @@
 package scan
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -23,6 +24,8 @@ type reach struct {
 	// shown is the most rows that a page is known to have covered, since shownAt.
 	shown   int
 	shownAt time.Time
+	// everShown does not expire.
+	everShown int
 	// tested is the limit of the last measurement, and capped says that it found that limit lowered.
 	tested   int
 	testedAt time.Time
@@ -36,6 +39,7 @@ func (r *reach) observe(limit int, answer servicenow.Page) {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.everShown = max(r.everShown, covered)
 	if covered >= r.shown || time.Since(r.shownAt) > reachLifetime {
 		r.shown, r.shownAt = covered, time.Now()
 	}
@@ -51,11 +55,13 @@ func (r *reach) isShown(rows int) bool {
 func (r *reach) of(limit int) int {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	assumed := servicenow.AssumedLimit
-	if r.capped {
+	// Where hardly a row is visible nothing can be shown, and the smallest steps would take too long.
+	assumed := min(servicenow.AssumedLimit, cmp.Or(r.tested, limit))
+	switch {
+	case r.capped:
 		assumed = leastReach
-	} else if r.tested > 0 {
-		assumed = min(assumed, r.tested)
+	case r.everShown >= 2*leastReach:
+		assumed = min(assumed, r.everShown)
 	}
 	return min(limit, max(r.shown, assumed))
 }
@@ -86,7 +92,8 @@ func (r *reach) setTested(limit int, capped bool, shown int) {
 }
 
 // measureReach looks for a lowered limit, unless it lately has. It reads the table's first page, and then from the offset
-// where that ended up to where it should have. A row there that the first page lacks, twice, was cut off.
+// where that ended, or further on past hidden rows, up to where it should have. A row there that the first page lacks,
+// twice, was cut off.
 func (s *Source) measureReach(ctx context.Context) error {
 	if s.reach.isTested() {
 		return nil
@@ -97,19 +104,21 @@ func (s *Source) measureReach(ctx context.Context) error {
 		return err
 	}
 	rows, capped := len(shown.Rows), false
-	if rows > 0 && !shown.Filled {
+	var behind servicenow.Page
+	for offset := cmp.Or(rows, leastReach); !shown.Filled && len(behind.Rows) == 0 && offset < first.Limit; offset += max(rows, offset/2) {
 		rest := first
-		rest.Offset, rest.Limit = rows, first.Limit-rows
-		behind, err := s.list(ctx, &rest)
-		if err == nil && lacksAny(shown, behind) {
-			shown, err = s.list(ctx, &first)
-			capped = len(shown.Rows) <= rows && !shown.Filled && lacksAny(shown, behind)
-		}
-		if err != nil {
+		rest.Offset, rest.Limit = offset, first.Limit-offset
+		if behind, err = s.list(ctx, &rest); err != nil {
 			return err
 		}
 	}
-	s.reach.setTested(first.Limit, capped, rows)
+	if lacksAny(shown, behind) {
+		if shown, err = s.list(ctx, &first); err != nil {
+			return err
+		}
+		capped = len(shown.Rows) <= rows && !shown.Filled && lacksAny(shown, behind)
+	}
+	s.reach.setTested(first.Limit, capped, max(rows, len(behind.Rows)))
 	if capped {
 		s.monitor.WarnOnce("something lowers sysparm_limit, most likely a gateway, so pages are short. No row is lost, but reading " +
 			"takes more requests; let page_size through, or lower it to match")

@@ -114,6 +114,7 @@ func (s *Source) list(ctx context.Context, req *servicenow.ListRequest) (answer 
 		answer, err = s.send(ctx, req, req.Halve)
 		return err
 	})
+	s.pace.observe(ctx, answer.Took)
 	return answer, err
 }
 
@@ -129,7 +130,6 @@ func (s *Source) send(ctx context.Context, req *servicenow.ListRequest, smaller 
 	req.OnSlot = nil
 	if err == nil {
 		s.reach.observe(req.Limit, answer)
-		s.pace.observe(ctx, answer)
 	}
 	return answer, err
 }

@@ -127,7 +127,7 @@ func (p *auditPoller) readBacklog(ctx context.Context) (read bool, err error) {
 	if !wanted || p.follower == nil {
 		return false, nil
 	}
-	page := &stretch{from: from, until: until}
+	page := &auditPage{from: from, until: until}
 	errOnePage := errors.New("one page is enough")
 	err = p.reader.scan(ctx, scan.Span{ByTime: true, After: from, Until: until}, p.query, func(found []deletion, at checkpoint.Position) error {
 		page.deletions, page.until = found, at
@@ -137,7 +137,7 @@ func (p *auditPoller) readBacklog(ctx context.Context) (read bool, err error) {
 		return false, err
 	}
 	page.readAt = time.Now()
-	p.board.addStretch(page)
+	p.board.addPage(page)
 	return true, nil
 }
 

@@ -144,8 +144,8 @@ func (b *board) view(table string, from servicenow.Stamp, next int64) auditView 
 	return v
 }
 
-// stretchAt returns the piece of the backlog that goes on from a position. If that has not been read, it is asked for.
-func (b *board) stretchAt(at checkpoint.Position) (*stretch, bool) {
+// pageAt returns the piece of the backlog that goes on from a position. If that has not been read, it is asked for.
+func (b *board) pageAt(at checkpoint.Position) (*auditPage, bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if at.Stamp >= min(b.recent.base, b.state.settled) {
@@ -166,7 +166,7 @@ func (b *board) nextGap() (from, until checkpoint.Position, wanted bool) {
 	return b.backlog.nextGap(min(b.recent.base, b.state.settled))
 }
 
-func (b *board) addStretch(s *stretch) {
+func (b *board) addPage(s *auditPage) {
 	b.mu.Lock()
 	b.backlog.add(s, b.capacity)
 	b.mu.Unlock()

@@ -27,8 +27,8 @@ type Deletes struct {
 	reached servicenow.Stamp
 	settled checkpoint.Position
 	// next is where the next view of the board starts.
-	next     int64
-	rechecks []recheck
+	next        int64
+	secondLooks []secondLook
 	// auditHadRows makes an empty audit a pruned one. emptyAsOf is when it was last seen to be empty.
 	auditHadRows bool
 	emptyAsOf    servicenow.Stamp
@@ -36,7 +36,7 @@ type Deletes struct {
 	mayBePruned bool
 }
 
-type recheck struct {
+type secondLook struct {
 	emit.Deletion
 	due servicenow.Stamp
 }
@@ -44,11 +44,11 @@ type recheck struct {
 // NewDeletes makes no request. The checkpoint must have a track for deletes, and resumed says that it was stored.
 func NewDeletes(conf Config, audit *Audit, from checkpoint.Checkpoint, resumed bool) *Deletes {
 	// The audit has its own monitor to wait out outages. What is read here is not worth waiting for.
-	impatient := health.NewMonitor(health.Config{
+	givesUp := health.NewMonitor(health.Config{
 		Client: conf.Source.Instance().Client, Report: conf.Monitor.Report, GiveUp: func(*servicenow.Error) bool { return true },
 	}, health.Following)
 	return &Deletes{
-		conf: conf, board: audit.board, reader: audit.NewReader(impatient),
+		conf: conf, board: audit.board, reader: audit.NewReader(givesUp),
 		reached: from.Deletes.Position.Stamp, settled: checkpoint.Position{Stamp: from.Deletes.Settled},
 		auditHadRows: from.AuditSeen, mayBePruned: resumed,
 	}
@@ -86,7 +86,7 @@ func (d *Deletes) Recognise(ctx context.Context, stored checkpoint.Track) error 
 		return err
 	}
 	for _, deletion := range d.conf.Emitter.RecogniseDeletions(listed, d.conf.Exits) {
-		d.recheckLater(deletion, d.conf.Source.Now())
+		d.lookAgainLater(deletion, d.conf.Source.Now())
 	}
 	return nil
 }
@@ -143,7 +143,7 @@ func (d *Deletes) Poll(ctx context.Context, keepUp func() error) error {
 		handled, _ := d.conf.Emitter.Handled(deletion)
 		return handled
 	})
-	if err := d.decide(ctx, slices.Concat(unhandled, d.takeDueRechecks(), view.settling), keepUp); err != nil {
+	if err := d.decide(ctx, slices.Concat(unhandled, d.takeDueLooks(), view.settling), keepUp); err != nil {
 		return err
 	}
 	if noBacklog := d.settled.Stamp >= view.base; noBacklog {
@@ -169,7 +169,7 @@ func (d *Deletes) settleAt(at checkpoint.Position) {
 // catchUp settles as much of the table's backlog as the audit has read, and asks for the next piece.
 func (d *Deletes) catchUp(ctx context.Context, keepUp func() error) error {
 	for {
-		page, found := d.board.stretchAt(d.settled)
+		page, found := d.board.pageAt(d.settled)
 		if !found {
 			return nil
 		}
@@ -204,7 +204,7 @@ func (d *Deletes) decide(ctx context.Context, deletions []emit.Deletion, keepUp 
 			for i := range page {
 				page[i].Certain = page[i].Stamp < now-d.window()
 				if page[i].IsUnexplained() && !page[i].Certain {
-					d.recheckLater(page[i].Deletion, now)
+					d.lookAgainLater(page[i].Deletion, now)
 				}
 			}
 			return d.conf.Emitter.Deletions(ctx, page, d.mark())
@@ -239,17 +239,17 @@ func (d *Deletes) lookUp(ctx context.Context, deletions []emit.Deletion, whole b
 	})
 }
 
-// recheckLater waits as long again as the deletion is old, and no longer than the window.
-func (d *Deletes) recheckLater(deletion emit.Deletion, now servicenow.Stamp) {
-	if len(d.rechecks) < d.conf.MaxRemembered {
+// lookAgainLater waits as long again as the deletion is old, and no longer than the window.
+func (d *Deletes) lookAgainLater(deletion emit.Deletion, now servicenow.Stamp) {
+	if len(d.secondLooks) < d.conf.MaxRemembered {
 		due := min(now+max(1, now-deletion.Stamp), deletion.Stamp+d.window()+1)
-		d.rechecks = append(d.rechecks, recheck{deletion, due})
+		d.secondLooks = append(d.secondLooks, secondLook{deletion, due})
 	}
 }
 
-func (d *Deletes) takeDueRechecks() (due []emit.Deletion) {
+func (d *Deletes) takeDueLooks() (due []emit.Deletion) {
 	now := d.conf.Source.Now()
-	d.rechecks = slices.DeleteFunc(d.rechecks, func(r recheck) bool {
+	d.secondLooks = slices.DeleteFunc(d.secondLooks, func(r secondLook) bool {
 		if r.due <= now {
 			due = append(due, r.Deletion)
 		}

@@ -43,10 +43,10 @@ type follower struct {
 	polledAt servicenow.Stamp
 }
 
-// pass repeats every period, and looks back far enough to find each row that was up to reach seconds late.
+// pass repeats every period, and looks back far enough to find each row that was up to lateness seconds late.
 type pass struct {
-	period, reach servicenow.Stamp
-	from, due     servicenow.Stamp
+	period, lateness servicenow.Stamp
+	from, due        servicenow.Stamp
 }
 
 func newFollower(t feed, now func() servicenow.Stamp, window servicenow.Stamp, interval time.Duration, start checkpoint.Track) *follower {
@@ -54,9 +54,9 @@ func newFollower(t feed, now func() servicenow.Stamp, window servicenow.Stamp, i
 	// A row that is too late for one pass waits at most the next one's period, which is that lateness plus two polls.
 	// The final pass does as well for rows that are late by three quarters of the window or more.
 	poll := servicenow.Seconds(interval)
-	for period, reach := 2*poll, servicenow.Stamp(0); reach < window*3/4; period *= 2 {
-		reach = 2*period - 2*poll
-		f.passes = append(f.passes, pass{period: period, reach: reach, from: start.Settled})
+	for period, lateness := 2*poll, servicenow.Stamp(0); lateness < window*3/4; period *= 2 {
+		lateness = 2*period - 2*poll
+		f.passes = append(f.passes, pass{period: period, lateness: lateness, from: start.Settled})
 	}
 	return f
 }
@@ -93,7 +93,7 @@ func (f *follower) poll(ctx context.Context) error {
 		return err
 	}
 	for i := range due {
-		due[i].from, due[i].due = now-due[i].reach, now+due[i].period
+		due[i].from, due[i].due = now-due[i].lateness, now+due[i].period
 	}
 	if final {
 		f.finalDue = now + max(f.window/2, 2*servicenow.Seconds(f.interval))

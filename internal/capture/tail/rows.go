@@ -29,8 +29,8 @@ type Config struct {
 type Rows struct {
 	conf     Config
 	follower *follower
-	// sawOpenRows says that the last sweep stopped at rows whose second had not closed.
-	sawOpenRows bool
+	// sawEverything says that the last poll made a sweep, and found no row whose second was still open.
+	sawEverything bool
 }
 
 // NewRows makes no request.
@@ -65,10 +65,13 @@ func (r *Rows) Recognise(ctx context.Context, stored checkpoint.Track) error {
 }
 
 // SawEverything reports whether the last poll came to the end of the table, the open second included.
-func (r *Rows) SawEverything() bool { return !r.sawOpenRows && !r.conf.Table.RepeatsIDs }
+func (r *Rows) SawEverything() bool { return r.sawEverything }
 
 // Poll sends what has changed since the last one.
-func (r *Rows) Poll(ctx context.Context) error { return r.follower.poll(ctx) }
+func (r *Rows) Poll(ctx context.Context) error {
+	r.sawEverything = false
+	return r.follower.poll(ctx)
+}
 
 // Settled is the stamp before which no poll looks any more.
 func (r *Rows) Settled() servicenow.Stamp { return r.follower.settled }
@@ -116,7 +119,8 @@ func (r *Rows) sweep(ctx context.Context, s scan.Span, reached func(checkpoint.P
 	} else {
 		err = r.conf.Source.ScanAhead(ctx, scan.Read{Span: s, Filtered: true, Whole: true}, each)
 	}
-	if r.sawOpenRows = errors.Is(err, errOpenSecond); r.sawOpenRows {
+	r.sawEverything = err == nil && !r.conf.Table.RepeatsIDs
+	if errors.Is(err, errOpenSecond) {
 		return nil
 	}
 	return err
