@@ -125,11 +125,11 @@ func endsInFailure(tail []byte) bool {
 // page, yet serves the first row of it, was asked for too much.
 func (c *Client) judgeByOneRow(ctx context.Context, req ListRequest, err error) {
 	failure, ok := errors.AsType[*Error](err)
-	if !ok || failure.Message == "" || req.Limit <= 1 || !failure.RetryAt.IsZero() ||
+	if !ok || failure.Message == "" || (req.Limit <= 1 && !req.Count) || !failure.RetryAt.IsZero() ||
 		(failure.Kind != KindServer && failure.Kind != KindMalformed) {
 		return
 	}
-	req.Limit = 1
+	req.Limit, req.Count = 1, false
 	if _, err := c.ListOnce(ctx, req); err == nil {
 		failure.Kind, failure.what = KindTooBig, "the instance fails on a whole page, yet serves one row"
 	}

@@ -13,7 +13,7 @@ import (
 
 func TestServiceNowsOwnClientWorksAgainstTheFake(t *testing.T) {
 	t.Parallel()
-	python, ca := testPython(t), filepath.Join(t.TempDir(), "ca.pem")
+	python, ca := harness.Python(t, "venv", "integration"), filepath.Join(t.TempDir(), "ca.pem")
 	env := harness.StartFakeCommand(t, "--tls", ca, "--rows", "25", "--churn", "0")
 	env["REQUESTS_CA_BUNDLE"], env["NO_PROXY"] = ca, "127.0.0.1"
 	script := harness.RepoPath(t, "tests", "integration", "testdata", "pysnc_client.py")
