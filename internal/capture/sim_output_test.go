@@ -46,7 +46,9 @@ func (r *modelRun) handedOut(batch *emit.Batch) {
 			version = fmt.Sprint("delete at ", event.Stamp, event.ModCount)
 		}
 		message := [3]string{batch.Table.Alias, event.ID, version}
-		if r.model.handedOut[message] && undisturbed && !r.byID[event.ID].restored {
+		// A run that starts while the audit fails cannot tell which deletes the one before it sent.
+		excused := event.Operation == emit.OpDelete && plan.Restarts && plan.Failing == audit
+		if r.model.handedOut[message] && !excused && undisturbed && !r.byID[event.ID].restored {
 			r.violate("duplicate: %v", message)
 		}
 		r.model.handedOut[message] = true

@@ -3,6 +3,7 @@ package capture_test
 import (
 	"os"
 	"regexp"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,11 +18,12 @@ import (
 //	SIM_SEED=17 replays one and prints its trace.
 //
 // Replays are exact because goroutines never draw from a shared random stream: each wait is a hash of the seed, the
-// virtual time and what is being waited for, so the scheduler decides nothing.
+// virtual time and what is being waited for.
 func TestSimulation(t *testing.T) {
 	first, count := envNumber(t, "SIM_FIRST", 1), envNumber(t, "SIM_SEEDS", 500)
 	if os.Getenv("SIM_SEED") != "" {
 		first, count = envNumber(t, "SIM_SEED", 0), 1
+		oneAtATime(t)
 	}
 	var total simTotals
 	failed := 0
@@ -58,10 +60,17 @@ func TestSimulationSeedsThatOnceFailedOnALargeInstance(t *testing.T) {
 	}
 }
 
+// oneAtATime fixes the order of goroutines that wake at one instant, such as those that then queue for a request slot.
+func oneAtATime(t *testing.T) {
+	before := runtime.GOMAXPROCS(1)
+	t.Cleanup(func() { runtime.GOMAXPROCS(before) })
+}
+
 // resendID is random, and decides nothing.
 var resendID = regexp.MustCompile(`[A-Z2-7]{26}`)
 
 func TestSimulationReplaysExactly(t *testing.T) {
+	oneAtATime(t)
 	// Lines start with their time. Sorting them settles only the order of two tables that do the same at one instant.
 	trace := func(seed uint64) []string {
 		text := resendID.ReplaceAllString(simulate(t, seed, extrasFor(seed), true).log.text(), "ID")

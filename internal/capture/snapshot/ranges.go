@@ -99,10 +99,15 @@ func (r *ranges) setLeft(p *part, left int) {
 	p.left, p.measured = left, true
 }
 
-// load returns the rows that each worker would have if they were spread evenly, and how many parts there are and wait.
-func (r *ranges) load() (fair, parts, waiting int) {
+// load is how the work is spread at one moment.
+type load struct {
+	// fair is the rows that each worker would have if they were spread evenly.
+	fair, parts, waiting int
+}
+
+func (r *ranges) load() load {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	left, _ := r.left()
-	return left / r.maxWorkers, len(r.parts), len(r.waiting)
+	return load{fair: left / r.maxWorkers, parts: len(r.parts), waiting: len(r.waiting)}
 }

@@ -8,7 +8,6 @@ package snapshot
 import (
 	"context"
 	"errors"
-	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
@@ -76,8 +75,6 @@ type copier struct {
 	ranges   *ranges
 	splitter *splitter
 	workers  *errgroup.Group
-	// started says that a page has shown what rows weigh, and so how to split.
-	started atomic.Bool
 }
 
 // copyByID leaves left as it ends.
@@ -114,39 +111,46 @@ func (c *copier) copyRanges(ctx context.Context, left *checkpoint.Snapshot) erro
 	}
 	c.ranges = newRanges(*left, parts, c.src.Instance().Parallelism)
 	c.workers, ctx = errgroup.WithContext(ctx)
-	record := func(change func()) error { return c.emit(ctx, nil, nil, change) }
+	record := func(change func()) (load, error) { return c.emit(ctx, nil, nil, change) }
 	c.splitter = &splitter{src: c.src, selection: c.selection, ranges: c.ranges, record: record}
-	c.workers.Go(func() error { return record(func() {}) })
+	c.workers.Go(func() error {
+		_, err := record(func() {})
+		return err
+	})
 	err := c.workers.Wait()
 	*left = *c.ranges.stored()
 	return err
 }
 
-// emit sends rows and makes the change to the ranges that they stand for, then starts workers for what is waiting.
-func (c *copier) emit(ctx context.Context, page *emit.Page, rows []servicenow.Record, change func()) error {
-	err := c.emitter.Snapshot(ctx, c.id, page, rows, func() *checkpoint.Snapshot {
+// emit sends rows and makes the change to the ranges that they stand for, then starts workers for what is waiting. Workers
+// go by the load as of their own last step, so that what they do does not depend on which of them runs first.
+func (c *copier) emit(ctx context.Context, page *emit.Page, rows []servicenow.Record, change func()) (now load, err error) {
+	var assigned []*part
+	err = c.emitter.Snapshot(ctx, c.id, page, rows, func() *checkpoint.Snapshot {
 		change()
+		assigned = c.ranges.assign()
+		now = c.ranges.load()
 		left := c.ranges.stored()
 		c.progress.report(left)
 		return left
 	})
-	if err != nil {
-		return err
+	for _, p := range assigned {
+		c.workers.Go(func() error { return c.copy(c.src.Instance().Memory.ForSnapshot(ctx), p, now) })
 	}
-	for _, p := range c.ranges.assign() {
-		c.workers.Go(func() error { return c.copy(c.src.Instance().Memory.ForSnapshot(ctx), p) })
-	}
-	return nil
+	return now, err
 }
 
-func (c *copier) copy(ctx context.Context, p *part) error {
-	cursor := c.src.Open(c.selection.readOf(p.Range))
-	for untilSplit := 0; ; untilSplit-- {
-		if untilSplit <= 0 && c.started.Load() && !c.splitter.split(ctx, p) {
-			untilSplit = pagesAfterFailedSplit
+func (c *copier) copy(ctx context.Context, p *part, now load) (err error) {
+	read := c.selection.readOf(p.Range)
+	cursor := c.src.Open(read)
+	for pages, nextSplit := 0, 0; ; pages++ {
+		read.After = p.After
+		// A first page goes before any count, and shows what rows weigh.
+		if pages >= nextSplit && (pages > 0 || p.measured) && !read.IsEmpty() && !c.splitter.split(ctx, p, now) {
+			nextSplit = pages + pagesAfterFailedSplit
 		}
 		cursor.Seek(p.After)
-		switch err := c.copyPage(ctx, cursor, p); {
+		switch now, err = c.copyPage(ctx, cursor, p); {
 		case errors.Is(err, emit.ErrReadAgain):
 		case err != nil || cursor.Done():
 			return err
@@ -154,15 +158,14 @@ func (c *copier) copy(ctx context.Context, p *part) error {
 	}
 }
 
-func (c *copier) copyPage(ctx context.Context, cursor *scan.Cursor, p *part) error {
+func (c *copier) copyPage(ctx context.Context, cursor *scan.Cursor, p *part) (load, error) {
 	defer scan.ReleasePage(ctx)
 	page, closePage := c.emitter.OpenPage(c.selection.future)
 	defer closePage()
 	rows, err := cursor.Next(ctx)
 	if err != nil {
-		return err
+		return load{}, err
 	}
-	c.started.Store(true)
 	read := len(rows)
 	return c.emit(ctx, page, rows, func() { c.ranges.advance(p, cursor.Position(), read, cursor.Passed(), cursor.Done()) })
 }

@@ -24,25 +24,27 @@ type splitter struct {
 	src       *scan.Source
 	selection selection
 	ranges    *ranges
-	// record makes a change to the ranges and puts it in the checkpoint.
-	record      func(change func()) error
+	// record makes a change to the ranges and puts it in the checkpoint. It returns the load that this left.
+	record      func(change func()) (load, error)
 	countFailed atomic.Bool
 }
 
 // split cuts p down to a fair share of what is left, and queues the rest for the other workers. It returns false if
 // the instance did not help.
-func (s *splitter) split(ctx context.Context, p *part) bool {
-	if _, _, waiting := s.ranges.load(); waiting > 0 {
+func (s *splitter) split(ctx context.Context, p *part, now load) bool {
+	if now.waiting > 0 {
 		return true
 	}
-	if !p.measured && !s.measure(ctx, p) {
-		return false
+	if !p.measured {
+		var measured bool
+		if now, measured = s.measure(ctx, p, now); !measured {
+			return false
+		}
 	}
 	smallest := s.smallest()
-	fair, _, waiting := s.ranges.load()
-	fair = max(fair, smallest)
+	fair := max(now.fair, smallest)
 	var ends []int // of the new parts, in rows from the start of p
-	for taken := 0; waiting+len(ends) < s.src.Instance().Parallelism-1; {
+	for taken := 0; now.waiting+len(ends) < s.src.Instance().Parallelism-1; {
 		rows := min(p.left-taken-fair, fair)
 		if rows < smallest {
 			break
@@ -57,27 +59,28 @@ func (s *splitter) smallest() int { return max(1, s.src.PageSize()/2) }
 
 // measure never counts more than maxPartRows. It cuts parts of that size off the front of p until the rest is smaller.
 // If that cannot be counted either, it goes on with smaller parts.
-func (s *splitter) measure(ctx context.Context, p *part) bool {
+func (s *splitter) measure(ctx context.Context, p *part, now load) (after load, ok bool) {
+	var err error
 	step := maxPartRows
-	for ; step >= s.smallest(); step /= 4 {
-		for {
-			if _, parts, _ := s.ranges.load(); parts >= maxRanges {
-				return false
+	for step >= s.smallest() {
+		at, found, answered := s.positionAt(ctx, p, step)
+		switch {
+		case !answered || now.parts >= maxRanges:
+			return now, false
+		case found:
+			if now, err = s.record(func() { s.ranges.split(p, at, step) }); err != nil {
+				return now, false
 			}
-			at, found, answered := s.positionAt(ctx, p, step)
-			if !answered || (found && s.record(func() { s.ranges.split(p, at, step) }) != nil) {
-				return false
-			}
-			if !found {
-				break
-			}
+			continue
 		}
 		if count := s.count(ctx, p); count >= 0 {
 			step = count
 			break
 		}
+		step /= 4
 	}
-	return s.record(func() { s.ranges.setLeft(p, step) }) == nil
+	now, err = s.record(func() { s.ranges.setLeft(p, step) })
+	return now, err == nil
 }
 
 func (s *splitter) count(ctx context.Context, p *part) int {
@@ -117,7 +120,7 @@ func (s *splitter) cutAt(ctx context.Context, p *part, ends []int) bool {
 	asking.Wait()
 
 	taken, order := 0, s.selection.readOf(p.Range).Span
-	err := s.record(func() {
+	_, err := s.record(func() {
 		for i, end := range ends {
 			if found[i] && (taken == 0 || order.CertainlyBefore(p.After, positions[i])) {
 				s.ranges.split(p, positions[i], end-taken)
