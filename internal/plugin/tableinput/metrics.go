@@ -94,10 +94,8 @@ func (m *tableMetrics) update(statuses []capture.Status) {
 		m.cacheFailing.Set(oneIf(status.CacheFailing), m.host, alias)
 		m.lag.SetFloat64(status.Lag.Seconds(), m.host, alias)
 		m.oldestSent.SetFloat64(status.OldestUnacked.Seconds(), m.host, alias)
-		if status.Table.Deletes != capture.DeletesOff {
-			m.deletesFailing.Set(oneIf(status.DeletesProblem != nil), m.host, alias)
-			m.deleteLag.SetFloat64(status.DeleteLag.Seconds(), m.host, alias)
-		}
+		m.deletesFailing.Set(oneIf(status.DeletesProblem != nil), m.host, alias)
+		m.deleteLag.SetFloat64(status.DeleteLag.Seconds(), m.host, alias)
 		for _, cause := range health.Causes {
 			waited := time.Duration(0)
 			if status.Waiting.On == cause {
