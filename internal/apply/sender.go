@@ -112,13 +112,12 @@ func (s *Sender) Sent() Sent { return s.sent }
 // Unconfirmed returns nil if no request of that verb is, from this pass of the message or from one that was nacked.
 func (s *Sender) Unconfirmed(verb Verb) *Unconfirmed { return s.unconfirmed[verb] }
 
-// TakenOver returns when this process followed another in writing the message's key, if that one's writes may not show
-// yet, and else the zero time.
-func (s *Sender) TakenOver() time.Time {
-	if at := s.turn.claim.TakenOver(); time.Since(at) < s.settleTime {
-		return at
-	}
-	return time.Time{}
+// TakenOver returns when this process followed another in writing the message's key, or the zero time if it followed none.
+func (s *Sender) TakenOver() time.Time { return s.turn.claim.TakenOver() }
+
+// TooEarly reports whether a read that began at one time may have missed a write that ended at the other.
+func (s *Sender) TooEarly(readBegan, writeEnded time.Time) bool {
+	return readBegan.Sub(writeEnded) < s.settleTime
 }
 
 // Found notes that an Unconfirmed request has turned out to have taken effect.
@@ -147,7 +146,7 @@ func (s *Sender) awaitEnds(ctx context.Context) {
 // Search looks for what a write that ended at the given time has left. Reads can lag, so a look that comes too early and
 // is not conclusive is repeated once the write has had time to show.
 func (s *Sender) Search(ctx context.Context, ended time.Time, look func() (conclusive bool, err error)) error {
-	early := time.Since(ended) < s.settleTime
+	early := s.TooEarly(time.Now(), ended)
 	if conclusive, err := look(); err != nil || conclusive || !early {
 		return err
 	}

@@ -202,6 +202,28 @@ func TestNextOwnerAllowsANewRecordTimeToShow(t *testing.T) {
 	})
 }
 
+func TestNextOwnerDoesNotTrustAnEarlyMissAtALateTurn(t *testing.T) {
+	onVirtualTime(t, func(r *rig) {
+		r.conf.CorrelationFields = []string{"correlation_id"}
+		slow := r.in.Insert("incident", fake.Row{"correlation_id": "slow"})
+		r.failNextWrite(fake.Fault{CommitDelay: 3 * time.Second})
+		r.lend(newLoan(), &lent{Message: r.message("upsert", `{"correlation_id":"a","short_description":"open"}`)})
+		require.NoError(r, r.restart())
+		r.failNextWrite(fake.Fault{Delay: 7 * time.Second})
+		// The id puts the second message behind the first, whose look-up it shares.
+		r.lend(newLoan(), &lent{Message: r.message("upsert", `{"sys_id":%q,"correlation_id":"slow","state":2}`, slow)},
+			&lent{Message: r.message("upsert", `{"sys_id":%q,"correlation_id":"a","short_description":"closed"}`, slow)})
+		assert.Equal(r, "slow", r.in.Get("incident", slow)["correlation_id"])
+		var states []string
+		for _, row := range r.in.Rows("incident") {
+			if row["correlation_id"] == "a" {
+				states = append(states, row["short_description"])
+			}
+		}
+		assert.Equal(r, []string{"closed"}, states)
+	})
+}
+
 func TestMessageThatItsSourceNoLongerTakesIsWritten(t *testing.T) {
 	onVirtualTime(t, func(r *rig) {
 		id, l := r.in.Insert("incident", fake.Row{}), newLoan()

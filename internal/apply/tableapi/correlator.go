@@ -128,12 +128,15 @@ func (c *correlator) find(ctx context.Context, sender *apply.Sender, p *plan, cr
 	if at := sender.TakenOver(); at.After(createdAt) {
 		createdAt = at
 	}
-	answered := false
+	conclusive := false
 	// It is under the message's spelling that an answer is forgotten.
 	if slices.Equal(key, p.correlation) && c.canList(dict) {
-		found, answered = c.ahead.find(ctx, c.finder, key)
+		shared, answered := c.ahead.find(ctx, c.finder, key)
+		// A miss is the end of a message that may not create, so for that it has to be fresh.
+		missStands := !sender.TooEarly(shared.asked, createdAt) && (shared.fresh || p.mayCreate)
+		found, conclusive = shared.match, answered && (shared.exists() || missStands)
 	}
-	if !answered || (!found.exists() && !createdAt.IsZero()) {
+	if !conclusive {
 		err = sender.Search(ctx, createdAt, func() (_ bool, err error) {
 			found, err = c.finder.findOne(ctx, key)
 			return found.exists(), err

@@ -168,3 +168,17 @@ func TestAnAmountWithItsCurrencyIsNotReportedAsDropped(t *testing.T) {
 		assert.Empty(r, result.Dropped)
 	})
 }
+
+func TestRecordMadeAfterTheSharedLookUpIsNotReportedMissing(t *testing.T) {
+	for operation, want := range map[string]apply.Outcome{"patch": apply.Updated, "delete": apply.Deleted} {
+		run(t, operation, func(r *rig) {
+			r.conf.CorrelationFields, r.slots = []string{"correlation_id"}, 1
+			r.in.Insert("incident", fake.Row{"correlation_id": "slow"})
+			r.failNextWrite(fake.Fault{Delay: 4 * time.Second})
+			time.AfterFunc(2*time.Second, func() { r.in.Insert("incident", fake.Row{"correlation_id": "late"}) })
+			results := r.write(r.message("patch", `{"correlation_id":"slow","state":2}`),
+				r.message(operation, `{"correlation_id":"late","state":2}`))
+			assert.Equal(r, want, results[1].Outcome)
+		})
+	}
+}

@@ -127,6 +127,9 @@ func (p *payload) add(name string, raw jsontext.Value, depth int) error {
 	}
 	if listed && err == nil && (isList || !isNested(value)) {
 		f.toResolve, err = referenceValues(name, value, isList)
+		if len(f.toResolve) == 0 && !isNested(value) && f.value != clearChoice {
+			f.value = "" // Spaces and commas name no record.
+		}
 	}
 	if err != nil {
 		return err

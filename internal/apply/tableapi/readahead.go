@@ -41,9 +41,18 @@ type question struct {
 
 // sharedLookup is one request. answers is set before done is closed, and ended under the readAhead's lock.
 type sharedLookup struct {
-	done    chan struct{}
-	answers map[string]match
-	ended   time.Time
+	done         chan struct{}
+	answers      map[string]match
+	began, ended time.Time
+}
+
+// sharedAnswer is what a sharedLookup said of one key.
+type sharedAnswer struct {
+	match
+	// asked is when the look-up began. The answer says nothing of a record that showed later.
+	asked time.Time
+	// fresh is set if that was after the write needed it, so that it is as good as a look-up of the write's own.
+	fresh bool
 }
 
 func (q *question) needsAsking() bool {
@@ -76,10 +85,11 @@ func (r *readAhead) forget(key lookupKey) {
 }
 
 // find reports false if the key has to be looked up by itself.
-func (r *readAhead) find(ctx context.Context, f finder, key lookupKey) (found match, ok bool) {
+func (r *readAhead) find(ctx context.Context, f finder, key lookupKey) (found sharedAnswer, ok bool) {
 	if !key.fitsInList() {
-		return match{}, false
+		return sharedAnswer{}, false
 	}
+	needed := time.Now()
 	q, lookup := r.join(key)
 	if lookup == nil {
 		_ = wait.Sleep(ctx, linger) // The request notices a cancellation too.
@@ -87,7 +97,8 @@ func (r *readAhead) find(ctx context.Context, f finder, key lookupKey) (found ma
 	}
 	select {
 	case <-lookup.done:
-		found, ok = lookup.answers[key.String()]
+		found.match, ok = lookup.answers[key.String()]
+		found.asked, found.fresh = lookup.began, lookup.began.After(needed)
 	case <-ctx.Done():
 	}
 	return found, ok
@@ -131,7 +142,7 @@ func (r *readAhead) gather(q *question, room int) (_ *sharedLookup, keys []looku
 	}
 	all := r.questions.Values()
 	urgent := slices.DeleteFunc(slices.Clone(all), func(other *question) bool { return !other.urgent })
-	lookup := &sharedLookup{done: make(chan struct{})}
+	lookup := &sharedLookup{done: make(chan struct{}), began: time.Now()}
 	for _, next := range slices.Concat([]*question{q}, urgent, all[slices.Index(all, q)+1:]) {
 		if !next.needsAsking() {
 			continue

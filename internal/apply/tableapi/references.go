@@ -23,6 +23,8 @@ const (
 	// referenceLife is how long a value that was resolved is not looked up again.
 	referenceLife = 5 * time.Minute
 	maxListItems  = 1000
+	// maxWitnesses is how many resolved records are read again to see that the user still has its role. Some may have gone.
+	maxWitnesses = 50
 )
 
 // possibleID matches a generated id, and one that was made by hand, such as global or glide.maint.
@@ -30,8 +32,9 @@ var possibleID = regexp.MustCompile(`^([0-9A-Fa-f]{32}|[a-z0-9_.-]{1,32}|NULL|)$
 
 // references turns what messages hold in one table's reference columns, such as an e-mail address, into ids.
 type references struct {
-	table   *destination
-	columns map[string]*reference
+	table       *destination
+	columns     map[string]*reference
+	businessKey []string
 }
 
 // reference is a column that the references setting lists.
@@ -54,15 +57,18 @@ func (r *reference) cached(key lookupKey) (id string, ok bool) {
 	return known.id, ok && time.Since(known.at) < referenceLife
 }
 
-func newReferences(t *destination, fields map[string]string) *references {
-	refs := &references{table: t, columns: map[string]*reference{}}
-	for column, field := range fields {
+func newReferences(t *destination, conf Config) *references {
+	refs := &references{table: t, columns: map[string]*reference{}, businessKey: conf.CorrelationFields}
+	for column, field := range conf.References {
 		refs.columns[column] = &reference{field: field, ahead: newReadAhead(), ids: newCache[resolvedID]()}
 	}
 	return refs
 }
 
 func (refs *references) lists(column string) bool { return refs.columns[column] != nil }
+
+// inKey reports whether the column is part of the business key. Without it, a record could never be found again.
+func (refs *references) inKey(column string) bool { return slices.Contains(refs.businessKey, column) }
 
 // ReferenceTarget returns the table that a column listed under references points to, or says what to mend.
 func ReferenceTarget(dict catalog.Definition, table, column string) (string, error) {
@@ -155,8 +161,12 @@ func (refs *references) resolve(ctx context.Context, column string, values []str
 	for i, value := range values {
 		ids[i], err = ref.find(ctx, f, lookupKey{value})
 		if _, rejected := errors.AsType[*apply.Rejection](err); rejected {
-			return "", apply.Reject(apply.ClassUnresolvedReference, "%s: cannot resolve %.80q by %s.%s: %v; correct the value, or set "+
-				"on_unresolved_reference: drop", column, value, target, ref.field, err)
+			remedy := "correct the value, or set on_unresolved_reference: drop"
+			if refs.inKey(column) {
+				remedy = "correct the value, which is part of the business key and cannot be dropped"
+			}
+			return "", apply.Reject(apply.ClassUnresolvedReference, "%s: cannot resolve %.80q by %s.%s: %v; %s",
+				column, value, target, ref.field, err, remedy)
 		}
 		// The written table may be well, and that must not make this failure look like the message's.
 		if err != nil {
@@ -174,8 +184,9 @@ func (r *reference) find(ctx context.Context, f finder, key lookupKey) (id strin
 	if err := checkLookupValue(key[0]); err != nil {
 		return "", invalid(err)
 	}
-	found, answered := r.ahead.find(ctx, f, key)
-	if !answered {
+	shared, answered := r.ahead.find(ctx, f, key)
+	found := shared.match
+	if !answered || (!found.exists() && !shared.fresh) {
 		if found, err = f.findOne(ctx, key); err != nil {
 			return "", err
 		}
@@ -198,8 +209,8 @@ func (r *reference) find(ctx context.Context, f finder, key lookupKey) (id strin
 
 // checkRowsVisible tells a value that matches nothing from a lost role, under which none does.
 func (r *reference) checkRowsVisible(ctx context.Context, target *destination, hasRows bool) error {
-	for _, limit := range []int{1, visibleSample} {
-		page, err := target.list(ctx, servicenow.ListRequest{Limit: limit}, "sys_id")
+	for req := range r.probes {
+		page, err := target.list(ctx, req, "sys_id")
 		if err != nil {
 			return err
 		}
@@ -212,6 +223,26 @@ func (r *reference) checkRowsVisible(ctx context.Context, target *destination, h
 		return fmt.Errorf("the user sees no record of %s, so it seems to lack a role: grant that, or set outage_threshold: 0", target.name)
 	}
 	return nil
+}
+
+// probes yields reads that should show a row, the cheapest first. A user who sees a small share of the target may see
+// none of its first rows, but still sees records that resolved earlier.
+func (r *reference) probes(yield func(servicenow.ListRequest) bool) {
+	if !yield(servicenow.ListRequest{Limit: 1}) {
+		return
+	}
+	var ids []string
+	for _, known := range slices.Backward(r.ids.Values()) {
+		if (lookupKey{known.id}).fitsInList() {
+			ids = append(ids, known.id)
+		}
+		if len(ids) == maxWitnesses {
+			break
+		}
+	}
+	if ids == nil || yield(servicenow.ListRequest{Query: "sys_idIN" + strings.Join(ids, ","), Limit: len(ids)}) {
+		yield(servicenow.ListRequest{Limit: visibleSample})
+	}
 }
 
 // dangles reports whether the value of a column that is not listed can point to no record.

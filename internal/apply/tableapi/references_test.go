@@ -134,6 +134,73 @@ func TestReferenceLookUpsAreSharedAndMatchesRemembered(t *testing.T) {
 	})
 }
 
+func TestMistypedReferenceIsNoOutageForAUserWhoSeesFewRows(t *testing.T) {
+	onVirtualTime(t, func(r *rig) {
+		r.conf.References = map[string]string{"caller_id": "email"}
+		for n := range 200 {
+			id := fmt.Sprintf("%s%028d", []string{"0000", "ffff"}[n%2], n) // A read without an order may start at either end.
+			r.in.Hide("sys_user", r.in.Insert("sys_user", fake.Row{"sys_id": id, "email": fmt.Sprint(n, "@example.com")}))
+		}
+		r.user("pat@example.com")
+		sam, kim := r.user("sam@example.com"), r.user("kim@example.com")
+		require.NoError(r, r.one("", `{"caller_id":"pat@example.com"}`).Err)
+		require.NoError(r, r.one("", `{"caller_id":"sam@example.com"}`).Err)
+		r.in.Delete("sys_user", sam)
+		time.Sleep(time.Hour)
+		for _, value := range []string{"pta@example.com", "7@example.com"} {
+			assert.Equal(r, apply.ClassUnresolvedReference, r.one("", `{"caller_id":%q}`, value).Class)
+		}
+
+		restored := time.Now().Add(time.Hour)
+		r.in.HideWhere("sys_user", func(*fake.Record) bool { return time.Now().Before(restored) })
+		result := r.one("", `{"caller_id":"kim@example.com"}`)
+		require.NoError(r, result.Err, "a lost role still holds")
+		assert.Equal(r, kim, r.in.Get("incident", result.SysID)["caller_id"])
+	})
+}
+
+func TestReferenceMadeAfterTheSharedLookUpIsResolved(t *testing.T) {
+	onVirtualTime(t, func(r *rig) {
+		r.conf.References = map[string]string{"caller_id": "email"}
+		r.user("pat@example.com")
+		id, sam := r.in.Insert("incident", fake.Row{}), make(chan string, 1)
+		r.failNextWrite(fake.Fault{Delay: 4 * time.Second})
+		time.AfterFunc(2*time.Second, func() { sam <- r.user("sam@example.com") })
+		results := r.write(r.message("patch", `{"sys_id":%q,"caller_id":"pat@example.com"}`, id),
+			r.message("patch", `{"sys_id":%q,"caller_id":"sam@example.com"}`, id))
+		require.NoError(r, results[1].Err)
+		assert.Equal(r, <-sam, r.in.Get("incident", id)["caller_id"])
+	})
+}
+
+func TestUnresolvedColumnOfTheBusinessKeyIsNeverDropped(t *testing.T) {
+	for _, operation := range []string{"create", "auto", "upsert", "patch"} {
+		run(t, operation, func(r *rig) {
+			r.conf.References, r.conf.OnUnresolvedReference = map[string]string{"caller_id": "email"}, tableapi.UnresolvedDrop
+			r.conf.CorrelationFields = []string{"correlation_id", "caller_id"}
+			result := r.one(operation, `{"correlation_id":"a","caller_id":"nobody@example.com"}`)
+			assert.Equal(r, []any{apply.ClassUnresolvedReference, []string{"caller_id"}}, []any{result.Class, result.Unresolved})
+			assert.ErrorContains(r, result.Err, "part of the business key")
+			assert.Zero(r, r.in.Count("incident"))
+		})
+	}
+}
+
+func TestBlankReferenceEmptiesTheField(t *testing.T) {
+	for _, blanks := range [][2]string{{`"  "`, `" , "`}, {`"\t"`, `[" "]`}, {`" NULL "`, `"NULL"`}} {
+		run(t, blanks[0], func(r *rig) {
+			r.conf.References = map[string]string{"caller_id": "email", "watch_list": "email"}
+			pat := r.user("pat@example.com")
+			id := r.in.Insert("incident", fake.Row{"caller_id": pat, "watch_list": pat})
+			result := r.one("patch", `{"sys_id":%q,"caller_id":%s,"watch_list":%s}`, id, blanks[0], blanks[1])
+			require.NoError(r, result.Err)
+			row := r.in.Get("incident", id)
+			assert.Equal(r, []string{"", ""}, []string{row["caller_id"], row["watch_list"]})
+			assert.Empty(r, result.Dropped)
+		})
+	}
+}
+
 func TestBadReferencesSettingStopsTheStart(t *testing.T) {
 	for want, references := range map[string]map[string]string{
 		"incident has no field caller":       {"caller": "email"},

@@ -45,7 +45,7 @@ func New(client *servicenow.Client, conf Config, policy apply.Policy, log apply.
 			name: name, client: client, catalog: definitions, outageThreshold: policy.OutageThreshold, noDomain: conf.QueryNoDomain,
 			warnings: &warnings{log: log, given: map[string]bool{}},
 		}
-		t.references[name] = newReferences(t.tables[name], conf.References)
+		t.references[name] = newReferences(t.tables[name], conf)
 		t.correlators[name] = newCorrelator(t.tables[name], conf, t.references[name])
 	}
 	return t

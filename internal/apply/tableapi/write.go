@@ -133,7 +133,7 @@ func (w *write) convertBody(ctx context.Context) error {
 			fields = append(fields, f)
 		case !rejected:
 			return err
-		case w.conf.OnUnresolvedReference == UnresolvedReject:
+		case w.conf.OnUnresolvedReference == UnresolvedReject, w.references.inKey(f.name):
 			w.result.Unresolved = []string{f.name}
 			return err
 		default:
