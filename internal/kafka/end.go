@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -11,13 +12,13 @@ import (
 	"github.com/snconnect/snconnect/internal/wait"
 )
 
-const endCheckPeriod = 100 * time.Millisecond
+const endCheckPeriod, commitCheckPeriod = 100 * time.Millisecond, 500 * time.Millisecond
 
-// AwaitEnd returns nil once this consumer has had everything acknowledged that its topics held when it found them. A topic
-// that does not exist has no end, and stops the consumer.
+// AwaitEnd returns nil once all that the topics held when it found them is acknowledged here or committed by the group. A
+// topic that does not exist has no end, and stops the consumer.
 func (c *Consumer) AwaitEnd(ctx context.Context) error {
 	var ends kadm.ListedOffsets
-	for ends == nil || !c.reached(ends) {
+	for ends == nil || !c.reached(ctx, ends) {
 		if err := wait.Sleep(ctx, endCheckPeriod); err != nil {
 			return err
 		}
@@ -49,15 +50,54 @@ func (c *Consumer) presentEnds(ctx context.Context) kadm.ListedOffsets {
 	return ends
 }
 
-func (c *Consumer) reached(ends kadm.ListedOffsets) bool {
+// reached goes by the group's commits for others' partitions. Ending without them would leave unread those of a member that dies.
+func (c *Consumer) reached(ctx context.Context, ends kadm.ListedOffsets) bool {
+	others, ownReached := c.ownReached(ends)
+	switch {
+	case !ownReached || len(others) == 0:
+		return ownReached
+	case c.cfg.Group == "":
+		return false
+	case c.committedTo(ctx, others):
+		return true
+	}
+	_ = wait.Sleep(ctx, commitCheckPeriod) // AwaitEnd notices that ctx has ended.
+	return false
+}
+
+// ownReached also returns the ends of the partitions that this consumer does not own.
+func (c *Consumer) ownReached(ends kadm.ListedOffsets) (others []kadm.ListedOffset, reached bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	reached := true
+	reached = true
 	ends.Each(func(end kadm.ListedOffset) {
-		if _, wanted := c.directOffset(c.topic(end.Topic), end.Partition); wanted {
-			p := c.owned(end.Topic, end.Partition)
-			reached = reached && p != nil && p.acked >= end.Offset
+		if _, wanted := c.directOffset(c.topic(end.Topic), end.Partition); !wanted {
+			return
+		}
+		if p := c.owned(end.Topic, end.Partition); p != nil {
+			reached = reached && p.acked >= end.Offset
+		} else {
+			others = append(others, end)
 		}
 	})
-	return reached
+	return others, reached
+}
+
+func (c *Consumer) committedTo(ctx context.Context, ends []kadm.ListedOffset) bool {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	c.mu.Lock()
+	client := c.client
+	c.mu.Unlock()
+	commits, err := kadm.NewClient(client).FetchOffsets(ctx, c.cfg.Group)
+	if err != nil {
+		return false
+	}
+	// A commit beyond the log's present end is of a log that was replaced, which is yet to be read.
+	present, err := kadm.NewClient(client).ListEndOffsets(ctx, c.subscribedTopics()...)
+	return err == nil && !slices.ContainsFunc(ends, func(end kadm.ListedOffset) bool {
+		commit, found := commits.Lookup(end.Topic, end.Partition)
+		now, _ := present.Lookup(end.Topic, end.Partition)
+		return !found || commit.Err != nil || commit.At < end.Offset || commit.At > now.Offset
+	})
 }
