@@ -21,6 +21,7 @@ input:
           topics: ['${KAFKA_INBOUND_TOPIC:tickets.to_servicenow}']
           consumer_group: '${KAFKA_CONSUMER_GROUP:two-way-sync}'
           checkpoint_limit: 100 # so that a batch's reports come soon after its first write
+          on_handover: give_back # No cache step here drops a message that comes again.
         processors:
           - try:
               - mapping: |

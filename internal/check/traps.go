@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/snconnect/snconnect/internal/pipeline"
+	"github.com/snconnect/snconnect/internal/plugin/kafkaio"
 )
 
 // traps finds settings that run without complaint and lose or repeat data.
@@ -24,11 +25,26 @@ func (c *checker) traps() {
 		}
 	}
 	c.echoFilters()
+	c.handovers()
 	if len(c.file.Components("processor", "schema_registry_encode")) > 0 && len(c.file.Components("output", "reject_errored", "reject", "switch")) == 0 {
 		c.add(Warning, "traps", "schema_registry_encode", "a message that it cannot encode is written as it is; wrap the output in reject_errored")
 	}
 	if len(c.Findings) == before {
 		c.add(OK, "traps", "pipeline", "no buffer, and no batching that hides which message failed")
+	}
+}
+
+// handovers warns of each input that will not give messages back, unless its on_handover says that this is meant.
+func (c *checker) handovers() {
+	step, err := c.file.Remembering()
+	if err != nil || step == "" { // Loading the file has walked it already.
+		return
+	}
+	for _, input := range c.file.Components("input", "kafka_franz", "redpanda", "servicenow_hermes") {
+		inGroup := input.Name == "servicenow_hermes" || input.Text("consumer_group") != ""
+		if inGroup && slices.Contains([]string{"", "auto"}, input.Text("on_handover")) {
+			c.add(Warning, "traps", input.String(), "%s", kafkaio.Survey{Remembering: step}.Warning())
+		}
 	}
 }
 

@@ -33,10 +33,6 @@ type failureReporter struct {
 	logged     []string
 }
 
-func (r *failureReporter) options() []service.CLIOptFunc {
-	return []service.CLIOptFunc{service.CLIOptAddTeeLogger(slog.New(r)), service.CLIOptOnConfigParse(r.noteConfig)}
-}
-
 func (r *failureReporter) noteFlags(c *cli.Context) error {
 	for _, level := range c.Lineage() {
 		r.levelFlag = cmp.Or(r.levelFlag, level.String("log.level"))

@@ -4,6 +4,7 @@ package command
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"os"
 	"slices"
 	"time"
@@ -48,9 +49,18 @@ func Main() int {
 	}
 
 	var failures failureReporter
-	opts := slices.Concat(branding(), failures.options(), []service.CLIOptFunc{
+	var survey surveyor
+	opts := slices.Concat(branding(), []service.CLIOptFunc{
+		service.CLIOptAddTeeLogger(slog.New(&failures)),
+		service.CLIOptOnConfigParse(func(conf *service.ParsedConfig) error {
+			survey.noteConfig(conf)
+			return failures.noteConfig(conf)
+		}),
 		service.CLIOptSetArgs(args...),
-		service.CLIOptCustomRunFlags([]cli.Flag{telemetryFlag()}, failures.noteFlags),
+		service.CLIOptCustomRunFlags([]cli.Flag{telemetryFlag()}, func(c *cli.Context) error {
+			survey.noteFlags(c)
+			return failures.noteFlags(c)
+		}),
 		service.CLIOptAddCommand(check.Command()),
 		service.CLIOptAddCommand(checkpoint.Command()),
 		service.CLIOptAddCommand(demo.Command()),

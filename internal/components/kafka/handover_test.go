@@ -19,7 +19,7 @@ import (
 	"github.com/snconnect/snconnect/tests/harness"
 )
 
-const member = "topics: [in], consumer_group: g, " + quick
+const member = "topics: [in], consumer_group: g, on_handover: give_back, " + quick
 
 func seeded(t *testing.T, records ...*kgo.Record) harness.FakeBroker {
 	t.Parallel()

@@ -54,6 +54,10 @@ func newInput(conf *service.ParsedConfig, res *service.Resources) (service.Batch
 	}
 	readTopics(r, &cfg)
 	input := kafkaio.InputConfig{Log: res.Logger(), MultiHeader: r.Bool("multi_header"), AllowSlow: true, DropNacked: !r.Bool("auto_replay_nacks")}
+	input.Handover = kafkaio.NewHandover(kafkaio.ReadHandover(r), res)
+	if cfg.Group == "" {
+		input.Handover = kafkaio.NewHandover("finish", res) // There is no next owner, and so nothing to warn of.
+	}
 	stopAtEnd := r.Bool("stop_at_end")
 	if err := r.Err(); err != nil {
 		return nil, err

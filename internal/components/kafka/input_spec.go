@@ -49,9 +49,10 @@ func inputSpec() *service.ConfigSpec {
 			service.NewBoolField("auto_replay_nacks").
 				Description("Replay rejected messages until they are accepted, which holds up their partition. With `false` they are logged and dropped.").
 				Default(true),
+			kafkaio.HandoverField(),
 			service.NewBoolField("stop_at_end").
-				Description("End the input once all that the topics held at its start has been acknowledged. For a job that runs as one "+
-					"process, since it waits to have read every partition itself. A topic that does not exist is an error.").Default(false).Advanced(),
+				Description("End the input once all that the topics held at its start has been acknowledged. Processes that share a group "+
+					"each wait until the others have committed their partitions that far. A topic that does not exist is an error.").Default(false).Advanced(),
 			service.NewBoolField("multi_header").
 				Description("Give each header's metadata as a list of all its values.").Default(false).Advanced(),
 			text("rack_id", "", "This client's rack, so that it may read from a replica nearby."),

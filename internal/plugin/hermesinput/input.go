@@ -29,6 +29,7 @@ type Config struct {
 
 	consumer       kafka.ConsumerConfig
 	statusInterval time.Duration
+	onHandover     string
 }
 
 // Parse reads a config that Spec parsed, and loads its certificates. It opens no connection.
@@ -50,6 +51,7 @@ func Parse(conf *service.ParsedConfig) (Config, error) {
 		r.Failf("cluster_1 and cluster_2 share a port, so one cluster would go unread: give each its own")
 	}
 	cfg.readTopics(r)
+	cfg.onHandover = kafkaio.ReadHandover(r)
 
 	session := r.PositiveDuration("session_timeout")
 	cfg.consumer = kafka.ConsumerConfig{
@@ -126,5 +128,7 @@ func New(conf *service.ParsedConfig, res *service.Resources) (service.BatchInput
 		sides = append(sides, hermes.Side{Cluster: cluster, Status: consumer.Status})
 	}
 	status := hermesio.NewReporter(res, "from_hermes", cfg.Stores, cfg.statusInterval, sides...)
-	return kafkaio.NewInput(kafkaio.InputConfig{Sources: sources, Log: res.Logger(), Replicate: true, Report: status.Run}), nil
+	return kafkaio.NewInput(kafkaio.InputConfig{
+		Sources: sources, Log: res.Logger(), Handover: kafkaio.NewHandover(cfg.onHandover, res), Replicate: true, Report: status.Run,
+	}), nil
 }

@@ -47,6 +47,7 @@ func Spec() *service.ConfigSpec {
 				"latest":   "What is written after the input first starts.",
 			}).Description("Where to start in a partition for which the group has no offset.").Default("earliest"),
 			kafkaio.DataLossField("fail"),
+			kafkaio.HandoverField(),
 			service.NewDurationField("stall_after").
 				Description("How long a partition may have records waiting without advancing before the input shows as stalled and not ready.").
 				Default("2m").Advanced(),

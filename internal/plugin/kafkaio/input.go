@@ -29,6 +29,7 @@ type Source struct {
 type InputConfig struct {
 	Sources     []Source
 	Log         *service.Logger
+	Handover    *Handover
 	MultiHeader bool // headers become lists of values
 	DropNacked  bool // rather than replay them
 	AllowSlow   bool // an output that takes long over a batch is no stall
@@ -86,6 +87,7 @@ func (in *Input) Connect(ctx context.Context) error {
 // start takes the context that Benthos ends when it begins to stop. Close comes only after the last acknowledgement, which
 // is too late to ask for batches back.
 func (in *Input) start(consuming context.Context) {
+	in.cfg.Handover.announce()
 	for _, s := range in.cfg.Sources {
 		s.Consumer.Start(in.wake, func() { in.each((*kafka.Consumer).Recall) })
 	}
@@ -177,7 +179,7 @@ func (in *Input) next() *delivery {
 		}
 		d := &delivery{
 			batch: batch, loan: batch.Loan, mark: loopMark(cluster, batch.Topic.Name), partitions: partitions,
-			multi: in.cfg.MultiHeader, replica: in.cfg.Replicate,
+			multi: in.cfg.MultiHeader, replica: in.cfg.Replicate, handover: in.cfg.Handover,
 		}
 		if source.Meta != nil {
 			d.extra = source.Meta(batch.Topic.Name)

@@ -32,6 +32,7 @@ type Meta struct {
 type delivery struct {
 	batch      *kafka.Batch
 	loan       *kafka.Loan
+	handover   *Handover
 	extra      []Meta
 	mark       []byte // the topic's name in loop guard headers
 	partitions int32
@@ -81,7 +82,7 @@ func originOf(msg *service.Message) *origin {
 
 // Claim lets an output give a message back to the Kafka or Hermes input that read it. It returns nil if that cannot be done.
 func Claim(msg *service.Message) *kafka.Claim {
-	if o := originOf(msg); o != nil {
+	if o := originOf(msg); o != nil && o.handover.givesBack() {
 		return o.loan.Claim(o.record)
 	}
 	return nil

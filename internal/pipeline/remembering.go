@@ -1,0 +1,100 @@
+package pipeline
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/redpanda-data/benthos/v4/public/service"
+	"gopkg.in/yaml.v3"
+
+	"github.com/snconnect/snconnect/internal/userfile"
+)
+
+// Remembering names the first step that stores something of the messages that pass, and so may have one dropped when it
+// comes again. It returns "" if there is none, or no ServiceNow output that could give a message back.
+func (f *File) Remembering() (string, error) { return remembering(f.root) }
+
+// RememberingIn is File.Remembering for the config that the engine has parsed, and its files of resources.
+func RememberingIn(conf *service.ParsedConfig, resourceFiles []string) (string, error) {
+	parsed, err := conf.FieldAny()
+	if err != nil {
+		return "", err
+	}
+	documents := []*yaml.Node{nodeOf(parsed)}
+	for _, path := range resourceFiles {
+		data, err := userfile.Read(path, maxFileBytes)
+		if err != nil {
+			return "", err
+		}
+		var document yaml.Node
+		if err := yaml.Unmarshal(data, &document); err != nil {
+			return "", err
+		}
+		documents = append(documents, document.Content...)
+	}
+	budget := maxNodes
+	for i := range documents {
+		if documents[i] = flatten(documents[i], &budget, 0); budget < 0 {
+			return "", errors.New("the pipeline is too large")
+		}
+	}
+	return remembering(documents...)
+}
+
+// nodeOf keeps the nodes in a parsed config as they are. Encoding them could put an alias before its anchor.
+func nodeOf(parsed any) *yaml.Node {
+	switch value := parsed.(type) {
+	case *yaml.Node:
+		return value
+	case map[string]any:
+		node := emptyMapping()
+		for _, name := range slices.Sorted(maps.Keys(value)) {
+			set(node, name, nodeOf(value[name]))
+		}
+		return node
+	case []any:
+		node := sequence()
+		for _, item := range value {
+			node.Content = append(node.Content, nodeOf(item))
+		}
+		return node
+	}
+	var node yaml.Node
+	_ = node.Encode(parsed) // It came from the parser.
+	return &node
+}
+
+// remembering does not use componentsOf, which skips what lies under a name with a dot, such as a workflow's branch.
+func remembering(documents ...*yaml.Node) (step string, err error) {
+	givesBack := false
+	visit := func(w *service.WalkedComponent) error {
+		givesBack = givesBack || w.ComponentType == "output" && w.Name == "servicenow_table"
+		if remembers(w) {
+			step = cmp.Or(step, Component{Name: w.Name, Label: w.Label, Path: w.Path}.String())
+		}
+		return nil
+	}
+	for _, document := range documents {
+		if err := schema().NewStreamConfigWalker().WalkComponentsYAML([]byte(render(document)), visit); err != nil {
+			return "", err
+		}
+	}
+	if !givesBack {
+		return "", nil
+	}
+	return step, nil
+}
+
+func remembers(w *service.WalkedComponent) bool {
+	switch w.ComponentType + " " + w.Name {
+	case "processor dedupe", "output cache":
+		return true
+	case "processor cache":
+		var settings struct{ Cache struct{ Operator string } }
+		err := yaml.Unmarshal([]byte(w.ConfigYAML()), &settings)
+		return err != nil || !slices.Contains([]string{"get", "exists"}, settings.Cache.Operator)
+	}
+	return false
+}
