@@ -16,6 +16,7 @@ type Filter struct {
 	// blocks are the parts between ^NQ; the filter selects their union.
 	blocks []string
 	fields []string
+	stores []string
 }
 
 var (
@@ -115,6 +116,9 @@ func (f *Filter) checkBlock(terms []string) error {
 		if field != "" && !slices.Contains(f.fields, field) {
 			f.fields = append(f.fields, field)
 		}
+		if path := strings.TrimPrefix(strings.TrimPrefix(term, "OR"), "GOTO"); strings.HasPrefix(path, field+"->") {
+			f.stores = append(f.stores, field)
+		}
 	}
 	return nil
 }
@@ -136,6 +140,9 @@ func (f Filter) IsZero() bool { return len(f.blocks) == 0 }
 
 // Fields lists the fields and dot-walks that the filter names.
 func (f Filter) Fields() []string { return f.fields }
+
+// AttributeStores lists those of Fields that -> follows, which only a dynamic attribute store allows.
+func (f Filter) AttributeStores() []string { return f.stores }
 
 // Blocks is how many times Query repeats the terms that it is given.
 func (f Filter) Blocks() int { return max(1, len(f.blocks)) }

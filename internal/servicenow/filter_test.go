@@ -95,7 +95,7 @@ func TestWhatCopyQueryGivesIsSentAsItIs(t *testing.T) {
 		"aINSTANCEOFtask": "a", "aRELATIVEGT@hour@ago@1": "a", "aNOTEMPTY": "a", "a->group->size=1": "a", "ref_incident.a=1": "ref_incident.a",
 		"a=1^RLQUERYx.y,>=1^b=1^NQc=2^ENDRLQUERY": "a", "a=1^ORRLQUERYx.y,=0^b=1^ENDRLQUERY": "a",
 		"aLIKE100%": "a", "aLIKE%disk%": "a", "a=50% off, 20%de": "a", "aLIKEmy%20file": "a", "aLIKE2%5E8": "a", "aIN5%,10%2C": "a",
-		"a=https://acme.example/list.do?q=b%3D1%5Ec%3D2": "a",
+		"a=https://acme.example/list.do?q=b%3D1%5Ec%3D2": "a", "aLIKEhttps%3A%2F%2Fvpn": "a",
 	} {
 		filter := mustParseFilter(t, text)
 		assert.Equal(t, text+"^t>1", filter.Query([]string{"t>1"}))
@@ -109,6 +109,8 @@ func TestURLEncodedQueryIsRefusedWithItsDecodedForm(t *testing.T) {
 		"aLIKEx%5EEQ": "aLIKEx^EQ", "aLIKEx%5EORDERBYb": "aLIKEx^ORDERBYb", "aIN1%2C2": "aIN1,2", "aNOT%20IN1": "aNOT IN1", "a<%3D2": "a<=2",
 		"aONToday%40x%40y": "aONToday@x@y", "a=javascript%3Ags.getUserID()": "a=javascript:gs.getUserID()", "b=1^a!%3D1": "b=1^a!=1",
 		"a>2024-01-02%2003:00:00": "a>2024-01-02 03:00:00", "aISEMPTY%5E": "aISEMPTY^",
+		"descriptionLIKEhttps%3A%2F%2Fvpn%5EORactive%3Dtrue":      "descriptionLIKEhttps://vpn^ORactive=true",
+		"short_descriptionNOT LIKEhttp%3A%2F%2Fx%5Eactive%3Dtrue": "short_descriptionNOT LIKEhttp://x^active=true",
 	} {
 		_, err := ParseFilter(text)
 		assert.ErrorContains(t, err, `URL-encoded, and the instance would misread it: write "`+decoded+`"`, text)

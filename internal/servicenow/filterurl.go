@@ -9,6 +9,7 @@ import (
 
 var (
 	percentEscape = regexp.MustCompile(`%(?:25)*[[:xdigit:]]{2}`)
+	encodedCaret  = regexp.MustCompile(`%(?:25)*5[Ee]`)
 	// encodedSyntax finds a query's own punctuation in percent escapes: in an operator, between the items of a list or
 	// a range, in a script's prefix, or in a time.
 	encodedSyntax = regexp.MustCompile(`^[a-z0-9_.]+(?:` +
@@ -34,8 +35,8 @@ func isURLEncoded(term string) bool {
 		_, validOnceDecoded := fieldOf(first)
 		return validOnceDecoded
 	}
-	if strings.Contains(first, "://") || strings.Contains(first, ".do?") {
-		return false // The value is itself a link.
+	if written := encodedCaret.Split(term, 2)[0]; strings.Contains(written, "://") || strings.Contains(written, ".do?") {
+		return false // The value is itself a link. In an encoded query, a link's punctuation is encoded too.
 	}
 	next, _, _ := strings.Cut(rest, "^")
 	_, nextIsTerm := fieldOf(withoutJoin(next))

@@ -75,3 +75,24 @@ cache_resources: [{label: c, memory: {}}]`
 	}
 	assert.Zero(t, cliRun(t, harness.Env{"READ": "active=true", "WRITE": "aLIKE5%"}, "lint", file).Code)
 }
+
+func TestAWrongClassOrArrowIsRefusedRatherThanIgnored(t *testing.T) {
+	t.Parallel()
+	r := newReadRig(t)
+	r.in.Seed("incident", fake.Seeding{Rows: 3})
+	for query, want := range map[string]string{
+		"ref_sys_user.user_name=nobody": "sys_user does not extend task; after ref_, write the name of a table that extends task",
+		"ref_incidnet.caller_id=x":      "incidnet is not a table",
+		"short_description->x=1":        "after short_description, which is of type string and no dynamic attribute store",
+	} {
+		code, output := r.export("[{name: task, query: '" + query + "'}]")
+		assert.NotZero(t, code, query)
+		assert.Contains(t, output, want)
+		assert.Empty(t, r.messages(), query)
+	}
+
+	r.in.Define(fake.Table{Name: "u_item", Columns: []fake.Column{{Name: "u_store", Type: "dynamic_attribute_store"}}})
+	code, output := r.export("[{name: u_item, query: 'u_store->size=1'}]")
+	assert.Zero(t, code, output)
+	assert.Contains(t, output, "cannot check what follows u_store->")
+}

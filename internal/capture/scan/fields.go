@@ -2,6 +2,7 @@ package scan
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -98,7 +99,12 @@ func checkFields(ctx context.Context, src *Source, rows []servicenow.Row, maxAge
 			continue
 		}
 		presence, err := findField(ctx, src, field, maxAge)
-		if err != nil {
+		if wrong, isWrongCast := errors.AsType[*catalog.CastError](err); isWrongCast {
+			// Without the dictionary, only the rows can show a column whose own name begins with ref_.
+			if _, isColumn := filled[wrong.Step]; !isColumn {
+				return fmt.Errorf("the instance would ignore the field %s: %w", field, err)
+			}
+		} else if err != nil {
 			return err
 		}
 		startFilled, startSeen := filled[start]
@@ -120,6 +126,30 @@ func checkFields(ctx context.Context, src *Source, rows []servicenow.Row, maxAge
 			src.monitor.WarnOnce("cannot tell whether the field %s exists without read access to sys_dictionary; "+
 				"if it is misspelt the instance ignores it", field)
 		}
+	}
+	return checkAttributeStores(ctx, src, maxAge)
+}
+
+// checkAttributeStores refuses -> after a field that has no attributes. The attributes' own names are not in the dictionary.
+func checkAttributeStores(ctx context.Context, src *Source, maxAge time.Duration) error {
+	stores := src.table.Filter.AttributeStores()
+	if len(stores) == 0 {
+		return nil
+	}
+	var columns map[string]catalog.Column
+	err := src.monitor.Retry(ctx, func() (err error) {
+		columns, err = src.instance.Catalog.Columns(ctx, src.table.Name, stores, maxAge)
+		return err
+	})
+	if err != nil && !errors.Is(err, catalog.ErrNoDictionary) {
+		return err
+	}
+	for _, field := range stores {
+		if kind := columns[field].Type; kind != "" && !strings.Contains(kind, "dynamic") {
+			return fmt.Errorf("query has -> after %s, which is of type %s and no dynamic attribute store, and the instance would "+
+				"ignore that term; remove the -> part, or write a dot to follow a reference", field, kind)
+		}
+		src.monitor.WarnOnce("cannot check what follows %s->; if it is misspelt the instance ignores it", field)
 	}
 	return nil
 }

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"maps"
 	"math"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -102,29 +101,21 @@ const (
 	Missing
 )
 
-// castPrefix begins a step of a dot-walk that names a subclass rather than a column, as in ref_incident.caller_id.
-const castPrefix = "ref_"
-
-// HasCast reports whether a dot-walk leads through a subclass, so that rows of other classes lack its field.
-func HasCast(path string) bool {
-	steps := strings.Split(path, ".")
-	return slices.ContainsFunc(steps[:len(steps)-1], func(step string) bool { return strings.HasPrefix(step, castPrefix) })
-}
-
-// Find says whether a table has a field, which may be a dot-walk.
+// Find says whether a table has a field, which may be a dot-walk. One through a wrong class gives a *CastError.
 func (c *Catalog) Find(ctx context.Context, table, path string, maxAge time.Duration) (Presence, error) {
 	definition, err := c.Describe(ctx, table, maxAge)
 	name, rest, isDotWalk := strings.Cut(path, ".")
 	column, exists := definition.Columns[name]
 	class, isCast := strings.CutPrefix(name, castPrefix)
 	switch {
-	case errors.Is(err, ErrNoDictionary):
-		return Unknown, nil
-	case err != nil:
+	case err != nil && !errors.Is(err, ErrNoDictionary):
 		return Unknown, err
 	case isDotWalk && isCast && !exists && isTableName(class):
+		if err := checkCast(ctx, c.client, table, class); err != nil {
+			return Unknown, err
+		}
 		return c.Find(ctx, class, rest, maxAge)
-	case !exists && definition.Partial:
+	case err != nil, !exists && definition.Partial:
 		return Unknown, nil
 	case !exists:
 		return Missing, nil

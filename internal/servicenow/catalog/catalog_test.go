@@ -78,3 +78,21 @@ func TestADefinitionIsReadOnceForItsAgeAndOutlivesADenial(t *testing.T) {
 		assert.Equal(t, first, last)
 	})
 }
+
+func TestACastMustNameASubclassWhereClassesCanBeRead(t *testing.T) {
+	for denied, refuses := range map[string]bool{"sys_user": true, "sys_dictionary": true, "sys_db_object": false} {
+		in := fake.New(fake.Options{})
+		in.SetAccess(denied, func(a *fake.Access) { a.DeniedAsEmpty = true })
+		for path, want := range map[string]string{
+			"ref_sys_user.user_name": "sys_user does not extend task", "ref_incidnet.caller_id": "incidnet is not a table",
+			"ref_incident.caller_id": "",
+		} {
+			_, err := catalogOf(t, in).Find(t.Context(), "task", path, Fresh)
+			if refuses && want != "" {
+				assert.ErrorContains(t, err, want, denied)
+			} else {
+				assert.NoError(t, err, "%s %s", denied, path)
+			}
+		}
+	}
+}

@@ -14,6 +14,9 @@ import (
 // ErrNoDictionary means that the user may not read the table's definition, or that it has none, as a view does not.
 var ErrNoDictionary = errors.New("the table's definition cannot be read from sys_db_object and sys_dictionary")
 
+// errNotListed is the ErrNoDictionary of a table for which sys_db_object shows no row.
+var errNotListed = fmt.Errorf("%w", ErrNoDictionary)
+
 const (
 	pageSize            = 1000
 	maxInheritanceDepth = 32
@@ -91,6 +94,9 @@ func readAncestry(ctx context.Context, client *servicenow.Client, table string) 
 		})
 		if err != nil {
 			return nil, refusalAsNoDictionary(err)
+		}
+		if len(chain) == 0 && len(page.Rows) == 0 {
+			return nil, errNotListed
 		}
 		at := slices.IndexFunc(page.Rows, func(row servicenow.Row) bool { return row.Keys[field] == value })
 		if at < 0 || !page.Rows[at].Has(classParent) || !isTableName(page.Rows[at].Keys[className]) {
