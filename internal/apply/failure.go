@@ -43,8 +43,9 @@ func Refusal(err error) error {
 		return err
 	}
 	class := Classify(failure)
+	message, _ := failure.Words()
 	unexplained := failure.Status == http.StatusMethodNotAllowed ||
-		(failure.Status == http.StatusForbidden && !strings.EqualFold(failure.Message, "Operation Failed"))
+		(failure.Status == http.StatusForbidden && !strings.EqualFold(message, "Operation Failed"))
 	if class == ClassACL || (class == ClassRefused && unexplained) {
 		return &denial{class, failure}
 	}
@@ -52,13 +53,15 @@ func Refusal(err error) error {
 }
 
 // businessRule finds a rule's name, which in any language is given with its id, as in 'Close tasks^0a1b…'.
+// Gateways have rules too, so it counts only in the instance's own envelope.
 var businessRule = regexp.MustCompile(`business rule|\^[0-9a-f]{32}\b`)
 
 // Classify tells refusals apart by what the instance says, since nearly all of them are a 403.
 func Classify(failure *servicenow.Error) Class {
-	words := strings.ToLower(failure.Message + " " + failure.Detail)
+	message, detail := failure.Words()
+	words := strings.ToLower(message + " " + detail)
 	switch {
-	case businessRule.MatchString(words):
+	case strings.Contains(words, "aborted by business rule"), failure.FromInstance && businessRule.MatchString(words):
 		return ClassBusinessRule
 	case strings.Contains(words, "data policy"):
 		return ClassDataPolicy

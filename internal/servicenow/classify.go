@@ -35,6 +35,7 @@ type errorEnvelope struct {
 func (c *Client) Classify(resp *Response) *Error {
 	failure := classifyStatus(resp)
 	if failure != nil {
+		failure.unscrubbed = &words{oneLine(failure.Message), oneLine(failure.Detail)}
 		failure.Message, failure.Detail = c.quote(failure.Message), c.quote(failure.Detail)
 	}
 	return failure
@@ -51,7 +52,7 @@ func classifyStatus(resp *Response) *Error {
 	says := func(phrase string) bool { return strings.Contains(strings.ToLower(e.Message+" "+e.Detail), phrase) }
 
 	// Gateways have envelopes of their own, but none with this member.
-	fromInstance := envelope.Status == "failure"
+	e.FromInstance = envelope.Status == "failure"
 
 	switch status := resp.Status; {
 	case succeeded && bytes.Contains(resp.Body, []byte("hibernating")):
@@ -70,7 +71,7 @@ func classifyStatus(resp *Response) *Error {
 		e.Kind, e.Sent, e.what = KindThrottled, false, "the instance is throttling this user"
 		e.remedy = "raise its rate limit rule, or lower max_concurrent_requests and poll less often"
 		e.RetryAt = retryAt(resp.Header)
-	case isCancellation(e.Message), status == http.StatusInternalServerError && fromInstance && resp.took() >= shortestQuota:
+	case isCancellation(e.Message), status == http.StatusInternalServerError && e.FromInstance && resp.took() >= shortestQuota:
 		e.Kind, e.what = KindTooBig, "the instance cancelled the transaction"
 	case status >= 500 || status == http.StatusRequestTimeout || status == http.StatusTooEarly:
 		e.Kind, e.what, e.RetryAt = KindServer, "the instance failed", retryAt(resp.Header)
@@ -90,7 +91,7 @@ func classifyStatus(resp *Response) *Error {
 	case status == http.StatusForbidden && says("insufficient rights to query"):
 		e.Kind, e.what = KindQueryDenied, "the user may not query by a field that the request names"
 		e.remedy = "grant it read, query_match and query_range on the id, cursor and filter fields"
-	case status == http.StatusNotFound && (fromInstance || says("no record found")):
+	case status == http.StatusNotFound && (e.FromInstance || says("no record found")):
 		e.Kind, e.what = KindNotFound, "the record does not exist, or the user may not read it"
 	case status == http.StatusRequestURITooLong:
 		e.Kind, e.what, e.remedy = KindRefused, "the request's URL is too long", "shorten query or fields"
@@ -138,8 +139,10 @@ func (c *Client) judgeByOneRow(ctx context.Context, req ListRequest, err error) 
 // judgeListFailure tells more from a failure by knowing that it answered a list of the given table.
 func judgeListFailure(err error, table string) error {
 	failure, ok := errors.AsType[*Error](err)
-	if ok && failure.Kind == KindRefused && failure.Status == http.StatusBadRequest && failure.Detail == "" &&
-		strings.HasSuffix(failure.Message, " "+table) {
+	if !ok || failure.Kind != KindRefused || failure.Status != http.StatusBadRequest {
+		return err
+	}
+	if message, detail := failure.Words(); detail == "" && strings.HasSuffix(message, " "+table) {
 		failure.Kind, failure.what, failure.remedy = KindUnknownTable, unknownTable, unknownTableRemedy
 	}
 	return err
@@ -194,9 +197,11 @@ func (c *Client) quote(text string) string {
 			text = strings.ReplaceAll(text, secret, "[secret]")
 		}
 	}
-	text = strings.Join(strings.Fields(text), " ")
+	text = oneLine(text)
 	if len(text) > maxQuotedText {
 		text = strings.ToValidUTF8(text[:maxQuotedText], "") + "…"
 	}
 	return text
 }
+
+func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }

@@ -45,8 +45,10 @@ type Error struct {
 	Kind Kind
 	// Status is the HTTP status, or 0 when there was no answer.
 	Status int
-	// Message and Detail are the instance's own words, when it gave any.
+	// Message and Detail are the instance's own words, when it gave any, fit to show. Judge by Words.
 	Message, Detail string
+	// FromInstance is set when the answer has the instance's error envelope, which a gateway's own answer lacks.
+	FromInstance bool
 	// Sent is false only when the request cannot have been run: it never left, or it drew a 401 or a 429.
 	Sent bool
 	// InRows blames what the rows hold, such as their size: asking again fails alike, and asking for other rows may not.
@@ -56,6 +58,18 @@ type Error struct {
 
 	what, remedy string
 	cause        error
+	unscrubbed   *words
+}
+
+type words struct{ message, detail string }
+
+// Words returns Message and Detail as they were before secrets were hidden, since a secret may be an ordinary word.
+// Never show them.
+func (e *Error) Words() (message, detail string) {
+	if e.unscrubbed == nil {
+		return e.Message, e.Detail
+	}
+	return e.unscrubbed.message, e.unscrubbed.detail
 }
 
 func (e *Error) Error() string {
