@@ -17,11 +17,14 @@ const (
 )
 
 var (
-	envBlank  = regexp.MustCompile(`^` + envLineEnd)
-	envQuoted = regexp.MustCompile(envName + `[ \t]*("""(?:"{0,2}[^"])*"""|"(?:\\.|[^"\\])*"|'[^']*')` + envLineEnd)
-	envBare   = regexp.MustCompile(envName + `(.*?)(?:[ \t]+#.*)?\n`)
-	// A value that only begins with a quoted word, such as 'a':'b', is taken as it is written.
-	envBrokenQuote = regexp.MustCompile(`^(?:"|'[^']*$)`)
+	envBlank = regexp.MustCompile(`^` + envLineEnd)
+	// Single quotes end on their line, and are quotes only around a space or a #. Other values have always kept them.
+	envQuoted = regexp.MustCompile(envName + `[ \t]*("""(?:"{0,2}[^"])*"""|"(?:\\.|[^"\\])*"|'[^'\n]*[ #][^'\n]*')` + envLineEnd)
+	envBare   = regexp.MustCompile(envName + `(.*?)([ \t]+#.*)?\n`)
+	// A value such as 'abc or 'a':'b' is taken as it is written.
+	envBrokenQuote = regexp.MustCompile(`^(?:"|'[^']* [^']*$)`)
+	// In "ticket #42^active=true", what looks like a comment is the rest of a query.
+	envCutQuery = regexp.MustCompile(`^[ \t]+#\w+\^`)
 
 	lineBreaks = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 )
@@ -54,10 +57,12 @@ func firstAssignment(text string) (statement, name, value string, err error) {
 	} else if found = envBare.FindStringSubmatch(text); found != nil {
 		value = strings.Trim(found[2], " \t")
 		if envBrokenQuote.MatchString(value) {
-			err = errors.New("has a quote that is not closed, or text after the closing one; put the whole value in the other kind of quotes")
+			err = errors.New(`has a quote that is not closed, or text after the closing one; put the whole value between """ and """`)
+		} else if envCutQuery.MatchString(found[3]) {
+			err = errors.New("has a # that would cut a query short; put the value in double quotes, or a space after the # of a comment")
 		}
 	} else {
-		return "", "", "", errors.New("is not NAME=value; begin a comment with #, and put a value of several lines in quotes")
+		return "", "", "", errors.New("is not NAME=value; begin a comment with #, and put a value of several lines in double quotes")
 	}
 	if !utf8.ValidString(found[2]) {
 		err = errors.New("is not UTF-8; save the file as UTF-8")
@@ -74,7 +79,7 @@ func unquote(quoted string) (string, error) {
 	}
 	value, err := strconv.Unquote(strings.ReplaceAll(quoted, "\n", `\n`))
 	if err != nil {
-		return "", errors.New(`has a backslash between double quotes that begins no escape; write \\, or use single quotes`)
+		return "", errors.New(`has a backslash between double quotes that begins no escape; write \\, or put the value between """ and """`)
 	}
 	return value, nil
 }

@@ -24,6 +24,11 @@ func TestEnvValueIsReadAsWrittenAndTheNextLineToo(t *testing.T) {
 		"A=\"one\r\ntwo\"":              "one\ntwo",
 		"A=\"\"\"one \"1\"\ntwo\"\"\"":  "one \"1\"\ntwo",
 		"A=at>javascript:gs.dateGenerate('1','2')": "at>javascript:gs.dateGenerate('1','2')",
+		"A='abc":                          "'abc",
+		"A='abc'":                         "'abc'",
+		"A='a b'":                         "a b",
+		"A=a=1 #^b=2":                     "a=1",
+		`A="aLIKEticket #42^b=1"`:         "aLIKEticket #42^b=1",
 		"A='a':'b'":                       "'a':'b'",
 		"# caf\xe9\n\n  # it's\nA=1\nA=é": "é",
 	} {
@@ -35,10 +40,17 @@ func TestEnvValueIsReadAsWrittenAndTheNextLineToo(t *testing.T) {
 
 func TestBadEnvLineIsRefusedByItsNumberAlone(t *testing.T) {
 	for _, line := range []string{
-		"hunter2", "A hunter2=1", "=hunter2", `A="hunter2`, "A='hunter2", `A="hunter2"x`, `A="C:\hunter2"`, "A=hunter2\xe9", "A: hunter2",
+		"hunter2", "A hunter2=1", "=hunter2", `A="hunter2`, "A='hunter2 x", `A="hunter2"x`, `A="C:\hunter2"`, "A=hunter2\xe9", "A: hunter2",
+		"A=short_descriptionLIKEhunter2 #42^active=true",
 	} {
-		_, err := Env([]byte("# note\nPEM='a\nb'\n" + line + "\nB=\"1\"\nC='1'\n"))
+		_, err := Env([]byte("# note\nPEM=\"a\nb\"\n" + line + "\nB=\"1\"\nC='1'\n"))
 		require.ErrorContains(t, err, "line 4 ", line)
 		assert.NotContains(t, err.Error(), "hunter2")
 	}
+}
+
+func TestASingleQuoteNeverSwallowsLaterLines(t *testing.T) {
+	variables, err := Env([]byte("A='abc\nKAFKA_TLS=true\nB=x\nC=xyz'\n"))
+	require.NoError(t, err)
+	assert.Equal(t, map[string]string{"A": "'abc", "KAFKA_TLS": "true", "B": "x", "C": "xyz'"}, variables)
 }
