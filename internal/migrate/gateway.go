@@ -8,13 +8,22 @@ import (
 	"github.com/snconnect/snconnect/internal/servicenow"
 )
 
-// basePath returns the gateway's prefix in a URL, to which Confluent's connectors append the API's path.
+// pastPrefix finds a URL that goes on into the instance's API or one of its pages, or a path on the instance's own host.
+var pastPrefix = regexp.MustCompile(`(?i)/api/now(?:/|$)|\.do/?(?:$|[?#])|\.service-now\.com(?::\d+)?/+[^/]`)
+
+// basePath returns a URL's whole path, since Confluent's connectors append the API's path to whatever it is.
 func (m *migration) basePath(key string) node {
 	address := m.peek(key)
 	if strings.Contains(address, "@") { // What looks like a path may be the end of a password.
 		return nil
 	}
-	return optional(servicenow.BasePathIn(address))
+	path := servicenow.PathIn(address)
+	prefix, err := servicenow.ParseBasePath(path)
+	if err != nil || (path != "" && pastPrefix.MatchString(address)) {
+		m.flag(key, "its path is not a plain prefix, and was left out; behind a gateway, put what stands before /api/now in base_path")
+		return nil
+	}
+	return optional(prefix)
 }
 
 var namedHeader = regexp.MustCompile(`^\s*([A-Za-z][A-Za-z0-9-]*)\s*:`)

@@ -75,7 +75,7 @@ func (m *migration) snowInstance(limit int) object {
 		grant = m.choice("snow.oauth.grant.type", "auth.grant", "client_credentials", "password")
 	}
 	m.drop("the login is basic", "snow.oauth.grant.type")
-	if servicenow.BasePathIn(m.peek("snow.url")) != "" {
+	if servicenow.PathIn(m.peek("snow.url")) != "" {
 		m.notes.check("The connector ignored the path in snow.url, and so does the pipeline. If it is a gateway's prefix, put it in base_path.")
 	}
 	m.drop("a 429 always halves the requests in flight for a while", "snow.http.adaptive.throttling")

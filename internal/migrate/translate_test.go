@@ -202,3 +202,16 @@ func TestAConfigThatLacksAnEssentialNamesIt(t *testing.T) {
 		}
 	}
 }
+
+func TestAPathInTheURLIsKeptWholeOrFlagged(t *testing.T) {
+	for _, path := range []string{"/x/prod", "/now/prod", "/csm", "/api/now-prod/v1", "/api/sn_gateway", "/servicenow/api"} {
+		done := sample(t, "platform-source.json", config{"servicenow.url": "https://gw.example.com" + path + "/"}).migrate(t)
+		assert.Equal(t, path, done.at(t, reader+"base_path"))
+		assert.False(t, done.Flagged, path)
+	}
+	for _, address := range []string{"gw.example.com/itsm%20prod", "gw.example.com/itsm/api/now/table", "acme.service-now.com/sp"} {
+		done := sample(t, "platform-source.json", config{"servicenow.url": "https://" + address}).migrate(t)
+		assert.Equal(t, unset, done.at(t, reader+"base_path"), address)
+		assert.Equal(t, "FLAGGED", done.fate("servicenow.url"), address)
+	}
+}

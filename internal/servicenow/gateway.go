@@ -41,13 +41,21 @@ func BasePathIn(text string) string {
 	if err != nil || strings.HasSuffix(address.Hostname(), ".service-now.com") {
 		return ""
 	}
+	prefix, _ := ParseBasePath(instancePath.ReplaceAllString(PathIn(text), "")) // What is no base path gives "".
+	return prefix
+}
+
+// PathIn returns the path that ParseURL drops, as it is written and without a slash at its end, or "".
+func PathIn(text string) string {
+	if _, err := ParseURL(text); err != nil {
+		return ""
+	}
 	text = leadingScheme.ReplaceAllString(strings.TrimSpace(text), "")
 	if end := strings.IndexAny(text, "?#"); end >= 0 {
 		text = text[:end]
 	}
 	_, path, _ := strings.Cut(text, "/")
-	prefix, _ := ParseBasePath(instancePath.ReplaceAllString("/"+path, "")) // What is no base path gives "".
-	return prefix
+	return strings.TrimRight("/"+path, "/")
 }
 
 // MaySetHeader reports whether a header is free for the user: the client needs it neither for itself nor for this login.
