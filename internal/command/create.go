@@ -6,7 +6,6 @@ import (
 	"io"
 	"os"
 	"regexp"
-	"slices"
 	"strings"
 )
 
@@ -14,8 +13,20 @@ import (
 // plain ones, but not the objects of ours that switch a feature on by being there.
 var optionalField = regexp.MustCompile(`^( *)(?:\w+:.* # No default \(optional\)|coordination:)$`)
 
-// isCreate reports whether the command line asks for `snconnect create`.
-func isCreate(args []string) bool { return slices.Index(args, "create") == 1 }
+// flagBeforeValue matches those of the engine's global flags that take the next argument as their value.
+var flagBeforeValue = regexp.MustCompile(`^--?(?:log\.level|s|set|r|resources|t|templates|c|config)$`)
+
+// isCreate reports whether the command, which is the first argument after the global flags, is `create`.
+func isCreate(args []string) bool {
+	for i := 1; i < len(args); i++ {
+		if flagBeforeValue.MatchString(args[i]) {
+			i++
+		} else if !strings.HasPrefix(args[i], "-") {
+			return args[i] == "create"
+		}
+	}
+	return false
+}
 
 // withOptionalFieldsOff runs the engine's `create` and prints its pipeline with the optional fields as comments. The engine
 // takes no writer, and prints to whatever os.Stdout is when it starts.

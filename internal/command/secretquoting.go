@@ -12,7 +12,7 @@ func checkSecretQuoting(args []string) error {
 	var problems []error
 	for _, arg := range args {
 		if path := strings.TrimPrefix(arg, "--config="); fileExists(path) {
-			problems = append(problems, pipeline.CheckSecretQuoting(path, nil))
+			problems = append(problems, pipeline.CheckSecretQuoting(path))
 		}
 	}
 	return errors.Join(problems...)

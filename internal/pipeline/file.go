@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
@@ -35,13 +36,13 @@ type File struct {
 func schema() *service.ConfigSchema { return service.GlobalEnvironment().FullConfigSchema("", "") }
 
 // Load reads a pipeline and any files of resources, and refuses what `run` would refuse.
-func Load(path string, resourceFiles []string, variables Variables) (*File, error) {
-	root, data, err := readDocument(path, variables)
+func Load(path string, resourceFiles []string) (*File, error) {
+	root, data, err := readDocument(path)
 	if err != nil {
 		return nil, err
 	}
 	for _, path := range resourceFiles {
-		extra, _, err := readDocument(path, variables)
+		extra, _, err := readDocument(path)
 		if err != nil {
 			return nil, err
 		}
@@ -58,7 +59,7 @@ func Load(path string, resourceFiles []string, variables Variables) (*File, erro
 	return f, nil
 }
 
-func readDocument(path string, variables Variables) (root *yaml.Node, data []byte, err error) {
+func readDocument(path string) (root *yaml.Node, data []byte, err error) {
 	defer func() {
 		if err != nil {
 			err = fmt.Errorf("%s: %w", path, err)
@@ -71,7 +72,7 @@ func readDocument(path string, variables Variables) (root *yaml.Node, data []byt
 	if err != nil {
 		return nil, nil, err
 	}
-	expanded, err := variables.expand(text)
+	expanded, err := expandVariables(text)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -87,7 +88,7 @@ func readDocument(path string, variables Variables) (root *yaml.Node, data []byt
 		return nil, nil, fmt.Errorf("it has more than %d values or %d levels once its anchors are filled in", maxNodes, maxDepth)
 	}
 	lints, err := schema().NewStreamConfigLinter().
-		SetEnvVarLookupFunc(func(_ context.Context, name string) (string, bool) { return variables.lookup(name) }).
+		SetEnvVarLookupFunc(func(_ context.Context, name string) (string, bool) { return os.LookupEnv(name) }).
 		LintYAML([]byte(text))
 	problems := []error{err}
 	for _, lint := range lints {

@@ -39,7 +39,7 @@ func TestVariablesExpandAsTheEngineExpandsThem(t *testing.T) {
 		require.NoError(t, builder.SetYAML(document))
 		engines, err := builder.AsYAML()
 		require.NoError(t, err)
-		ours, err := Variables{}.expand(document)
+		ours, err := expandVariables(document)
 		require.NoError(t, err)
 		var want, got struct{ Output struct{ Reject string } }
 		require.NoError(t, yaml.Unmarshal([]byte(engines), &want))
@@ -50,6 +50,7 @@ func TestVariablesExpandAsTheEngineExpandsThem(t *testing.T) {
 
 func TestARehearsalRunsEveryProcessorOnTheWayInOrder(t *testing.T) {
 	step := func(name string) string { return `processors: [{mapping: 'meta to = @to.or("") + "` + name + `"'}]` }
+	t.Setenv("KEY", "${NOT_AGAIN}")
 	resources := write(t, `output_resources: [{label: out, `+step("e")+`, kafka_franz: {seed_brokers: ['127.0.0.1:1'], topic: '${! @to }', key: '${KEY}'}}]`)
 	file, err := Load(write(t, "\ufeff"+`
 input: {broker: {inputs: [{generate: {mapping: 'root = 1'}, `+step("x")+`}, {resource: in}]}, `+step("b")+`}
@@ -63,7 +64,7 @@ input_resources:
       tables: [&first {name: incident, start_from: 2026-01-31}, {<<: *first, name: problem}]
 pipeline: {`+step("c")+`}
 output: {fallback: [{resource: out, `+step("d")+`}, {drop: {}}]}
-`), []string{resources}, Variables{"KEY": "${NOT_AGAIN}"})
+`), []string{resources})
 	require.NoError(t, err)
 	sources, err := file.Sources()
 	require.NoError(t, err)
@@ -93,7 +94,7 @@ func TestAFileThatIsNoPipelineIsRefusedWithTheCause(t *testing.T) {
 		"in a circle":      "output: {resource: a}\noutput_resources: [{label: a, retry: {output: {resource: a}}}]",
 		"anchors":          bomb,
 	} {
-		_, err := Load(write(t, content), nil, nil)
+		_, err := Load(write(t, content), nil)
 		assert.ErrorContains(t, err, cause)
 	}
 }
@@ -102,7 +103,7 @@ func TestARehearsalRefusesWhatTheKafkaOutputWould(t *testing.T) {
 	file, err := Load(write(t, `
 input: {servicenow_table: {url: acme, auth: {username: u, password: p}, checkpoint_cache: c, tables: [{name: incident}]}}
 output: {kafka_franz: {seed_brokers: ['127.0.0.1:1'], topic: rows, key: '${! @absent }', timestamp_ms: '${! content() }'}}
-`), nil, nil)
+`), nil)
 	require.NoError(t, err)
 	sources, err := file.Sources()
 	require.NoError(t, err)
@@ -123,9 +124,10 @@ output: {kafka_franz: {seed_brokers: ['127.0.0.1:1'], topic: rows, key: '${! @ab
 
 func TestASecretIsJudgedAsItIsAfterDecoding(t *testing.T) {
 	path := write(t, "input:\n  servicenow_table:\n    auth:\n      password: ${SECRET|base64decode}\n")
-	encoded := func(secret string) Variables {
-		return Variables{"SECRET": base64.StdEncoding.EncodeToString([]byte(secret))}
+	check := func(secret string) error {
+		t.Setenv("SECRET", base64.StdEncoding.EncodeToString([]byte(secret)))
+		return CheckSecretQuoting(path)
 	}
-	assert.NoError(t, CheckSecretQuoting(path, encoded("abcd")))
-	assert.ErrorContains(t, CheckSecretQuoting(path, encoded("ab #cd")), "(4): YAML would change")
+	assert.NoError(t, check("abcd"))
+	assert.ErrorContains(t, check("ab #cd"), "(4): YAML would change")
 }

@@ -15,10 +15,10 @@ import (
 //
 // The engine pastes variables in before it parses. Unquoted, "ab #cd" silently becomes "ab" and "!abc" nothing, which
 // can lock an account, and the errors for "123456" and "*abc" print the secret.
-func CheckSecretQuoting(path string, variables Variables) error {
+func CheckSecretQuoting(path string) error {
 	data, _ := userfile.Read(path, maxFileBytes)
 	var problems []error
-	for _, secret := range garbledSecrets(data, variables) {
+	for _, secret := range garbledSecrets(data) {
 		problems = append(problems, fmt.Errorf("%s(%d): YAML would change or reject the secret on this line%s. "+
 			"Write `|2-` after the field's name and the value, unquoted, on the line below and two spaces further in; "+
 			"or use the field's _file twin, where it has one", path, secret.line, secret.from))
@@ -33,7 +33,7 @@ type garbledSecret struct {
 }
 
 // garbledSecrets finds nothing in a file that is not a pipeline, which the engine then reports in its own words.
-func garbledSecrets(pipeline []byte, variables Variables) []garbledSecret {
+func garbledSecrets(pipeline []byte) []garbledSecret {
 	var document yaml.Node
 	if yaml.Unmarshal(pipeline, &document) != nil {
 		return nil
@@ -42,7 +42,7 @@ func garbledSecrets(pipeline []byte, variables Variables) []garbledSecret {
 	var places []garbledSecret
 	source := strings.Split(string(pipeline), "\n")
 	visitValues(&document, func(value *yaml.Node) {
-		if survivesParsing(value, variables) && !losesLeadingSpace(value, source, variables) {
+		if survivesParsing(value) && !losesLeadingSpace(value, source) {
 			return
 		}
 		place := garbledSecret{line: value.Line}
@@ -102,8 +102,8 @@ func visitValues(node *yaml.Node, visit func(*yaml.Node)) {
 }
 
 // survivesParsing reports whether the value is still the same text once its variables are pasted in and it is parsed.
-func survivesParsing(value *yaml.Node, variables Variables) bool {
-	text, _ := variables.expand(value.Value) // The engine reports a variable that is not set.
+func survivesParsing(value *yaml.Node) bool {
+	text, _ := expandVariables(value.Value) // The engine reports a variable that is not set.
 	if text == value.Value {
 		return value.ShortTag() == "!!str" || value.ShortTag() == "!!null"
 	}
@@ -124,10 +124,10 @@ var statedIndentation = regexp.MustCompile(`[|>][+-]?[1-9]`)
 
 // losesLeadingSpace reports whether a block would take the start of a variable for indentation, which it does unless its
 // header states how much that is.
-func losesLeadingSpace(value *yaml.Node, source []string, variables Variables) bool {
+func losesLeadingSpace(value *yaml.Node, source []string) bool {
 	if value.Style&(yaml.LiteralStyle|yaml.FoldedStyle) == 0 || value.Line > len(source) {
 		return false
 	}
-	text, _ := variables.expand(value.Value)
+	text, _ := expandVariables(value.Value)
 	return text != strings.TrimLeft(text, " \t") && !statedIndentation.MatchString(source[value.Line-1])
 }

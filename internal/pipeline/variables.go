@@ -10,16 +10,6 @@ import (
 	"strings"
 )
 
-// Variables override the process's environment.
-type Variables map[string]string
-
-func (v Variables) lookup(name string) (string, bool) {
-	if value, found := v[name]; found {
-		return value, true
-	}
-	return os.LookupEnv(name)
-}
-
 // The engine keeps its substitution to itself, so these must follow its syntax: ${NAME:default|function}, and
 // ${{NAME}} for the text ${NAME}.
 var (
@@ -27,7 +17,7 @@ var (
 	escapedReference = regexp.MustCompile(`\$\{(\{[\w.]+(?::(?:\$\{[^}]+\}|[^}])*)?\})\}`)
 )
 
-func (v Variables) expand(text string) (string, error) {
+func expandVariables(text string) (string, error) {
 	var unset []string
 	var problems []error
 	text = reference.ReplaceAllStringFunc(text, func(whole string) string {
@@ -36,7 +26,7 @@ func (v Variables) expand(text string) (string, error) {
 		if bar := strings.LastIndexByte(rest, '|'); bar >= 0 {
 			rest, function = rest[:bar], rest[bar+1:]
 		}
-		value, found := v.lookup(name)
+		value, found := os.LookupEnv(name)
 		if fallback, hasDefault := strings.CutPrefix(rest, ":"); hasDefault && value == "" {
 			value = fallback
 		} else if !found && !slices.Contains(unset, name) {

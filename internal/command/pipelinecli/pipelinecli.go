@@ -42,7 +42,7 @@ type Invocation struct {
 
 // Load reads the pipeline.
 func (in *Invocation) Load() (*pipeline.File, error) {
-	return pipeline.Load(in.Path, in.resourceFiles, nil)
+	return pipeline.Load(in.Path, in.resourceFiles)
 }
 
 // Command completes a command whose one argument is a pipeline, and whose flags may come before or after it. The flags
