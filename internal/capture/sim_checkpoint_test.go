@@ -84,12 +84,10 @@ func (m *model) checkResendsCovered(c *checkpoint.Checkpoint) {
 			continue
 		}
 		for _, row := range m.rows {
-			// A version that has never been sent may be left to the tail or the backfill.
-			isRepeat := m.acked[rowKey{table, row.id}] == row.n && !row.restored
-			// So may one that this run does not remember sending, which the tail sends again before it settles.
-			mayForget := m.sim.plan.Remembered > 0 || m.sim.plan.Crashes || m.sim.plan.Restarts || m.sim.plan.CacheFails
-			isRepeat = isRepeat && (!mayForget || !row.stamped || row.stamp < c.Rows.Settled)
-			if request.unacked[row.id] == row.n && isRepeat && m.isOwed(table, row) && !m.isLeft(&left, row) {
+			// The tail is left to send a version that it has never sent, or has forgotten.
+			forgettable := m.sim.plan.Remembered > 0 && row.stamp >= c.Rows.Settled
+			leftToTail := m.acked[rowKey{table, row.id}] < row.n || forgettable || row.restored
+			if request.unacked[row.id] == row.n && !leftToTail && m.isOwed(table, row) && !m.isLeft(&left, row) {
 				m.violate("%s: the checkpoint of the resend of %+v covers %s, which is not acknowledged", table, left.Selection, row.id)
 			}
 		}
