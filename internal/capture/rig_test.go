@@ -92,11 +92,7 @@ func (r *rig) filter(query string) {
 // seed adds n rows, old enough for the backfill.
 func (r *rig) seed(n int) []string { return r.in.Seed(items, fake.Seeding{Rows: n}) }
 
-func newClient(t *testing.T, auth servicenow.Auth, transport http.RoundTripper) *servicenow.Client {
-	return newClientFrom(t, servicenow.Config{Auth: auth, Transport: transport})
-}
-
-func newClientFrom(t *testing.T, conf servicenow.Config) *servicenow.Client {
+func newClient(t *testing.T, conf servicenow.Config) *servicenow.Client {
 	address, err := servicenow.ParseURL(fake.URL)
 	require.NoError(t, err)
 	conf.URL, conf.Retry = address, servicenow.DefaultRetry
@@ -150,7 +146,7 @@ func (r *rig) startIdle() *running {
 func (r *rig) connected() capture.Config {
 	conf, client := r.conf, r.limits
 	client.Auth, client.Transport = r.auth, r.transport
-	conf.Client, conf.Cache, conf.Log = newClientFrom(r.t, client), r.cache, r.log
+	conf.Client, conf.Cache, conf.Log = newClient(r.t, client), r.cache, r.log
 	return conf
 }
 

@@ -64,6 +64,8 @@ type simExtras struct {
 
 	Resends, RacingWrites      bool
 	CancelCountAbove, MaxLimit int
+	// Slots is the client's MaxConcurrent. It is never drawn, so that seeds run short of the default.
+	Slots int
 }
 
 func extrasFor(seed uint64) simExtras {

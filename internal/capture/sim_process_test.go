@@ -36,7 +36,8 @@ func (s *sim) startProcess() *process {
 	s.trace("start")
 	p := &process{sim: s, run: s.model.newRun(), stopTaking: make(chan struct{})}
 	conf := s.conf
-	conf.Client, conf.Cache, conf.Log = newClient(s.t, s.auth, p), p, s.log
+	conf.Client = newClient(s.t, servicenow.Config{Auth: s.auth, Transport: p, MaxConcurrent: s.plan.Slots})
+	conf.Cache, conf.Log = p, s.log
 	// Until one login has worked, requests go one at a time, in an order that nothing here decides.
 	calm, failing := s.calm.Swap(true), s.failing.Swap(false)
 	_, err := conf.Client.List(s.t.Context(), servicenow.ListRequest{Table: items, Limit: 1})

@@ -73,7 +73,9 @@ func TestSimulationReplaysExactly(t *testing.T) {
 	oneAtATime(t)
 	// Lines start with their time. Sorting them settles only the order of two tables that do the same at one instant.
 	trace := func(seed uint64) []string {
-		text := resendID.ReplaceAllString(simulate(t, seed, extrasFor(seed), true).log.text(), "ID")
+		extras := extrasFor(seed)
+		extras.Slots = 64 // The race detector shuffles goroutines, so leave them nothing to compete for.
+		text := resendID.ReplaceAllString(simulate(t, seed, extras, true).log.text(), "ID")
 		return slices.Sorted(strings.Lines(text + "\n"))
 	}
 	for seed := range envNumber(t, "SIM_REPLAYS", 40) {
