@@ -24,7 +24,7 @@ func writes(t *testing.T, r *report) {
 	parallel := measure("parallel", 1200, "batch_api=false")
 	batched := measure("batched", 4000, "batch_api=true")
 	upserts := measure("upserts", 4000, "batch_api=true", "operation=upsert", "correlation_field=correlation_id",
-		"references={caller_id: email, assignment_group: name}")
+		"references.caller_id=email", "references.assignment_group=name")
 	r.atLeast("one partition, against one request at a time", 7, parallel.rate()/serial.rate(), times, against(parallel, serial))
 	r.atLeast("the same with batch_api", 18, batched.rate()/serial.rate(), times, against(batched, serial))
 	r.atLeast("upserts by business key with two references, against those creates", 0.7, upserts.rate()/batched.rate(), times,

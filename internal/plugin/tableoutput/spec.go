@@ -110,7 +110,7 @@ func referenceFields() []*service.ConfigField {
 			Example(map[string]any{"caller_id": "email", "assignment_group": "name"}),
 		service.NewStringAnnotatedEnumField("on_unresolved_reference", map[string]string{
 			string(tableapi.UnresolvedReject): "Reject the message.",
-			string(tableapi.UnresolvedDrop):   "Leave the field out, and name it in the report's `unresolved_references`.",
+			string(tableapi.UnresolvedDrop):   "Leave the field out, and name it in the report's `unresolved_references`. A column of the business key is never left out.",
 		}).Default(string(tableapi.Defaults().OnUnresolvedReference)).
 			Description("For a value under `references` that matches no record, or several. A look-up that fails holds the stream instead."),
 	}
