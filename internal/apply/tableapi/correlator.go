@@ -68,6 +68,11 @@ func (c *correlator) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	for _, field := range c.finder.filter.AttributeStores() {
+		if err := dict.Columns[field].CheckAttributeStore(field); err != nil {
+			return fmt.Errorf("%w: correlation_query %w", apply.ErrPermanent, err)
+		}
+	}
 	exists := definedIn(dict)
 	if dict.Columns == nil && t.readable.Load() {
 		page, err := t.list(ctx, servicenow.ListRequest{Limit: 1}, slices.Concat([]string{"sys_id"}, c.columns())...)

@@ -192,3 +192,14 @@ func TestNoteIsSentAgainWhenTheJournalCannotBeRead(t *testing.T) {
 		assert.Equal(r, 1, r.warned("sys_journal_field"))
 	})
 }
+
+func TestACorrelationQueryWithAnAttributeOfAPlainFieldStopsTheStart(t *testing.T) {
+	onVirtualTime(t, func(r *rig) {
+		query, err := servicenow.ParseFilter("short_description->x=1")
+		require.NoError(r, err)
+		r.conf.CorrelationFields, r.conf.CorrelationQuery = []string{"correlation_id"}, query
+		err = r.restart()
+		assert.ErrorIs(r, err, apply.ErrPermanent)
+		assert.ErrorContains(r, err, "correlation_query has -> after short_description")
+	})
+}

@@ -145,9 +145,8 @@ func checkAttributeStores(ctx context.Context, src *Source, maxAge time.Duration
 		return err
 	}
 	for _, field := range stores {
-		if kind := columns[field].Type; kind != "" && !strings.Contains(kind, "dynamic") {
-			return fmt.Errorf("query has -> after %s, which is of type %s and no dynamic attribute store, and the instance would "+
-				"ignore that term; remove the -> part, or write a dot to follow a reference", field, kind)
+		if err := columns[field].CheckAttributeStore(field); err != nil {
+			return fmt.Errorf("query %w", err)
 		}
 		src.monitor.WarnOnce("cannot check what follows %s->; if it is misspelt the instance ignores it", field)
 	}

@@ -39,6 +39,15 @@ type Column struct {
 	Reference string
 }
 
+// CheckAttributeStore refuses -> after a field that is known to have no attributes. The error follows a setting's name.
+func (c Column) CheckAttributeStore(field string) error {
+	if c.Type == "" || strings.Contains(c.Type, "dynamic") {
+		return nil
+	}
+	return fmt.Errorf("has -> after %s, which is of type %s and no dynamic attribute store, and the instance would "+
+		"ignore that term; remove the -> part, or write a dot to follow a reference", field, c.Type)
+}
+
 // Definition is what the dictionary says of a table.
 type Definition struct {
 	// Ancestry is the table and those that it extends, nearest first.
