@@ -54,6 +54,18 @@ func (d *outageDetector) remove(record string) {
 	}
 }
 
+// forget takes out a record that has gone to another owner, unless it has failed again since the given time.
+func (d *outageDetector) forget(record string, failedAt int64) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.failed[record] < failedAt {
+		delete(d.failed, record)
+	}
+	if !d.reached() {
+		d.breaker.reset()
+	}
+}
+
 func (d *outageDetector) reached() bool { return d.threshold > 0 && len(d.failed) >= d.threshold }
 
 func (d *outageDetector) isOutage() bool {

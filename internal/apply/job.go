@@ -61,11 +61,16 @@ func (j *job) try(ctx context.Context) error {
 	}
 	j.judge.beginTry()
 	j.sender.beginTry()
-	// A read finds out whether an outage is over without leaving one more write unconfirmed.
-	if trial {
+	// A read finds out whether an outage is over without leaving one more write unconfirmed. It also shows the instance's
+	// clock, which a process that started in an outage has not seen.
+	inherited := noted(j.sender.unconfirmed)
+	if trial || len(inherited) > 0 {
 		if err := j.outages.probe(ctx); err != nil {
 			return Outage(err)
 		}
+	}
+	for _, u := range inherited {
+		u.date(j.client)
 	}
 	return j.write.Try(ctx, j.sender)
 }

@@ -136,3 +136,12 @@ func (j *judge) conclude(result Result, verb Verb) {
 		j.outages.resume()
 	}
 }
+
+// forget is for a message that was given back. This process will not see it succeed, so its failures would count for ever.
+func (j *judge) forget() {
+	for _, s := range []*suspect{j.denied, j.failing} {
+		if s != nil {
+			s.detector.forget(j.record, s.failedAt)
+		}
+	}
+}

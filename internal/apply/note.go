@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
+	"slices"
 	"strings"
 	"time"
 
@@ -15,19 +16,23 @@ import (
 // in Kafka, so its layout is fixed. It has one entry for each verb:
 //
 //	2 bytes  a hash of the table and the keys, since a record may have become several messages
-//	1 byte   the verb, plus noteMayHaveRun
+//	1 byte   the verb, plus the flags
 //	4 bytes  when the first request was sent, in seconds of the instance's clock, which both owners know
 const (
 	noteEntryBytes = 7
 	noteMayHaveRun = 0x80
+	noteCollides   = 0x40
 )
 
 var errEarlierOwner = errors.New("it was sent before a handover, and its answer was lost")
 
-// Mistakable is a Write that may be unable to tell what its request left from what an earlier message did, except by what
-// this process remembers. The next owner is not told of such a request, since a repeat is better than a loss.
-type Mistakable interface {
+// Witness is a Write whose process remembers things that bear on an Unconfirmed request, which the next owner will not.
+type Witness interface {
+	// Mistakable reports whether an earlier message has left the same traces as u would. The next owner is then not told
+	// of u, since a repeat is better than a loss.
 	Mistakable(u *Unconfirmed) bool
+	// Collides reports whether a repeated create is known to collide with the first.
+	Collides() bool
 }
 
 func noteOwner(plan Plan) uint16 {
@@ -35,14 +40,18 @@ func noteOwner(plan Plan) uint16 {
 }
 
 func writeNote(client *servicenow.Client, plan Plan, unconfirmed [verbs]*Unconfirmed) string {
+	witness, isWitness := plan.Write.(Witness)
 	var note []byte
 	for verb, u := range unconfirmed {
-		if write, ok := plan.Write.(Mistakable); u == nil || ok && write.Mistakable(u) {
+		if u == nil || isWitness && witness.Mistakable(u) {
 			continue
 		}
 		flags := byte(verb)
 		if u.MayHaveRun {
 			flags |= noteMayHaveRun
+		}
+		if u.Collides || isWitness && witness.Collides() {
+			flags |= noteCollides
 		}
 		note = append(binary.BigEndian.AppendUint16(note, noteOwner(plan)), flags)
 		note = binary.BigEndian.AppendUint32(note, cmp.Or(u.noted, uint32(client.Now().Add(-time.Since(u.FirstSent)).Unix())))
@@ -51,18 +60,26 @@ func writeNote(client *servicenow.Client, plan Plan, unconfirmed [verbs]*Unconfi
 }
 
 // readNote adds to unconfirmed. When a request ended is not known, so it gets the whole of SettleTime from now.
-func readNote(client *servicenow.Client, plan Plan, note string, unconfirmed *[verbs]*Unconfirmed) {
+func readNote(plan Plan, note string, unconfirmed *[verbs]*Unconfirmed) {
 	for entry := []byte(note); len(entry) >= noteEntryBytes; entry = entry[noteEntryBytes:] {
-		verb, mayHaveRun := Verb(entry[2]&^noteMayHaveRun), entry[2]&noteMayHaveRun != 0
+		verb, mayHaveRun := Verb(entry[2]&^(noteMayHaveRun|noteCollides)), entry[2]&noteMayHaveRun != 0
 		if binary.BigEndian.Uint16(entry) != noteOwner(plan) || verb >= verbs {
 			continue
 		}
-		// One second more, since two processes' ideas of the instance's clock differ by up to that.
-		sent := binary.BigEndian.Uint32(entry[3:])
-		age := client.Now().Sub(time.Unix(int64(sent)-1, 0))
 		unconfirmed[verb] = &Unconfirmed{
-			FirstSent: time.Now().Add(-age), LastEnded: time.Now(), MayHaveRun: mayHaveRun, mayBeRunning: mayHaveRun,
-			Cause: errEarlierOwner, noted: sent,
+			LastEnded: time.Now(), MayHaveRun: mayHaveRun, mayBeRunning: mayHaveRun, Collides: entry[2]&noteCollides != 0,
+			Cause: errEarlierOwner, noted: binary.BigEndian.Uint32(entry[3:]),
 		}
 	}
+}
+
+// noted returns the requests that came in a note.
+func noted(unconfirmed [verbs]*Unconfirmed) []*Unconfirmed {
+	return slices.DeleteFunc(unconfirmed[:], func(u *Unconfirmed) bool { return u == nil || u.noted == 0 })
+}
+
+// date sets FirstSent from the note, which takes a client that has seen the instance's clock. It allows one second more,
+// since two processes' ideas of that differ by up to so much.
+func (u *Unconfirmed) date(client *servicenow.Client) {
+	u.FirstSent = time.Now().Add(time.Unix(int64(u.noted)-1, 0).Sub(client.Now()))
 }

@@ -52,7 +52,9 @@ type Unconfirmed struct {
 	MayHaveRun bool
 	// NewID is the Request's. It survives a replay, which may have planned another.
 	NewID string
-	Cause error
+	// Collides is set if an earlier owner of the message had seen the instance keep such an id.
+	Collides bool
+	Cause    error
 
 	mayBeRunning bool
 	// noted is FirstSent as a note had it, which is passed on unchanged so that its margin does not add up.

@@ -156,7 +156,7 @@ func (w *Writer[M]) takeTurn(
 		}
 		began := time.Now()
 		*past = w.replays.recall(e.plan)
-		readNote(w.client, e.plan, e.claim.Note(), &past.unconfirmed)
+		readNote(e.plan, e.claim.Note(), &past.unconfirmed)
 		if result, decided := w.decide(working, e.plan, permit, turn, past); decided {
 			return result, time.Since(began)
 		}
@@ -190,6 +190,8 @@ func (w *Writer[M]) decide(ctx context.Context, plan Plan, permit *permit, turn 
 	rejection, decided := job.run(ctx)
 	if !decided {
 		past.unconfirmed = sender.unfinished()
+		// Not at once, or the last failures of a recalled batch would look too few for an outage.
+		context.AfterFunc(turn.claim.Overdue(), judge.forget)
 		return Result{}, false
 	}
 	if rejection != nil {

@@ -116,7 +116,8 @@ func (c *Consumer) store(ctx context.Context, places map[*partition]place, send 
 	defer cancel()
 	described := map[*partition]place{}
 	for p, at := range places {
-		if whole := true; at.rest != nil {
+		if at.rest != nil {
+			var whole bool
 			if at.metadata, whole = at.rest.metadata(at.offset); !whole {
 				c.cfg.Log.Warnf("%s: a commit has no room for all that is done of a batch of topic %s, so its next owner would "+
 					"repeat the rest; lower checkpoint_limit to avoid that", c.cfg.Name, p.topic.Name)

@@ -22,6 +22,7 @@ output:
     url: '${SERVICENOW_URL}'
     auth: {username: '${SERVICENOW_USERNAME}', password: '${SERVICENOW_PASSWORD}'}
     table: incident
+    retry: {max_interval: 1s}
     max_concurrent_requests: 100
     error_output: dead
 output_resources:
@@ -50,21 +51,20 @@ func TestUpdatesLandOnceAndInOrderThroughARollingRestartAJoinAndThrottling(t *te
 		replicas[0].WaitUntil("more writes", func() bool { return instance.Stats().Writes >= n })
 	}
 	stop := func(p *harness.Process) {
-		began := time.Now()
 		assert.Zero(t, p.Terminate())
 		assert.NotContains(t, p.Output(), "repeats")
-		t.Logf("a stop took %v, at write %d", time.Since(began).Round(time.Millisecond), instance.Stats().Writes)
+		t.Logf("stopped a replica after %v, at write %d", time.Since(began).Round(time.Millisecond), instance.Stats().Writes)
 	}
 	broker.Produce(t, topic, tickets.Updates(rounds, partitions)...)
 
 	for i := range replicas {
-		awaitWrites((i + 1) * 1500)
+		awaitWrites((i + 1) * 2000)
 		stop(replicas[i])
 		replicas[i] = start()
 	}
 
 	// A replica joins and another stops while all are told to wait, as in a rolling update at a bad time.
-	awaitWrites(6000)
+	awaitWrites(8500)
 	throttledUntil := time.Now().Add(time.Minute)
 	instance.SetFaults(fake.When(fake.Request.IsWrite, func(fake.Request) fake.Fault {
 		if left := time.Until(throttledUntil); left > 0 {
@@ -82,7 +82,6 @@ func TestUpdatesLandOnceAndInOrderThroughARollingRestartAJoinAndThrottling(t *te
 	for _, p := range replicas {
 		stop(p)
 	}
-	t.Logf("the run took %v", time.Since(began).Round(time.Second))
 	tickets.Check(t)
 	assert.Zero(t, broker.Count(t, dead))
 }

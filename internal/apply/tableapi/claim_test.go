@@ -224,6 +224,30 @@ func TestNextOwnerDoesNotTrustAnEarlyMissAtALateTurn(t *testing.T) {
 	})
 }
 
+func TestNextOwnerSendsACreateInDoubtAgainAmongRecordsThatLookAlike(t *testing.T) {
+	onVirtualTime(t, func(r *rig) {
+		alert := func() *lent { return &lent{Message: r.message("create", `{"short_description":"Disk full"}`)} }
+		r.lend(newLoan(), alert())
+		r.loseAnswerAndGoDown(fake.Fault{Kind: fake.BadGateway})
+		back, _ := r.lend(recalledAfter(time.Second), alert())
+		r.handTo(back)
+		assert.Equal(r, 2, r.in.Count("incident"))
+	})
+}
+
+func TestRefusalsThatWereHandedOverNoLongerCountAsAnOutage(t *testing.T) {
+	onVirtualTime(t, func(r *rig) {
+		var messages []*lent
+		for range 5 {
+			messages = append(messages, r.noteOn(r.in.Insert("incident", fake.Row{}), "note"))
+		}
+		r.access(func(a *fake.Access) { a.WriteACL = func(fake.Attempt) bool { return false } })
+		back, _ := r.lend(recalledAfter(time.Minute), messages...)
+		require.Len(r, back, 5)
+		assert.Equal(r, apply.ClassACL, r.write(r.noteOn(r.in.Insert("incident", fake.Row{}), "protected").Message)[0].Class)
+	})
+}
+
 func TestMessageThatItsSourceNoLongerTakesIsWritten(t *testing.T) {
 	onVirtualTime(t, func(r *rig) {
 		id, l := r.in.Insert("incident", fake.Row{}), newLoan()

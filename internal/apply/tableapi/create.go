@@ -154,7 +154,7 @@ func (w *write) settleCreate(ctx context.Context, u *apply.Unconfirmed) (match, 
 	if w.plan.newID != "" && !t.ignoresIDs.Load() {
 		found, err := w.findNew(ctx, false)
 		// Where ids are kept, a repeat collides with a record that is hidden or slow to show.
-		if err != nil || found.exists() || t.keepsIDs.Load() {
+		if err != nil || found.exists() || t.keepsIDs.Load() || u.Collides {
 			return found, err
 		}
 	}

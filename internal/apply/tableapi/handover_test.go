@@ -111,7 +111,14 @@ func (g *group) run() {
 			g.replace(g.terms[p].owner)
 		}
 	}
+	patience := time.AfterFunc(12*time.Hour, func() {
+		g.Errorf("the stream is held: %q", g.warnings)
+		for _, term := range g.terms {
+			term.loan.recall()
+		}
+	})
 	g.all.Wait()
+	patience.Stop()
 	time.Sleep(time.Minute) // for late commits
 	g.check()
 }

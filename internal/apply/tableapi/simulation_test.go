@@ -129,7 +129,7 @@ func newSimulation(t *testing.T, seed uint64) *simulation {
 
 func (s *simulation) generate() {
 	aclRefusals := 0
-	for seq := 1; seq <= 60; seq++ {
+	for seq := 10; seq < 70; seq++ { // of one length, so that no key looks like another that was cut short
 		st := &step{seq: seq, op: []tableapi.Operation{
 			tableapi.Create, tableapi.Create, tableapi.Create, tableapi.Upsert, tableapi.Upsert, tableapi.Upsert, tableapi.Patch, tableapi.Put, tableapi.Delete,
 		}[s.random.IntN(9)]}

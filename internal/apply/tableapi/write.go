@@ -240,8 +240,11 @@ func (w *write) notes(sent time.Time) notes {
 	return n
 }
 
-// Mistakable reports whether the record got one of the write's notes just before. It implements apply.Mistakable.
+// Mistakable reports whether the record got one of the write's notes just before. It implements apply.Witness.
 func (w *write) Mistakable(u *apply.Unconfirmed) bool {
 	n := w.notes(u.FirstSent)
 	return slices.ContainsFunc(n.fields, func(f field) bool { return w.journal.runBefore(n, f).count > 0 })
 }
+
+// Collides reports whether the instance has been seen to keep the ids that we choose.
+func (w *write) Collides() bool { return w.plan.table != nil && w.plan.table.keepsIDs.Load() }
