@@ -1,6 +1,7 @@
 package capture_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -14,7 +15,7 @@ func TestRowsThatTheCountSawAndThePageDidNotAreBackfilled(t *testing.T) {
 		r.conf.BackfillParallelism = 1
 		asked := 0
 		r.in.SetFaults(func(req fake.Request) fake.Fault {
-			if len(req.Fields) > 0 {
+			if isPoll := strings.HasPrefix(req.Query, "sys_updated_on>="); isPoll || len(req.Fields) > 0 {
 				return fake.Fault{}
 			}
 			if asked++; asked <= 2 { // the first page, and the counted one that would prove the end

@@ -74,7 +74,7 @@ func extrasFor(seed uint64) simExtras {
 	e := simExtras{Subclass: chance(0.1), Unrelated: chance(0.1), Resends: chance(0.25), RacingWrites: chance(0.3)}
 	if chance(0.3) {
 		// The window is from 6 to 12 s.
-		e.OldRows, e.SlowPages = 10+random.IntN(30), []time.Duration{2, 5, 20}[random.IntN(3)]*time.Second
+		e.OldRows, e.SlowPages = 10+random.IntN(30), time.Duration([]int{2, 5, 20}[random.IntN(3)])*time.Second
 	}
 	if chance(0.15) {
 		e.Failing = []string{items, others, audit, audit}[random.IntN(4)]

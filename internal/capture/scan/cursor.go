@@ -101,6 +101,10 @@ func (c *Cursor) nextPage(ctx context.Context) (p page, ended bool, err error) {
 	found, ended, err := crossHidden(ctx, c.src, c.read, p)
 	if ended {
 		found.skipped = p.skipped
+		// Pages start small, so even a few counted rows can take several to cross.
+		if p.count > 0 && p.count <= c.src.table.PageSize {
+			found = p
+		}
 	}
 	return found, ended, err
 }
