@@ -183,6 +183,12 @@ func (w *write) settleFirstCreate(ctx context.Context, u *apply.Unconfirmed) (fo
 		return found, true, err
 	}
 	lookalike, err := t.hasLookalike(ctx, w.fields, u.FirstSent)
+	if err == nil && lookalike {
+		// It may be our own, which has only just come to show.
+		if found, err = w.findNew(ctx, false); err != nil || found.exists() {
+			return found, true, err
+		}
+	}
 	return found, !t.ignoresIDs.Load() && (t.keepsIDs.Load() || !lookalike), err
 }
 

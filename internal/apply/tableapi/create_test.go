@@ -165,3 +165,22 @@ func TestUserWhoMayWriteButNotReadCreatesOnce(t *testing.T) {
 		})
 	}
 }
+
+func TestAFirstCreateThatShowsOnlyAmongTheNewestRecordsIsRecognised(t *testing.T) {
+	onVirtualTime(t, func(r *rig) {
+		var late fake.Row
+		r.in.SetFaults(func(req fake.Request) fake.Fault {
+			switch {
+			case !req.IsRead():
+				assert.NoError(r, json.Unmarshal(req.Body, &late))
+				return fake.Fault{Kind: fake.BadGateway}
+			case req.Query == "ORDERBYDESCsys_created_on":
+				r.in.Insert("incident", late)
+			}
+			return fake.Fault{}
+		})
+		result := r.one("create", `{"short_description":"Disk full"}`)
+		assert.Equal(r, apply.Duplicate, result.Outcome, result.Err)
+		assert.Equal(r, 1, r.in.Count("incident"))
+	})
+}
