@@ -2,6 +2,7 @@ package scan
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -9,6 +10,9 @@ import (
 	"github.com/snconnect/snconnect/internal/capture/checkpoint"
 	"github.com/snconnect/snconnect/internal/servicenow"
 )
+
+// ErrHiddenWhileOpen asks for the rest of an Open read to be made as a closed one.
+var ErrHiddenWhileOpen = errors.New("hidden rows cannot be crossed in a span that is still open")
 
 // Cursor goes through a Read page by page. Its position is always the last row that it returned, as served: ids are
 // arbitrary text in the instance's collation, so no position is ever computed.
@@ -97,6 +101,8 @@ func (c *Cursor) nextPage(ctx context.Context) (p page, ended bool, err error) {
 		return p, true, nil
 	case !c.count && !c.src.counts.likelyFails(c.read):
 		return p, false, nil
+	case c.read.Open:
+		return p, false, ErrHiddenWhileOpen
 	}
 	found, ended, err := crossHidden(ctx, c.src, c.read, p)
 	if ended {

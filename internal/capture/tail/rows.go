@@ -95,9 +95,6 @@ var errOpenSecond = errors.New("the closed seconds have been read")
 // compared page by page, so a view waits.
 func (r *Rows) sweep(ctx context.Context, s scan.Span, reached func(checkpoint.Position) emit.Mark) error {
 	closed := s.Until
-	if !r.conf.Table.RepeatsIDs {
-		s.Until.Stamp += openAhead
-	}
 	each := func(rows []servicenow.Record, at checkpoint.Position) (err error) {
 		isOpen := at.Stamp >= closed.Stamp
 		if isOpen {
@@ -111,19 +108,29 @@ func (r *Rows) sweep(ctx context.Context, s scan.Span, reached func(checkpoint.P
 		if err == nil && isOpen {
 			return errOpenSecond
 		}
+		s.After = at
 		return err
 	}
-	var err error
-	if r.conf.Exits {
-		err = r.conf.Source.Scan(ctx, r.listing(s), each)
-	} else {
-		err = r.conf.Source.ScanAhead(ctx, scan.Read{Span: s, Filtered: true, Whole: true}, each)
-	}
-	r.sawEverything = err == nil && !r.conf.Table.RepeatsIDs
-	if errors.Is(err, errOpenSecond) {
+	open := !r.conf.Table.RepeatsIDs
+	err := r.scan(ctx, s, open, each)
+	r.sawEverything = err == nil && open
+	switch {
+	case errors.Is(err, errOpenSecond):
 		return nil
+	case errors.Is(err, scan.ErrHiddenWhileOpen):
+		return r.scan(ctx, s, false, each)
 	}
 	return err
+}
+
+func (r *Rows) scan(ctx context.Context, s scan.Span, open bool, each func([]servicenow.Record, checkpoint.Position) error) error {
+	if open {
+		s.Until.Stamp += openAhead
+	}
+	if r.conf.Exits {
+		return r.conf.Source.Scan(ctx, scan.Read{Span: s, Open: open}, each)
+	}
+	return r.conf.Source.ScanAhead(ctx, scan.Read{Span: s, Filtered: true, Whole: true, Open: open}, each)
 }
 
 // listing fetches only keys, because the instance's cost is per value.
