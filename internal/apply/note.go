@@ -22,6 +22,8 @@ const (
 	noteEntryBytes = 7
 	noteMayHaveRun = 0x80
 	noteCollides   = 0x40
+	noteAbandoned  = 0x20
+	noteFlags      = noteMayHaveRun | noteCollides | noteAbandoned
 )
 
 var errEarlierOwner = errors.New("it was sent before a handover, and its answer was lost")
@@ -53,22 +55,29 @@ func writeNote(client *servicenow.Client, plan Plan, unconfirmed [verbs]*Unconfi
 		if u.Collides || isWitness && witness.Collides() {
 			flags |= noteCollides
 		}
+		if u.LastEnded.After(time.Now()) {
+			flags |= noteAbandoned
+		}
 		note = append(binary.BigEndian.AppendUint16(note, noteOwner(plan)), flags)
 		note = binary.BigEndian.AppendUint32(note, cmp.Or(u.noted, uint32(client.Now().Add(-time.Since(u.FirstSent)).Unix())))
 	}
 	return string(note)
 }
 
-// readNote adds to unconfirmed. When a request ended is not known, so it gets the whole of SettleTime from now.
-func readNote(plan Plan, note string, unconfirmed *[verbs]*Unconfirmed) {
+// readNote adds to unconfirmed. When a request ended is not known, so it gets the whole of SettleTime from now, and
+// one that was abandoned on the wire the whole of the client's timeout too.
+func readNote(client *servicenow.Client, plan Plan, note string, unconfirmed *[verbs]*Unconfirmed) {
 	for entry := []byte(note); len(entry) >= noteEntryBytes; entry = entry[noteEntryBytes:] {
-		verb, mayHaveRun := Verb(entry[2]&^(noteMayHaveRun|noteCollides)), entry[2]&noteMayHaveRun != 0
+		verb, mayHaveRun := Verb(entry[2]&^noteFlags), entry[2]&noteMayHaveRun != 0
 		if binary.BigEndian.Uint16(entry) != noteOwner(plan) || verb >= verbs {
 			continue
 		}
 		unconfirmed[verb] = &Unconfirmed{
 			LastEnded: time.Now(), MayHaveRun: mayHaveRun, mayBeRunning: mayHaveRun, Collides: entry[2]&noteCollides != 0,
 			Cause: errEarlierOwner, noted: binary.BigEndian.Uint32(entry[3:]),
+		}
+		if entry[2]&noteAbandoned != 0 {
+			unconfirmed[verb].LastEnded = time.Now().Add(client.Timeout())
 		}
 	}
 }

@@ -17,6 +17,7 @@ type Sender struct {
 	permit     *permit
 	turn       *turn
 	settleTime time.Duration
+	timeout    time.Duration
 
 	last attempt
 	sent Sent
@@ -46,6 +47,7 @@ type Request struct {
 
 // Unconfirmed stands for a message's requests of one verb that were neither proven nor refused.
 type Unconfirmed struct {
+	// LastEnded lies ahead for a request that was abandoned before its timeout.
 	FirstSent, LastEnded time.Time
 	// MayHaveRun is unset when every answer said that the request did not run. Check that where there is a way to, and
 	// believe it where there is not.
@@ -95,6 +97,9 @@ func (s *Sender) Send(ctx context.Context, req Request, check func(Answer) error
 		s.noteUnconfirmed(req, began, answer, err, true)
 	case servicenow.KindOf(err) == servicenow.KindNotRun:
 		s.noteUnconfirmed(req, began, answer, err, false)
+	}
+	if u := s.unconfirmed[req.Verb]; u != nil && u.mayBeRunning && ctx.Err() != nil {
+		u.LastEnded = began.Add(s.timeout) // We gave up on it, and the instance has not.
 	}
 	return err
 }

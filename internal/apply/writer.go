@@ -156,7 +156,7 @@ func (w *Writer[M]) takeTurn(
 		}
 		began := time.Now()
 		*past = w.replays.recall(e.plan)
-		readNote(e.plan, e.claim.Note(), &past.unconfirmed)
+		readNote(w.client, e.plan, e.claim.Note(), &past.unconfirmed)
 		if result, decided := w.decide(working, e.plan, permit, turn, past); decided {
 			return result, time.Since(began)
 		}
@@ -181,7 +181,7 @@ func (w *Writer[M]) decide(ctx context.Context, plan Plan, permit *permit, turn 
 	outages := w.tables.of(plan.Table)
 	sender := &Sender{
 		batcher: w.batcher, outages: outages, permit: permit, turn: turn, settleTime: w.policy.SettleTime,
-		last: attempt{verb: plan.Verb}, unconfirmed: past.unconfirmed,
+		timeout: w.client.Timeout(), last: attempt{verb: plan.Verb}, unconfirmed: past.unconfirmed,
 	}
 	judge := &judge{outages: outages, policy: w.policy, maxAttempts: w.client.RetryPolicy().MaxAttempts, record: plan.Record}
 	job := job{

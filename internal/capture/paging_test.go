@@ -91,6 +91,28 @@ func TestHiddenRowsThatLeaveDuringTheCrossingHideNoReadableRow(t *testing.T) {
 	}
 }
 
+func TestHiddenRowsThatChangeDuringASweepsCrossingHideNoReadableRow(t *testing.T) {
+	withRig(t, fake.Options{}, func(r *rig) {
+		id := func(i int) string { return fmt.Sprintf("%032x", i) }
+		r.table().PageSize = 20
+		r.in.Insert(items, fake.Row{"sys_id": id(0)})
+		require.NoError(t, r.export())
+		time.Sleep(time.Second)
+		for i := 1; i < 200; i++ {
+			r.in.Insert(items, fake.Row{"sys_id": id(i), "secret": map[bool]string{true: "yes"}[i != 61]})
+		}
+		time.Sleep(time.Hour) // Past the window, so that no re-listing mends a jump.
+		r.in.SetFaults(fake.When(func(req fake.Request) bool { return req.Offset >= 40 && req.Query != "" },
+			fake.Next(1, fake.Fault{CountFirst: true, BetweenQueries: func() {
+				for i := 1; i <= 45; i++ {
+					r.in.Update(items, id(i), fake.Row{"n": "1"})
+				}
+			}})))
+		require.NoError(t, r.export())
+		r.requireEachOnce("")
+	})
+}
+
 func TestAnyIDArrivesUnderAnyCollation(t *testing.T) {
 	ids := []string{"global", "glide.maint", "Zebra", "_system", "-1", "a b", "x,y", "50%&x=1#", "Ünï", "a^b", "zz^ORsys_id!=x", "javascript:1", "0", "FFFF"}
 	for collation := range fake.Binary + 1 {

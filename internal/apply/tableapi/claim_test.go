@@ -273,3 +273,16 @@ func TestMessageThatIsGivenBackLetsNoneOvertakeAnEarlierBatch(t *testing.T) {
 		assert.Equal(r, []string{"first", "third"}, r.notes(id))
 	})
 }
+
+func TestNextOwnerWaitsForAWriteThatWasAbandonedOnTheWire(t *testing.T) {
+	withAndWithoutBatches(t, func(r *rig) {
+		id := r.in.Insert("incident", fake.Row{})
+		r.started()
+		r.in.SetFaults(fake.When(fake.Request.IsWrite, fake.Next(1, fake.Fault{Delay: 40 * time.Second})))
+		back, _ := r.lend(recalledAfter(time.Second), r.noteOn(id, "1"), r.noteOn(id, "2"))
+		require.Len(r, back, 2)
+		r.handTo(back)
+		time.Sleep(time.Minute)
+		assert.Equal(r, []string{"1", "2"}, r.notes(id))
+	})
+}
