@@ -102,7 +102,8 @@ func TestHiddenRowsThatChangeDuringASweepsCrossingHideNoReadableRow(t *testing.T
 			r.in.Insert(items, fake.Row{"sys_id": id(i), "secret": map[bool]string{true: "yes"}[i != 61]})
 		}
 		time.Sleep(time.Hour) // Past the window, so that no re-listing mends a jump.
-		r.in.SetFaults(fake.When(func(req fake.Request) bool { return req.Offset >= 40 && req.Query != "" },
+		upToNow := time.Now().UTC().Format("<2006-01-02 15:")
+		r.in.SetFaults(fake.When(func(req fake.Request) bool { return req.Offset >= 40 && strings.Contains(req.Query, upToNow) },
 			fake.Next(1, fake.Fault{CountFirst: true, BetweenQueries: func() {
 				for i := 1; i <= 45; i++ {
 					r.in.Update(items, id(i), fake.Row{"n": "1"})

@@ -201,9 +201,11 @@ func (s *sim) restartIfEnded() {
 
 // settled reports whether the stored checkpoints say that nothing more can come.
 func (s *sim) settled() bool {
+	s.model.mu.Lock()
+	last := servicenow.StampOf(s.model.lastChange)
+	s.model.mu.Unlock()
 	s.cache.mu.Lock()
 	defer s.cache.mu.Unlock()
-	last := servicenow.StampOf(s.model.lastChange)
 	if !s.process.ended() && len(s.cache.values) == len(s.conf.Tables) {
 		for _, value := range s.cache.values {
 			c, err := checkpoint.Decode(value)
