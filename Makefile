@@ -26,8 +26,8 @@ RPK_PLUGIN_DIR ?= $(HOME)/.local/bin
 GO_TEST = SNCONNECT_BIN="$(CURDIR)/$(BIN)" go test -count=1 -vet=off -parallel=6 -timeout=15m $(TESTFLAGS)
 INTEGRATION_PACKAGES = $(sort $(dir $(shell grep -rl --include='*_test.go' '^//go:build integration' ./internal ./input ./output ./tests)))
 RACE_PACKAGES = $(patsubst %,./internal/%/...,wait servicenow capture apply kafka hermes coordination keystore plugin components/kafka)
-# Two tests of volume take minutes under the detector, and replays need the order of goroutines that it shuffles.
-RACE_SKIP = TestABulkUpdateInsideTheWindow|TestFiftyThousandRowsInOneSecond|TestSimulationReplaysExactly
+# Tests of volume take minutes under the detector, and replays need the order of goroutines that it shuffles.
+RACE_SKIP = TestABulkUpdateInsideTheWindow|TestFiftyThousandRowsInOneSecond|TestSimulationReplaysExactly|TestTenIdleTablesWithDeletes|TestAMostlyHiddenTable
 
 .PHONY: build demo test test-race test-integration test-contract soak bench vet lint lint-workflows vulncheck docs docs-check dist install-rpk clean
 
