@@ -1,0 +1,93 @@
+// Package status is what a running process is doing, as `snconnect status --json` prints it and the console shows it.
+//
+// The JSON names are a promise to users. No field holds a secret or a row's values.
+package status
+
+import "time"
+
+// Report describes one process. Its lists are never null.
+type Report struct {
+	// Running is false when no process was found, and the tables are described from their checkpoints.
+	Running bool `json:"running"`
+	// Process names the process as Table.Owner does.
+	Process   string     `json:"process,omitempty"`
+	Version   string     `json:"version,omitempty"`
+	Now       time.Time  `json:"now"`
+	Tables    []Table    `json:"tables"`
+	Outputs   []Output   `json:"outputs"`
+	Instances []Instance `json:"instances"`
+}
+
+// Problem is why something does not move, in words that include the remedy.
+type Problem struct {
+	// Part is what is held up: changes, deletes, snapshot, checkpoint or output.
+	Part    string    `json:"part"`
+	Message string    `json:"message"`
+	Since   time.Time `json:"since,omitzero"`
+}
+
+// Table describes one entry of a reader's tables.
+type Table struct {
+	// Stream is set under `snconnect streams`. With Input and Alias it tells tables apart.
+	Stream   string `json:"stream,omitempty"`
+	Input    string `json:"input,omitempty"`
+	Alias    string `json:"alias"`
+	Name     string `json:"table"`
+	Instance string `json:"instance"`
+	// Phase is as in the metric servicenow_table_phase, or not_started or damaged for a checkpoint.
+	Phase string `json:"phase"`
+	// Owner is the process that reads it.
+	Owner         string    `json:"owner,omitempty"`
+	Position      time.Time `json:"position,omitzero"`
+	LagSeconds    float64   `json:"lag_seconds"`
+	RowsPerSecond float64   `json:"rows_per_second"`
+	// PollSeconds is the present interval, which a budget or max_poll_interval can make longer than poll_interval.
+	PollSeconds float64    `json:"poll_interval_seconds,omitempty"`
+	Snapshots   []Snapshot `json:"snapshots"`
+	Problems    []Problem  `json:"problems"`
+}
+
+// Snapshot is a backfill or a resend that is under way.
+type Snapshot struct {
+	// Kind is backfill or resend. ID is a resend's request.
+	Kind string `json:"kind"`
+	ID   string `json:"id,omitempty"`
+	// Rows have been read, of about Total, which is 0 while unknown. Share goes from 0 to 1.
+	Rows  int     `json:"rows"`
+	Total int     `json:"total"`
+	Share float64 `json:"share"`
+	// SecondsLeft is 0 while unknown.
+	SecondsLeft float64 `json:"seconds_left,omitempty"`
+}
+
+// Output describes one writer.
+type Output struct {
+	Stream   string `json:"stream,omitempty"`
+	Label    string `json:"label"`
+	Instance string `json:"instance"`
+	// Writes counts messages by outcome since the process started.
+	Writes map[string]int64 `json:"writes"`
+	Held   []Hold           `json:"held"`
+}
+
+// Hold is a reason for which a writer neither fails nor acknowledges messages.
+type Hold struct {
+	Table    string    `json:"table,omitempty"`
+	Messages int       `json:"messages"`
+	Message  string    `json:"message"`
+	Since    time.Time `json:"since,omitzero"`
+}
+
+// Instance describes the requests of one user to one instance.
+type Instance struct {
+	Host string `json:"host"`
+	User string `json:"user,omitempty"`
+	// RequestsLastHour were made in the last 60 minutes, and ThrottledLastHour of them drew a 429.
+	RequestsLastHour  int `json:"requests_last_hour"`
+	ThrottledLastHour int `json:"throttled_last_hour"`
+	// ThrottledUntil is when the instance's Retry-After ends.
+	ThrottledUntil time.Time `json:"throttled_until,omitzero"`
+	// Budget is requests_per_hour, and Limit the instance's X-RateLimit-Limit. Either is 0 when there is none.
+	Budget int `json:"requests_per_hour,omitempty"`
+	Limit  int `json:"instance_limit,omitempty"`
+}
