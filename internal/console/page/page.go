@@ -1,0 +1,9 @@
+// Package page is the console's web page. It has no build step: the browser loads these files as they are.
+package page
+
+import "embed"
+
+// Files holds index.html and what it loads. They need no more than a Content-Security-Policy of default-src 'self'.
+//
+//go:embed *.html
+var Files embed.FS
