@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strconv"
@@ -74,7 +75,8 @@ func reads(input pipeline.Component, topic string) bool {
 func (c *checker) echoFilters() {
 	for _, input := range c.file.Components("input", "servicenow_table") {
 		for i := range input.Len("tables") {
-			if strings.Contains(input.Text("tables", strconv.Itoa(i), "query"), "sys_updated_by!=") {
+			query := cmp.Or(input.Text("tables", strconv.Itoa(i), "query"), input.Text("table_defaults", "query"))
+			if strings.Contains(query, "sys_updated_by!=") {
 				c.add(Warning, "traps", input.String(), "its filter on sys_updated_by also loses a person's edit when that user writes "+
 					"next, within one poll; for a sync without echo, see examples/two-way-sync.yaml")
 			}

@@ -20,6 +20,12 @@ func TestLintRefusesTheSameTablesAsStartUp(t *testing.T) {
 		"tables: [{name: a}, {name: b, query: active=true, deletes: tombstone}]":      "tables[1] (b): on_filter_exit: it must be stated",
 		"tables: [{name: a, query: active=true, deletes: Event, on_filter_exit: ''}]": "tables[0] (a): on_filter_exit: it must be stated",
 
+		"table_defaults: {deletes: event}, tables: [{name: a}, {name: b, query: active=true}]":                                    "tables[1] (b): on_filter_exit: it must be stated",
+		"table_defaults: {deletes: event, query: active=true}, tables: [{name: a}]":                                               "tables[0] (a): on_filter_exit: it must be stated",
+		"table_defaults: {deletes: event}, tables: [{name: a, query: active=true, deletes: off}]":                                 "",
+		"table_defaults: {deletes: event, query: active=true}, tables: [{name: a, on_filter_exit: delete}, {name: b, query: ''}]": "",
+		"table_defaults: {on_filter_exit: delete}, tables: [{name: a, query: active=true, deletes: event}]":                       "",
+
 		"tables: [{name: a, query: active=true, deletes: event, on_filter_exit: ignore}]": "",
 		"tables: [{name: a, query: active=true, deletes: off}]":                           "",
 		"tables: [{name: a, query: active=true}]":                                         "",

@@ -47,6 +47,13 @@ func Parse(conf *service.ParsedConfig) (Input, error) {
 	if err := read.Err(); err != nil {
 		return Input{}, err
 	}
+	defaults := conf.Namespace(tableDefaults)
+	if err := applyDefaults(defaults, entries); err != nil {
+		return Input{}, err
+	}
+	if _, err := parseTable(configread.New(defaults), inherited); err != nil && !errors.Is(err, errFilterExitUnstated) {
+		return Input{}, fmt.Errorf("%s: %w", tableDefaults, err)
+	}
 	for i, entry := range entries {
 		table, err := parseTable(configread.New(entry), inherited)
 		if err != nil {
@@ -100,7 +107,7 @@ func parseTable(read *configread.Reader, table capture.TableConfig) (capture.Tab
 	case read.String("on_filter_exit") != "":
 		table.DeleteOnFilterExit = configread.Enum(read, []string{"ignore", "delete"}, "on_filter_exit") == "delete"
 	case !table.Filter.IsZero() && table.Deletes != capture.DeletesOff:
-		read.Check(errors.New(stateFilterExit), "on_filter_exit")
+		read.Check(errFilterExitUnstated, "on_filter_exit")
 	}
 	return table, read.Err()
 }
