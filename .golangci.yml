@@ -27,7 +27,7 @@ linters:
       rules:
         leaves:
           list-mode: lax
-          files: ["**/internal/{wait,fatal,userfile,version}/**", "!$test"]
+          files: ["**/internal/{wait,fatal,userfile,version,yamltext}/**", "!$test"]
           deny: &ours
             - pkg: github.com/snconnect/snconnect/
               desc: it is not among the packages that .golangci.yml lets this one import
@@ -172,7 +172,7 @@ linters:
         # boltcache is here for the error that says that another process holds its file.
         command-logic:
           list-mode: lax
-          files: ["**/internal/{pipeline,check,checkpoints,verify,migrate,replicate,console}/**", "!$test"]
+          files: ["**/internal/{pipeline,check,checkpoints,discover,starter,preview,verify,migrate,replicate,console}/**", "!$test"]
           deny: *ours
           allow:
             - github.com/snconnect/snconnect/internal/apply
@@ -180,6 +180,7 @@ linters:
             - github.com/snconnect/snconnect/internal/checkpoints$
             - github.com/snconnect/snconnect/internal/components/boltcache$
             - github.com/snconnect/snconnect/internal/coordination$
+            - github.com/snconnect/snconnect/internal/discover$
             - github.com/snconnect/snconnect/internal/fatal$
             - github.com/snconnect/snconnect/internal/hermes$
             - github.com/snconnect/snconnect/internal/kafka$
@@ -190,6 +191,7 @@ linters:
             - github.com/snconnect/snconnect/internal/userfile$
             - github.com/snconnect/snconnect/internal/version$
             - github.com/snconnect/snconnect/internal/wait$
+            - github.com/snconnect/snconnect/internal/yamltext$
         registration:
           list-mode: lax
           files: ["**/{input,output}/*.go", "!$test"]

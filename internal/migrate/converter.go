@@ -3,6 +3,8 @@ package migrate
 import (
 	"slices"
 	"strings"
+
+	"github.com/snconnect/snconnect/internal/yamltext"
 )
 
 // encoding is the form of a key or a value on a topic.
@@ -100,7 +102,7 @@ func (c converter) encoder(topic string) object {
 	}
 	subject := topic + "-" + c.side
 	if context := c.m.text("schema.context.name", "subject"); context != "" && context != "default" && context != "." {
-		subject = constant(":."+strings.TrimPrefix(context, ".")+":") + subject
+		subject = yamltext.Constant(":."+strings.TrimPrefix(context, ".")+":") + subject
 	}
 	registers := c.m.boolean(c.m.pick(c.option("auto.register.schemas"), "auto.register.schemas"), "schema_metadata", true)
 	c.m.claim(c.m.pick(c.option("use.latest.version"), "use.latest.version"), "schema_metadata, without which the subject's latest version is used")

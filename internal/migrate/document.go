@@ -1,16 +1,15 @@
 package migrate
 
 import (
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
-	"unicode"
+
+	"github.com/snconnect/snconnect/internal/yamltext"
 )
 
-// The pipeline is written by hand because the engine pastes variables into a file before parsing it. Users' text stays
-// text only if its $ is an escape sequence, which no YAML library can be asked for.
+// The pipeline is written by hand, since no YAML library escapes text as yamltext does.
 
 // node is a YAML value. write continues the line that holds its key or dash.
 type node interface {
@@ -122,27 +121,9 @@ func (o object) String() string {
 	return w.String()
 }
 
-var (
-	plainWord    = regexp.MustCompile(`^[A-Za-z][\w.-]*$`)
-	reservedWord = regexp.MustCompile(`(?i)^(true|false|null|yes|no|on|off|y|n)$`)
-)
+func text(s string) scalar { return scalar(yamltext.Scalar(s)) }
 
-// text is a string that comes out of the engine's parsing as it went in.
-func text(s string) scalar {
-	switch {
-	case plainWord.MatchString(s) && !reservedWord.MatchString(s):
-		return scalar(s)
-	case strings.Contains(s, "${") || strings.ContainsFunc(s, isUnprintable):
-		return scalar(quoted(s))
-	}
-	return expression(s)
-}
-
-// expression quotes our own variables and interpolations, which the engine is meant to see.
-func expression(s string) scalar { return scalar("'" + strings.ReplaceAll(s, "'", "''") + "'") }
-
-// quoted is a string literal of both YAML and Bloblang in which the engine finds no variable.
-func quoted(s string) string { return strings.ReplaceAll(strconv.Quote(s), "$", `\u0024`) }
+func expression(s string) scalar { return scalar(yamltext.Expression(s)) }
 
 // commaList joins the items' literals.
 func commaList[S ~string](items []string, literal func(string) S) string {
@@ -152,26 +133,6 @@ func commaList[S ~string](items []string, literal func(string) S) string {
 	}
 	return strings.Join(literals, ", ")
 }
-
-// constant is text as a part of an interpolated field.
-func constant(s string) string {
-	if strings.Contains(s, "$") || strings.ContainsFunc(s, isUnprintable) {
-		return "${! " + quoted(s) + " }"
-	}
-	return s
-}
-
-// commentText keeps text on one line, and away from the engine, which pastes variables into comments too.
-func commentText(s string) string {
-	return strings.ReplaceAll(strings.Map(func(r rune) rune {
-		if isUnprintable(r) {
-			return '?'
-		}
-		return r
-	}, s), "${", "$ {")
-}
-
-func isUnprintable(r rune) bool { return !unicode.IsPrint(r) }
 
 func textList(items []string) node {
 	return when(len(items) > 0, scalar("["+commaList(items, text)+"]"))

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/snconnect/snconnect/internal/kafka"
+	"github.com/snconnect/snconnect/internal/yamltext"
 )
 
 const renameKey = "topic.rename.format"
@@ -95,7 +96,7 @@ func (m *migration) renamed() scalar {
 		m.flag(renameKey, "it does not give a name that Kafka allows for a topic; correct topic")
 	}
 	for i, part := range parts {
-		parts[i] = constant(part)
+		parts[i] = yamltext.Constant(part)
 	}
 	return expression(strings.Join(parts, "${! @kafka_topic }"))
 }

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/snconnect/snconnect/internal/yamltext"
 )
 
 const (
@@ -86,7 +88,7 @@ func paragraphs(lead string, groups ...[]string) string {
 			out.WriteString(strings.TrimSpace(lead) + "\n")
 		}
 		for _, line := range lines {
-			out.WriteString(lead + commentText(line) + "\n")
+			out.WriteString(lead + yamltext.Comment(line) + "\n")
 		}
 	}
 	return out.String()

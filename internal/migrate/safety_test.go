@@ -10,6 +10,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"gopkg.in/yaml.v3"
+
+	"github.com/snconnect/snconnect/internal/yamltext"
 )
 
 // Every secret in the samples holds this word.
@@ -73,7 +75,7 @@ var pastedIn = regexp.MustCompile(`\$\{\{?[\w.]+`)
 func TestTextStaysTextInEveryKindOfLiteral(t *testing.T) {
 	for _, awkward := range awkwardTexts {
 		var parsed struct{ Text, Interpolated, Bloblang string }
-		document := object{{"text", text(awkward)}, {"interpolated", expression(constant(awkward))}, {"bloblang", block("root = " + quoted(awkward))}}.String() +
+		document := object{{"text", text(awkward)}, {"interpolated", expression(yamltext.Constant(awkward))}, {"bloblang", block("root = " + yamltext.Quoted(awkward))}}.String() +
 			paragraphs("# ", []string{awkward})
 		require.NotRegexp(t, pastedIn, document)
 		decoder := yaml.NewDecoder(strings.NewReader(document))

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/snconnect/snconnect/internal/kafka"
+	"github.com/snconnect/snconnect/internal/yamltext"
 )
 
 const confluentPlan = `# A null value deletes, a key with sysId updates, and anything else creates.
@@ -35,7 +36,7 @@ func confluentSinkPipeline(m *migration) object {
 	}
 	return m.sinkPipeline(sink{
 		output: slices.Concat(m.confluentInstance(), object{
-			{"table", expression(constant(m.tableName(m.require("servicenow.table"), "table")))},
+			{"table", expression(yamltext.Constant(m.tableName(m.require("servicenow.table"), "table")))},
 			{"on_unknown_field", text("send")},
 			{"on_nested", text("stringify")},
 		}),

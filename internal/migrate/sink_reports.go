@@ -1,6 +1,10 @@
 package migrate
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/snconnect/snconnect/internal/yamltext"
+)
 
 // reports are a sink's result topics, either of which may be unused.
 type reports struct {
@@ -83,7 +87,7 @@ func (m *migration) reportOutputs(r reports, f failureHandling, input object) (r
 	reportTo := func(topic reportTopic) object {
 		return object{
 			{"kafka_franz", slices.Concat(connection, object{
-				{"topic", expression(constant(topic.name))},
+				{"topic", expression(yamltext.Constant(topic.name))},
 				{"key", expression("${! @servicenow_sys_id }")},
 				{"metadata", object{{"include_patterns", textList(r.headers)}}},
 				topic.create,
@@ -144,7 +148,7 @@ func (m *migration) deadLetterOutput(topic string, connection object) object {
 	}
 	return object{
 		{"kafka_franz", slices.Concat(connection, object{
-			{"topic", expression(constant(topic))},
+			{"topic", expression(yamltext.Constant(topic))},
 			{"key", expression("${! @kafka_key }")},
 			{"metadata", object{{"include_patterns", textList([]string{".*"})}}},
 			m.newTopics("errors.deadletterqueue.topic."),

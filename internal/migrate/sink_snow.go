@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/snconnect/snconnect/internal/servicenow"
+	"github.com/snconnect/snconnect/internal/yamltext"
 )
 
 const snowPrefix = "snow.sink."
@@ -79,19 +80,19 @@ func (m *migration) snowRouting(header string) (fields object, plan []string) {
 	var allowed []string
 	switch m.choice(snowPrefix+"routing.mode", "table", "fixed", "topic_map", "header") {
 	case "fixed":
-		return object{{"table", expression(constant(m.tableName(m.require(snowPrefix+"table"), "table")))}}, nil
+		return object{{"table", expression(yamltext.Constant(m.tableName(m.require(snowPrefix+"table"), "table")))}}, nil
 	case "header":
 		allowed = m.list(m.require(allowKey), "allowed_tables")
 		if slices.ContainsFunc(allowed, func(name string) bool { return servicenow.CheckTableName(name) != nil }) {
 			m.flag(allowKey, "an item is not a table's name, which has only a-z, 0-9 and _; correct allowed_tables")
 		}
-		plan = []string{"meta write_table = metadata(" + quoted(header) + `).or("")`}
+		plan = []string{"meta write_table = metadata(" + yamltext.Quoted(header) + `).or("")`}
 	default:
 		plan = []string{"meta write_table = match @kafka_topic {"}
 		for _, key := range slices.Sorted(slices.Values(m.matching(topicPrefix + "*"))) {
 			if topic, ok := strings.CutSuffix(strings.TrimPrefix(key, topicPrefix), ".table"); ok && m.peek(key) != "" {
 				name := m.tableName(key, "table and allowed_tables")
-				allowed, plan = append(allowed, name), append(plan, "  "+quoted(topic)+" => "+quoted(name))
+				allowed, plan = append(allowed, name), append(plan, "  "+yamltext.Quoted(topic)+" => "+yamltext.Quoted(name))
 			}
 		}
 		plan = append(plan, `  _ => throw("no table is set for the topic " + @kafka_topic)`, "}")
@@ -122,8 +123,8 @@ func (m *migration) snowAmbiguity() (fields object, create string) {
 }
 
 func (m *migration) snowIdentity() []string {
-	fromKey := `if $key.type() == "object" { $key.get(` + quoted(cmp.Or(m.text(snowPrefix+"sys.id.key.field", "the mapping"), "sys_id")) + ") } else { $key }"
-	fromValue := "$value.get(" + quoted(cmp.Or(m.text(snowPrefix+"sys.id.value.field", "the mapping"), "sys_id")) + ")"
+	fromKey := `if $key.type() == "object" { $key.get(` + yamltext.Quoted(cmp.Or(m.text(snowPrefix+"sys.id.key.field", "the mapping"), "sys_id")) + ") } else { $key }"
+	fromValue := "$value.get(" + yamltext.Quoted(cmp.Or(m.text(snowPrefix+"sys.id.value.field", "the mapping"), "sys_id")) + ")"
 	precedence := m.choice(snowPrefix+"sys.id.precedence", "the mapping", "reject", "key", "value")
 	if precedence == "value" {
 		fromKey, fromValue = fromValue, fromKey
@@ -159,7 +160,7 @@ func (m *migration) snowOperation(header, create string) []string {
 	withoutHeader := "$inferred"
 	switch m.choice(snowPrefix+"operation.mode", "the mapping", "key_value", "header", "fixed") {
 	case "fixed":
-		withoutHeader = quoted(m.choice(m.require(fixedKey), "the mapping", "patch", "create", "put", "delete"))
+		withoutHeader = yamltext.Quoted(m.choice(m.require(fixedKey), "the mapping", "patch", "create", "put", "delete"))
 	case "header":
 		if m.boolean(requiredKey, "the mapping", false) {
 			withoutHeader = `throw("the record has no operation header")`
@@ -167,10 +168,10 @@ func (m *migration) snowOperation(header, create string) []string {
 	}
 	final := "$operation"
 	if create != "create" {
-		final = `if $operation == "create" && !$tombstone { ` + quoted(create) + " } else { $operation }"
+		final = `if $operation == "create" && !$tombstone { ` + yamltext.Quoted(create) + " } else { $operation }"
 	}
 	update := m.choice(snowPrefix+"update.method", "the mapping", "patch", "put")
-	return []string{fmt.Sprintf(snowOperationPlan, update, quoted(header), withoutHeader, final)}
+	return []string{fmt.Sprintf(snowOperationPlan, update, yamltext.Quoted(header), withoutHeader, final)}
 }
 
 var platformFields = []string{"sys_id", "sys_created_on", "sys_created_by", "sys_updated_on", "sys_updated_by", "sys_mod_count"}
@@ -180,7 +181,7 @@ func (m *migration) snowBody(tableHeader, operationHeader string) (lines []strin
 	if renames := m.pairs(snowPrefix+"field.rename", "the mapping"); renames != nil {
 		lines = append(lines, "let value = $value.map_each_key(name -> match name {")
 		for _, pair := range renames {
-			lines = append(lines, "  "+quoted(pair[0])+" => "+quoted(pair[1]))
+			lines = append(lines, "  "+yamltext.Quoted(pair[0])+" => "+yamltext.Quoted(pair[1]))
 		}
 		lines = append(lines, "  _ => name", "})")
 	}
@@ -189,8 +190,8 @@ func (m *migration) snowBody(tableHeader, operationHeader string) (lines []strin
 		if slices.ContainsFunc(allowed, func(name string) bool { return slices.Contains(platformFields, name) }) {
 			m.flag(allowKey, "the output never sends sys_id or the other fields that the platform sets; confirm that nothing relies on them")
 		}
-		lines = append(lines, "let value = $value.filter(f -> ["+commaList(allowed, quoted)+"].contains(f.key))")
+		lines = append(lines, "let value = $value.filter(f -> ["+commaList(allowed, yamltext.Quoted)+"].contains(f.key))")
 	}
 	removed := append([]string{"sys_id", "snow.sys_id", tableHeader, operationHeader}, m.list(snowPrefix+"field.denylist", "the mapping")...)
-	return append(lines, "root = if $tombstone { content() } else { $value.filter(f -> !["+commaList(removed, quoted)+"].contains(f.key)) }")
+	return append(lines, "root = if $tombstone { content() } else { $value.filter(f -> !["+commaList(removed, yamltext.Quoted)+"].contains(f.key)) }")
 }

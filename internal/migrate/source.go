@@ -10,6 +10,7 @@ import (
 	"github.com/snconnect/snconnect/internal/capture/scan"
 	"github.com/snconnect/snconnect/internal/capture/shape"
 	"github.com/snconnect/snconnect/internal/servicenow"
+	"github.com/snconnect/snconnect/internal/yamltext"
 )
 
 // source is what any of the source connectors did.
@@ -149,11 +150,11 @@ func (m *migration) sourcePipeline(s source) object {
 // topicExpression is each row's topic, as the text of an interpolated field.
 func (s source) topicExpression() string {
 	if len(s.tables) == 1 {
-		return constant(s.tables[0].topic)
+		return yamltext.Constant(s.tables[0].topic)
 	}
 	var cases []string
 	for _, t := range s.tables {
-		cases = append(cases, quoted(t.alias)+" => "+quoted(t.topic))
+		cases = append(cases, yamltext.Quoted(t.alias)+" => "+yamltext.Quoted(t.topic))
 	}
 	return "${! match @servicenow_alias { " + strings.Join(cases, ", ") + " } }"
 }

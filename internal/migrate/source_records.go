@@ -6,6 +6,7 @@ import (
 
 	"github.com/snconnect/snconnect/internal/capture"
 	"github.com/snconnect/snconnect/internal/capture/shape"
+	"github.com/snconnect/snconnect/internal/yamltext"
 )
 
 const storedCursor = `# The old connector gave the cursor's fields as stored, not as displayed.
@@ -50,11 +51,11 @@ root.payload = this`
 // sourceProcessors returns the steps that give a row the old record's form, and the text of the output's key field.
 func (m *migration) sourceProcessors(s source) (steps sequence, key string) {
 	if s.snowRecords != "" {
-		steps = append(steps, mapping(snowHeaders+quoted(s.snowRecords)))
+		steps = append(steps, mapping(snowHeaders+yamltext.Quoted(s.snowRecords)))
 		for _, t := range s.tables {
 			if t.display == "true" {
-				steps = append(steps, mapping(fmt.Sprintf(storedCursor, quoted(t.alias),
-					quoted(cmp.Or(t.cursor, capture.DefaultCursorField)), quoted(cmp.Or(t.id, capture.DefaultIDField)))))
+				steps = append(steps, mapping(fmt.Sprintf(storedCursor, yamltext.Quoted(t.alias),
+					yamltext.Quoted(cmp.Or(t.cursor, capture.DefaultCursorField)), yamltext.Quoted(cmp.Or(t.id, capture.DefaultIDField)))))
 			}
 		}
 	}

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/snconnect/snconnect/internal/capture"
+	"github.com/snconnect/snconnect/internal/yamltext"
 )
 
 // Options are what the config cannot say.
@@ -95,7 +96,7 @@ func Translate(data []byte, opts Options) (Result, error) {
 	pipeline := m.build(m)
 	if len(m.notes.missing) > 0 {
 		if i := slices.IndexFunc(m.settings, func(s *setting) bool { return s.note == quotesRemedy }); i >= 0 {
-			return Result{}, fmt.Errorf("%s: %s", commentText(m.settings[i].key), quotesRemedy)
+			return Result{}, fmt.Errorf("%s: %s", yamltext.Comment(m.settings[i].key), quotesRemedy)
 		}
 		m.notes.missing = m.notes.missing[:min(len(m.notes.missing), maxNamedGaps)]
 		return Result{}, fmt.Errorf("this config of %s lacks %s", m.title, strings.Join(m.notes.missing, "; "))
@@ -161,7 +162,7 @@ func shortClass(name string) string { return name[strings.LastIndex(name, ".")+1
 // require notes a key without which there can be no pipeline.
 func (m *migration) require(key string) string {
 	if m.peek(key) == "" {
-		m.notes.lacks(commentText(key))
+		m.notes.lacks(yamltext.Comment(key))
 	}
 	return key
 }

@@ -12,6 +12,7 @@ import (
 	"os/signal"
 	"strings"
 	"syscall"
+	"unicode"
 
 	"github.com/urfave/cli/v2"
 
@@ -49,40 +50,65 @@ func (in *Invocation) Load() (*pipeline.File, error) {
 // need a Destination. run returns the exit code, and an error to print.
 func Command(command *cli.Command, run func(context.Context, *Invocation) (int, error)) *cli.Command {
 	var in Invocation
+	command.ArgsUsage = "PIPELINE"
+	command.Flags = append([]cli.Flag{
+		&cli.GenericFlag{Name: "resources", Aliases: []string{"r"}, Value: &in.resourceFiles, Usage: "take further resources from `FILE`, as run does"},
+	}, command.Flags...)
+	return WithArguments(command, func(ctx context.Context, call Call) (int, error) {
+		if len(call.Arguments) != 1 {
+			return call.Misuse("give one pipeline file, not %d arguments", len(call.Arguments))
+		}
+		in.Path, in.Stdout, in.Stderr = call.Arguments[0], call.Stdout, call.Stderr
+		return run(ctx, &in)
+	})
+}
+
+// Call is one run of a command.
+type Call struct {
+	Arguments      []string
+	Stdout, Stderr io.Writer
+
+	helpName string
+}
+
+// Misuse returns the exit code and the error for a command line that cannot be followed.
+func (c Call) Misuse(format string, args ...any) (int, error) {
+	return ExitUsage, fmt.Errorf("%s; see `%s --help`", fmt.Sprintf(format, args...), c.helpName)
+}
+
+// WithArguments is Command for one that takes something other than a pipeline.
+func WithArguments(command *cli.Command, run func(context.Context, Call) (int, error)) *cli.Command {
 	flags := append([]cli.Flag{
 		// This one is here for the help: env files are loaded before any command starts.
 		&cli.GenericFlag{Name: "env-file", Aliases: []string{"e"}, Value: new(List), Usage: "take environment variables from `FILE`, as run does"},
-		&cli.GenericFlag{Name: "resources", Aliases: []string{"r"}, Value: &in.resourceFiles, Usage: "take further resources from `FILE`, as run does"},
 	}, command.Flags...)
-	command.Flags, command.ArgsUsage = flags, "PIPELINE"
-	command.SkipFlagParsing, command.HideHelpCommand = true, true
+	command.Flags, command.SkipFlagParsing, command.HideHelpCommand = flags, true, true
 	command.Action = func(c *cli.Context) error {
 		arguments, err := parse(flags, c.Args().Slice())
+		call := Call{Arguments: arguments, Stdout: c.App.Writer, Stderr: c.App.ErrWriter, helpName: command.HelpName}
 		switch {
 		case errors.Is(err, flag.ErrHelp):
 			cli.HelpPrinter(c.App.Writer, cli.CommandHelpTemplate, command)
 			return nil
-		case err == nil && len(arguments) != 1:
-			err = fmt.Errorf("give one pipeline file, not %d arguments", len(arguments))
+		case err != nil:
+			return exit(call.Misuse("%v", err))
 		}
-		if err != nil {
-			return cli.Exit(fmt.Sprintf("%v; see `%s --help`", err, command.HelpName), ExitUsage)
-		}
-		in.Path, in.Stdout, in.Stderr = arguments[0], c.App.Writer, c.App.ErrWriter
-
 		ctx, stop := signal.NotifyContext(c.Context, os.Interrupt, syscall.SIGTERM)
 		defer stop()
 		context.AfterFunc(ctx, stop) // A second signal ends the process at once.
-		code, err := run(ctx, &in)
-		switch {
-		case err != nil:
-			return cli.Exit(err.Error(), code)
-		case code != 0:
-			return cli.Exit("", code)
-		}
-		return nil
+		return exit(run(ctx, call))
 	}
 	return command
+}
+
+func exit(code int, err error) error {
+	switch {
+	case err != nil:
+		return cli.Exit(err.Error(), code)
+	case code != 0:
+		return cli.Exit("", code)
+	}
+	return nil
 }
 
 func parse(flags []cli.Flag, args []string) (arguments []string, err error) {
@@ -107,4 +133,14 @@ func WriteJSON(to io.Writer, value any) error {
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
 	return encoder.Encode(value)
+}
+
+// Printable replaces what a terminal would act on instead of showing, line ends included.
+func Printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if !unicode.IsGraphic(r) {
+			return unicode.ReplacementChar
+		}
+		return r
+	}, text)
 }
