@@ -28,6 +28,8 @@ type Status struct {
 	// Lag is how long ago the moment is up to which every change has been acknowledged, and DeleteLag the same for deletes.
 	Lag, DeleteLag time.Duration
 	OldestUnacked  time.Duration
+	// PollInterval is the present one, which a budget or MaxPollInterval can make longer than the table's own.
+	PollInterval time.Duration
 }
 
 // quietTimes are when a table, and the audit, were last seen to have no rows. Positions stay put then, and that is no lag.
@@ -47,6 +49,7 @@ func statusOf(t *table) Status {
 		CacheFailing: t.saver.isFailing(), Waiting: t.monitor.LongestWait(),
 		Late: t.monitor.Late.Load(), Duplicates: t.monitor.Duplicates.Load(), Skipped: t.monitor.Skipped.Load(),
 	}
+	status.PollInterval = t.conf.PollInterval
 	status.OldestUnacked, _ = t.latestOutbox().Oldest()
 	followsDeletes := t.conf.Deletes != DeletesOff && state.Phase != health.Standby
 	if followsDeletes {

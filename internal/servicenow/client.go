@@ -66,6 +66,7 @@ type Client struct {
 	transport   http.RoundTripper
 	credentials credentials
 	limiter     *limiter
+	account     *account
 	guard       *loginGuard
 	clock       instanceClock
 	loggedIn    atomic.Bool
@@ -91,7 +92,7 @@ func New(conf Config) (*Client, error) {
 	if c.credentials, err = newCredentials(conf, c.transport); err != nil {
 		return nil, err
 	}
-	c.limiter, c.guard = conf.Registry.join(c.Host(), conf.Auth.identity())
+	c.limiter, c.account, c.guard = conf.Registry.join(c.Host(), conf.Auth)
 	c.leave = sync.OnceFunc(c.limiter.limitTo(conf.MaxConcurrent))
 	return c, nil
 }

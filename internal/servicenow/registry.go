@@ -1,27 +1,32 @@
 package servicenow
 
-import "sync"
+import (
+	"cmp"
+	"sync"
+)
 
-// Registry holds what clients of one instance must share: its request limiter, and each login's count of failures.
-// The zero value is ready to use.
+// Registry holds what clients must share: an instance's request limiter, a user's account with it, and each login's count
+// of failures. The zero value is ready to use.
 type Registry struct {
 	mu       sync.Mutex
 	limiters map[string]*limiter
+	accounts map[[2]string]*account
 	guards   map[[2]string]*loginGuard
 }
 
-func (r *Registry) join(host, identity string) (*limiter, *loginGuard) {
+func (r *Registry) join(host string, auth Auth) (*limiter, *account, *loginGuard) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.limiters == nil {
-		r.limiters, r.guards = map[string]*limiter{}, map[[2]string]*loginGuard{}
+	user, login := [2]string{host, cmp.Or(auth.user(), auth.identity())}, [2]string{host, auth.identity()}
+	return entryOf(&r.limiters, host), entryOf(&r.accounts, user), entryOf(&r.guards, login)
+}
+
+func entryOf[K comparable, V any](entries *map[K]*V, key K) *V {
+	if *entries == nil {
+		*entries = map[K]*V{}
 	}
-	login := [2]string{host, identity}
-	if r.limiters[host] == nil {
-		r.limiters[host] = &limiter{}
+	if (*entries)[key] == nil {
+		(*entries)[key] = new(V)
 	}
-	if r.guards[login] == nil {
-		r.guards[login] = &loginGuard{}
-	}
-	return r.limiters[host], r.guards[login]
+	return (*entries)[key]
 }

@@ -156,6 +156,7 @@ func (c *Client) exchange(ctx context.Context, req Request, header http.Header, 
 
 	resp := &Response{sentAt: time.Now()}
 	defer func() { c.conf.Observer.Request(req.Method, resp.Status, time.Since(resp.sentAt)) }()
+	defer c.account.record(resp)
 	httpResp, err := c.transport.RoundTrip(httpReq)
 	if err != nil {
 		return nil, c.transportFailure(ctx, err, !unconnected.Load())
