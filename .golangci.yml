@@ -141,6 +141,21 @@ linters:
             - github.com/snconnect/snconnect/internal/kafka$
             - github.com/snconnect/snconnect/internal/keystore$
             - github.com/snconnect/snconnect/internal/wait$
+        status:
+          list-mode: lax
+          files: ["**/internal/status/*.go", "!$test"]
+          deny: *ours
+        status-live:
+          list-mode: lax
+          files: ["**/internal/status/live/**", "!$test"]
+          deny: *ours
+          allow:
+            - github.com/snconnect/snconnect/internal/apply$
+            - github.com/snconnect/snconnect/internal/capture
+            - github.com/snconnect/snconnect/internal/servicenow$
+            - github.com/snconnect/snconnect/internal/status$
+            - github.com/snconnect/snconnect/internal/version$
+            - github.com/snconnect/snconnect/internal/wait$
         plugin:
           list-mode: lax
           files: ["**/internal/plugin/**", "!$test"]
@@ -155,6 +170,7 @@ linters:
             - github.com/snconnect/snconnect/internal/keystore$
             - github.com/snconnect/snconnect/internal/plugin/
             - github.com/snconnect/snconnect/internal/servicenow
+            - github.com/snconnect/snconnect/internal/status
             - github.com/snconnect/snconnect/internal/userfile$
             - github.com/snconnect/snconnect/internal/version$
             - github.com/snconnect/snconnect/internal/wait$
@@ -179,6 +195,7 @@ linters:
             - github.com/snconnect/snconnect/internal/capture
             - github.com/snconnect/snconnect/internal/checkpoints$
             - github.com/snconnect/snconnect/internal/components/boltcache$
+            - github.com/snconnect/snconnect/internal/console/page$
             - github.com/snconnect/snconnect/internal/coordination$
             - github.com/snconnect/snconnect/internal/discover$
             - github.com/snconnect/snconnect/internal/fatal$
@@ -188,6 +205,7 @@ linters:
             - github.com/snconnect/snconnect/internal/pipeline$
             - github.com/snconnect/snconnect/internal/plugin/
             - github.com/snconnect/snconnect/internal/servicenow
+            - github.com/snconnect/snconnect/internal/status
             - github.com/snconnect/snconnect/internal/userfile$
             - github.com/snconnect/snconnect/internal/version$
             - github.com/snconnect/snconnect/internal/wait$

@@ -9,13 +9,15 @@ import (
 	"github.com/snconnect/snconnect/internal/servicenow"
 )
 
-// Status is a table's state, for metrics.
+// Status is a table's state, for metrics and the console.
 type Status struct {
 	Table *TableConfig
 	Phase health.Phase
 	// Problem is why the table is parked, or an outage that its changes or a snapshot have been waiting out since ProblemSince.
 	Problem      error
 	ProblemSince time.Time
+	// OnlySnapshot says that changes flow despite the Problem.
+	OnlySnapshot bool
 	// DeletesProblem is why the delete audit cannot be read. Other changes flow meanwhile.
 	DeletesProblem error
 	CacheFailing   bool
@@ -30,6 +32,8 @@ type Status struct {
 	OldestUnacked  time.Duration
 	// PollInterval is the present one, which a budget or MaxPollInterval can make longer than the table's own.
 	PollInterval time.Duration
+	// Acknowledged is nil until the table has been read here, and must not be modified.
+	Acknowledged *checkpoint.Checkpoint
 }
 
 // quietTimes are when a table, and the audit, were last seen to have no rows. Positions stay put then, and that is no lag.
@@ -45,7 +49,7 @@ func lagBehind(now time.Time, track checkpoint.Track, quietAt *atomic.Int64) tim
 func statusOf(t *table) Status {
 	state := t.monitor.State()
 	status := Status{
-		Table: t.conf, Phase: state.Phase, Problem: state.Problem, ProblemSince: state.Since,
+		Table: t.conf, Phase: state.Phase, Problem: state.Problem, ProblemSince: state.Since, OnlySnapshot: state.OnlySnapshot,
 		CacheFailing: t.saver.isFailing(), Waiting: t.monitor.LongestWait(),
 		Late: t.monitor.Late.Load(), Duplicates: t.monitor.Duplicates.Load(), Skipped: t.monitor.Skipped.Load(),
 	}
@@ -57,6 +61,7 @@ func statusOf(t *table) Status {
 	}
 	if acked := t.lastAcknowledged(state.Phase); acked != nil {
 		now := t.common.conf.Client.Now()
+		status.Acknowledged = acked
 		status.BackfillShare, status.Lag = acked.Backfill.Share(), lagBehind(now, acked.Rows, &t.quiet.rows)
 		if followsDeletes {
 			status.DeleteLag = lagBehind(now, *acked.Deletes, &t.quiet.deletes)

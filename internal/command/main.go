@@ -3,6 +3,7 @@ package command
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -54,7 +55,7 @@ func Main() int {
 		service.CLIOptAddTeeLogger(slog.New(&failures)),
 		service.CLIOptOnConfigParse(func(conf *service.ParsedConfig) error {
 			survey.noteConfig(conf)
-			return failures.noteConfig(conf)
+			return errors.Join(failures.noteConfig(conf), serveConsole(ctx, conf))
 		}),
 		service.CLIOptSetArgs(args...),
 		service.CLIOptCustomRunFlags([]cli.Flag{telemetryFlag()}, func(c *cli.Context) error {

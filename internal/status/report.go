@@ -16,7 +16,23 @@ type Report struct {
 	Tables    []Table    `json:"tables"`
 	Outputs   []Output   `json:"outputs"`
 	Instances []Instance `json:"instances"`
+	// Replications is always empty.
+	Replications []struct{} `json:"replications"`
 }
+
+// NewReport returns a report of nothing.
+func NewReport() Report {
+	return Report{Now: time.Now().UTC(), Tables: []Table{}, Outputs: []Output{}, Instances: []Instance{}, Replications: []struct{}{}}
+}
+
+// The parts of a table that a Problem can hold up.
+const (
+	PartChanges    = "changes"
+	PartDeletes    = "deletes"
+	PartSnapshot   = "snapshot"
+	PartCheckpoint = "checkpoint"
+	PartOutput     = "output"
+)
 
 // Problem is why something does not move, in words that include the remedy.
 type Problem struct {
@@ -34,13 +50,17 @@ type Table struct {
 	Alias    string `json:"alias"`
 	Name     string `json:"table"`
 	Instance string `json:"instance"`
-	// Phase is as in the metric servicenow_table_phase, or not_started or damaged for a checkpoint.
+	// Checkpoint is its key in the cache.
+	Checkpoint string `json:"checkpoint"`
+	// Phase is starting, backfilling, following, paused, parked, standby or finished; or not_started or damaged for a checkpoint.
 	Phase string `json:"phase"`
 	// Owner is the process that reads it.
 	Owner         string    `json:"owner,omitempty"`
 	Position      time.Time `json:"position,omitzero"`
 	LagSeconds    float64   `json:"lag_seconds"`
 	RowsPerSecond float64   `json:"rows_per_second"`
+	// Rows counts those that its owner has sent since it started.
+	Rows int64 `json:"rows"`
 	// PollSeconds is the present interval, which a budget or max_poll_interval can make longer than poll_interval.
 	PollSeconds float64    `json:"poll_interval_seconds,omitempty"`
 	Snapshots   []Snapshot `json:"snapshots"`
@@ -65,9 +85,13 @@ type Output struct {
 	Stream   string `json:"stream,omitempty"`
 	Label    string `json:"label"`
 	Instance string `json:"instance"`
+	// Tables are those that it may write to.
+	Tables []string `json:"tables"`
 	// Writes counts messages by outcome since the process started.
 	Writes map[string]int64 `json:"writes"`
-	Held   []Hold           `json:"held"`
+	// InFlight messages have no outcome yet. They are being written, are held, or wait behind one that is.
+	InFlight int    `json:"in_flight"`
+	Held     []Hold `json:"held"`
 }
 
 // Hold is a reason for which a writer neither fails nor acknowledges messages.

@@ -42,6 +42,14 @@ type Wait struct {
 	Since time.Time
 }
 
+// Overdue words a wait that has lasted long enough to be a problem, and returns "" for any other.
+func (w Wait) Overdue() string {
+	if explanations[w.On] == "" || time.Since(w.Since) < longWait {
+		return ""
+	}
+	return "waiting for " + explanations[w.On]
+}
+
 type waits struct {
 	mu         sync.Mutex
 	current    []*Wait // the oldest first

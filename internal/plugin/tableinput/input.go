@@ -11,6 +11,7 @@ import (
 	"github.com/snconnect/snconnect/internal/fatal"
 	"github.com/snconnect/snconnect/internal/plugin/connection"
 	"github.com/snconnect/snconnect/internal/servicenow"
+	"github.com/snconnect/snconnect/internal/status/live"
 )
 
 // New makes the input from a config that follows Spec.
@@ -29,6 +30,8 @@ type tableInput struct {
 	group    *coordination.Group // nil without coordination
 	messages *Messages
 	metrics  *tableMetrics
+	shown    *live.Input
+	leave    func()
 	log      *service.Logger
 
 	start sync.Once
@@ -53,12 +56,12 @@ func newTableInput(conf *service.ParsedConfig, res *service.Resources) (service.
 	}
 	host := config.Client.Host()
 	in := &tableInput{
-		client: config.Client, log: res.Logger(), ended: make(chan struct{}),
+		client: config.Client, log: res.Logger(), ended: make(chan struct{}), shown: forStatus(config, res),
 		messages: NewMessages(host), metrics: newTableMetrics(res.Metrics(), host, aliasesOf(config.Tables)),
 	}
 	if config.Tables = ownTables(&parsed, in.log); len(config.Tables) == 0 {
 		in.client.Close()
-		return idleInput{finished: config.StopWhenCaughtUp}, nil
+		return idleInput{finished: config.StopWhenCaughtUp, leave: live.Process.JoinInput(in.shown)}, nil
 	}
 	if parsed.Coordination != nil {
 		in.group, err = newGroup(&parsed, host, res)
@@ -71,6 +74,8 @@ func newTableInput(conf *service.ParsedConfig, res *service.Resources) (service.
 		in.client.Close()
 		return nil, err
 	}
+	in.shown.Reader = in.reader
+	in.leave = live.Process.JoinInput(in.shown)
 	return in, nil
 }
 
@@ -142,6 +147,7 @@ func (in *tableInput) ReadBatch(ctx context.Context) (service.MessageBatch, serv
 		select {
 		case batch := <-in.reader.Batches():
 			in.metrics.sent(batch)
+			in.shown.Count(batch)
 			return in.messages.Of(batch), onDelivery(batch.Ack), nil
 		case <-changed:
 		case <-regrouped:
@@ -166,6 +172,7 @@ func onDelivery(ack func()) service.AckFunc {
 
 func (in *tableInput) Close(ctx context.Context) error {
 	defer in.client.Close()
+	defer in.leave()
 	in.start.Do(func() { close(in.ended) })
 	if in.stop != nil {
 		in.stop()

@@ -71,7 +71,10 @@ func readInGroup(ctx context.Context, reader *capture.Reader, group *coordinatio
 }
 
 // idleInput is a shard with no table.
-type idleInput struct{ finished bool }
+type idleInput struct {
+	finished bool
+	leave    func()
+}
 
 func (idleInput) Connect(context.Context) error { return nil }
 
@@ -83,4 +86,7 @@ func (in idleInput) ReadBatch(ctx context.Context) (service.MessageBatch, servic
 	return nil, nil, ctx.Err()
 }
 
-func (idleInput) Close(context.Context) error { return nil }
+func (in idleInput) Close(context.Context) error {
+	in.leave()
+	return nil
+}

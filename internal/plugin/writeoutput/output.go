@@ -15,9 +15,11 @@ import (
 	"github.com/snconnect/snconnect/internal/apply"
 	"github.com/snconnect/snconnect/internal/fatal"
 	"github.com/snconnect/snconnect/internal/plugin/connection"
+	"github.com/snconnect/snconnect/internal/plugin/engine"
 	"github.com/snconnect/snconnect/internal/plugin/hold"
 	"github.com/snconnect/snconnect/internal/plugin/kafkaio"
 	"github.com/snconnect/snconnect/internal/servicenow"
+	"github.com/snconnect/snconnect/internal/status/live"
 )
 
 const holdCheckInterval = 5 * time.Second
@@ -36,6 +38,7 @@ type output[M any] struct {
 	writer   *apply.Writer[M]
 	messages func(service.MessageBatch) []M
 	reporter *reporter
+	leave    func()
 
 	// connectFailures paces Connect in place of Benthos' try a second, which would use up a rate limit.
 	connectFailures int
@@ -59,8 +62,12 @@ func New[M any](parsed *service.ParsedConfig, res *service.Resources, conf Confi
 	if err != nil {
 		return nil, err
 	}
-	writer := apply.New(client, api.Target(client), conf.Policy, res.Logger(), newMetrics(res.Metrics(), api.Tables))
-	return &output[M]{client: client, writer: writer, messages: api.Messages, reporter: &reporter{conf, res, client.Backoff()}}, nil
+	shown := &live.Output{Stream: engine.Stream(res), Label: engine.Name(res), Client: client, Tables: api.Tables}
+	writer := apply.New(client, api.Target(client), conf.Policy, res.Logger(), newMetrics(res.Metrics(), shown))
+	return &output[M]{
+		client: client, writer: writer, messages: api.Messages, reporter: &reporter{conf, res, client.Backoff()},
+		leave: live.Process.JoinOutput(shown),
+	}, nil
 }
 
 func (o *output[M]) Connect(ctx context.Context) error {
@@ -143,6 +150,7 @@ func (o *output[M]) write(ctx context.Context, batch service.MessageBatch, messa
 }
 
 func (o *output[M]) Close(context.Context) error {
+	o.leave()
 	o.writer.Close()
 	o.client.Close()
 	return nil

@@ -1,0 +1,59 @@
+package command
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/http"
+	"os"
+	"strings"
+
+	"github.com/redpanda-data/benthos/v4/public/service"
+
+	"github.com/snconnect/snconnect/internal/console"
+	"github.com/snconnect/snconnect/internal/plugin/configread"
+	"github.com/snconnect/snconnect/internal/plugin/engine"
+	"github.com/snconnect/snconnect/internal/status/live"
+)
+
+// serveConsole puts the console on the engine's HTTP port, and logs its address.
+func serveConsole(ctx context.Context, conf *service.ParsedConfig) error {
+	read := configread.New(conf)
+	enabled, address, hasTLS := read.Bool("http", "enabled"), read.String("http", "address"), read.String("http", "cert_file") != ""
+	if err := read.Err(); err != nil || !enabled {
+		return err
+	}
+	handler := console.New(ctx, console.Config{Registry: live.Process, Address: address, Token: os.Getenv("SNCONNECT_CONTROL_TOKEN")})
+	for _, path := range []string{console.Path, strings.TrimSuffix(console.Path, "/")} {
+		if err := registerEndpoint(conf.Resources(), path, "The ServiceNow console.", handler.ServeHTTP); err != nil {
+			return err
+		}
+	}
+	conf.Resources().Logger().Infof("The console is at %s", consoleURL(address, hasTLS))
+	return nil
+}
+
+// registerEndpoint adds a route to the engine's HTTP server, for which Benthos has no public API. A path that ends in a
+// slash takes all below it.
+func registerEndpoint(res *service.Resources, path, description string, handler http.HandlerFunc) error {
+	type router interface {
+		RegisterEndpoint(path, description string, handler http.HandlerFunc)
+	}
+	if manager := engine.Manager(res); manager.IsValid() {
+		if routes, ok := manager.Interface().(router); ok {
+			routes.RegisterEndpoint(path, description, handler)
+			return nil
+		}
+	}
+	return errors.New("this build's Benthos offers no way to serve the console; build with the version that go.mod names")
+}
+
+func consoleURL(address string, hasTLS bool) string {
+	if host, port, err := net.SplitHostPort(address); err == nil && (host == "" || net.ParseIP(host).IsUnspecified()) {
+		address = net.JoinHostPort("localhost", port)
+	}
+	if hasTLS {
+		return "https://" + address + console.Path
+	}
+	return "http://" + address + console.Path
+}

@@ -1,0 +1,41 @@
+// Package engine asks Benthos what its public API does not tell a component. Under a release that is built otherwise, the
+// answers are empty.
+package engine
+
+import (
+	"reflect"
+	"strings"
+
+	"github.com/redpanda-data/benthos/v4/public/service"
+)
+
+// Manager returns the engine's own object behind res, or the zero Value.
+func Manager(res *service.Resources) reflect.Value {
+	unwrap := reflect.ValueOf(res.XUnwrapper()).MethodByName("Unwrap")
+	if !unwrap.IsValid() {
+		return reflect.Value{}
+	}
+	return unwrap.Call(nil)[0].Elem()
+}
+
+// Stream returns the id of the component's stream under `streams`, and "" elsewhere.
+func Stream(res *service.Resources) string {
+	manager := reflect.Indirect(Manager(res))
+	if manager.Kind() != reflect.Struct {
+		return ""
+	}
+	if id := manager.FieldByName("stream"); id.Kind() == reflect.String {
+		return id.String()
+	}
+	return ""
+}
+
+// Name returns the component's label or, without one, its place in the pipeline, such as output.fallback.0.
+func Name(res *service.Resources) string {
+	if manager := Manager(res); res.Label() == "" && manager.IsValid() {
+		if placed, ok := manager.Interface().(interface{ Path() []string }); ok {
+			return strings.Join(placed.Path(), ".")
+		}
+	}
+	return res.Label()
+}

@@ -1,0 +1,89 @@
+// Package live knows the inputs and outputs that are running in this process, and describes them.
+package live
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"sync"
+
+	"github.com/snconnect/snconnect/internal/servicenow"
+	"github.com/snconnect/snconnect/internal/status"
+	"github.com/snconnect/snconnect/internal/version"
+)
+
+// Process is the registry that every input and output joins.
+var Process = &Registry{}
+
+// processName tells replicas apart. In Kubernetes the host is the pod.
+var processName = sync.OnceValue(func() string {
+	host, _ := os.Hostname() // The process id will do without it.
+	return fmt.Sprintf("%s/%d", host, os.Getpid())
+})
+
+// Registry holds running inputs and outputs. The zero value is ready, and safe for concurrent use.
+type Registry struct {
+	inputs  members[Input]
+	outputs members[Output]
+}
+
+// JoinInput shows an input, and measures it, until leave is called.
+func (r *Registry) JoinInput(in *Input) (leave func()) {
+	stop, remove := in.watch(), r.inputs.add(in)
+	return func() {
+		remove()
+		stop()
+	}
+}
+
+// JoinOutput shows an output until leave is called.
+func (r *Registry) JoinOutput(out *Output) (leave func()) { return r.outputs.add(out) }
+
+// Inputs are ordered by stream and label.
+func (r *Registry) Inputs() []*Input {
+	return r.inputs.sorted(func(a, b *Input) int { return cmp.Or(cmp.Compare(a.Stream, b.Stream), cmp.Compare(a.Label, b.Label)) })
+}
+
+// Outputs are ordered by stream and label.
+func (r *Registry) Outputs() []*Output {
+	return r.outputs.sorted(func(a, b *Output) int { return cmp.Or(cmp.Compare(a.Stream, b.Stream), cmp.Compare(a.Label, b.Label)) })
+}
+
+// Report describes the process.
+func (r *Registry) Report(ctx context.Context) status.Report {
+	report := status.NewReport()
+	report.Running, report.Process, report.Version = true, processName(), version.Version
+	var clients []*servicenow.Client
+	for _, in := range r.Inputs() {
+		report.Tables, clients = append(report.Tables, in.AllTables(ctx)...), append(clients, in.Config.Client)
+	}
+	for _, out := range r.Outputs() {
+		report.Outputs, clients = append(report.Outputs, out.describe()), append(clients, out.Client)
+	}
+	report.Instances = instancesOf(clients)
+	return report
+}
+
+type members[T any] struct {
+	mu   sync.Mutex
+	list []*T
+}
+
+func (m *members[T]) add(member *T) (remove func()) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.list = append(m.list, member)
+	return func() {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		m.list = slices.DeleteFunc(m.list, func(other *T) bool { return other == member })
+	}
+}
+
+func (m *members[T]) sorted(order func(a, b *T) int) []*T {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return slices.SortedStableFunc(slices.Values(m.list), order)
+}
