@@ -50,6 +50,7 @@ type Settings struct {
 	CancelAs           FaultKind     // how either is cancelled; empty is CancelledInResult
 	MaxLimit           int           // a higher sysparm_limit is lowered to this without a word; 0 is no cap
 	UnescapedControls  bool          // a value's control characters, such as 0x0B, break the JSON of its row
+	AuditArchiving     bool          // Archive files the row in sys_audit_delete, as a delete does
 	NoGzip             bool
 	RateLimit          int           // requests in each RateWindow; 0 is no rule
 	RateWindow         time.Duration // 0 is an hour
