@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/redpanda-data/benthos/v4/public/service"
+	"gopkg.in/yaml.v3"
 
 	"github.com/snconnect/snconnect/internal/capture"
 	"github.com/snconnect/snconnect/internal/capture/checkpoint"
@@ -57,12 +58,16 @@ func (s *Source) UnmadeCacheFile() string {
 
 // OpenCheckpoints returns ErrReaderRunning for a cache that only one process can have open.
 func (s *Source) OpenCheckpoints(ctx context.Context) (*Checkpoints, error) {
+	return s.openCheckpoints(ctx, func(document *yaml.Node) (*Route, error) { return start(document, io.Discard) })
+}
+
+func (s *Source) openCheckpoints(ctx context.Context, start func(*yaml.Node) (*Route, error)) (*Checkpoints, error) {
 	c, err := s.CacheComponent()
 	if err != nil {
 		return nil, err
 	}
 	document := s.file.addResources(mapping("cache_resources", sequence(clone(c.node))), "cache")
-	route, err := start(document, io.Discard)
+	route, err := start(document)
 	if err == nil {
 		// The engine opens a resource at its first use.
 		if err = route.resources.AccessCache(ctx, s.CacheLabel, func(service.Cache) {}); err != nil {

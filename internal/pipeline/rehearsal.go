@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"regexp"
 	"slices"
 	"strconv"
@@ -17,7 +16,7 @@ import (
 const decoderLabel = "snconnect_decoder"
 
 // Rehearsal shows what a pipeline would write for a message. It is the pipeline with recorders in place of its outputs,
-// without its fallbacks, and without the processors that store something.
+// without its fallbacks, and without the processors that store something. It reads a copy of any bolt file.
 type Rehearsal struct {
 	// NeedsBodies is false when nothing but metadata decides where a message goes.
 	NeedsBodies bool
@@ -59,7 +58,7 @@ func (s *Source) Rehearse() (*Rehearsal, error) {
 
 	err = registerRecorder()
 	if err == nil {
-		r.route, err = start(s.file.addResources(document, "cache", "rate_limit"), io.Discard)
+		r.route, err = startOnCopies(s.file.addResources(document, "cache", "rate_limit"))
 	}
 	return r, err
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"os"
 	"slices"
 	"time"
 
@@ -24,11 +25,13 @@ const (
 type Route struct {
 	resources *service.Resources
 	stop      func(context.Context) error
+	// scratch is a directory that goes when the route closes, or "".
+	scratch string
 }
 
 // Route starts the real processors and output. Their warnings go to log.
 func (s *Source) Route(log io.Writer) (*Route, error) {
-	return start(s.file.addResources(s.routeDocument(), "processor", "cache", "rate_limit", "output"), log)
+	return startWithBoltOpen(s.file.addResources(s.routeDocument(), "processor", "cache", "rate_limit", "output"), log)
 }
 
 // routeDocument makes the output a resource, with every processor in front of it.
@@ -102,4 +105,5 @@ func (r *Route) Close() {
 	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
 	defer cancel()
 	_ = r.stop(ctx)
+	_ = os.RemoveAll(r.scratch)
 }
