@@ -26,10 +26,11 @@ type Inspector struct {
 	// OnFinding hears what the reader would log. It starts out as Config.Log, if there is one.
 	OnFinding func(health.Finding)
 
-	access access
-	events *emit.Table
-	audit  *tail.Audit
-	proof  scan.Proof
+	access  access
+	events  *emit.Table
+	audit   *tail.Audit
+	proof   scan.Proof
+	archive *Archive
 }
 
 // NewInspectors returns one for each table. It makes no request, and needs no Cache.
@@ -48,6 +49,7 @@ func NewInspectors(conf Config) ([]*Inspector, error) {
 		}
 		listeners := health.Config{Client: conf.Client, Report: func(f health.Finding) { i.OnFinding(f) }, GiveUp: i.givesUpOn}
 		i.access = c.newAccess(table, health.NewMonitor(listeners, health.Following))
+		i.archive = &Archive{table: table, access: i.access}
 		inspectors[n] = i
 	}
 	return inspectors, nil
@@ -105,6 +107,9 @@ func (i *Inspector) ProbeDeletes(ctx context.Context) error {
 
 // Audit reads the delete audit.
 func (i *Inspector) Audit() *tail.AuditReader { return i.access.audit }
+
+// Archive reads the tables that archived rows are moved to.
+func (i *Inspector) Archive() *Archive { return i.archive }
 
 // Removal is the event for a row that has gone. A table that sends no deletes of its own gets a tombstone.
 func (i *Inspector) Removal(id string, at servicenow.Stamp) emit.Event {
@@ -215,6 +220,11 @@ func (i *Inspector) Lookup(ctx context.Context, rows Rows, ids []string) (*emit.
 // Hidden returns those of the ids that the instance still counts, given that Lookup finds none of them.
 func (i *Inspector) Hidden(ctx context.Context, ids []string) ([]string, error) {
 	return i.access.source.HiddenAmong(ctx, ids)
+}
+
+// Numbered finds the rows that have a number, such as INC0010001, whatever the query. It must pass servicenow.CheckValue.
+func (i *Inspector) Numbered(ctx context.Context, number string) (scan.Matches, error) {
+	return scan.Where(ctx, i.access.source, i.access.source.Table().NumberField(), number)
 }
 
 // TimeEmptyPoll returns how long the instance takes to find that nothing has changed.

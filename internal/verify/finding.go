@@ -47,6 +47,14 @@ type expectation struct {
 // difference is an expectation that was not met. For a ghost it has the version of the record.
 type difference = expectation
 
+func idsOf(differences []difference) []rowID {
+	ids := make([]rowID, len(differences))
+	for i, d := range differences {
+		ids[i] = d.id
+	}
+	return ids
+}
+
 // check judges the record that the topic held when it was last read.
 func (want expectation) check(t *comparedTable) finding {
 	e, found := want.topic.entries.find(want.key)

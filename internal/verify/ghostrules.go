@@ -18,7 +18,7 @@ func (o *Options) removesExited(t *comparedTable) bool {
 // distrustsQuery reports whether the query matches no row at all. A misspelt value does that, and is no ground for
 // deleting a whole topic.
 func (o *Options) distrustsQuery(t *comparedTable) bool {
-	return o.Ghosts != AllGhosts && t.selected && o.Since == nil && o.Before == nil && len(t.rows)+t.dropped == 0
+	return o.Ghosts != AllGhosts && t.scanned && o.Since == nil && o.Before == nil && len(t.rows)+t.dropped == 0
 }
 
 // answersFor reports whether the pipeline was to delete a row that went at the given time.

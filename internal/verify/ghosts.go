@@ -32,25 +32,25 @@ func (g *ghostFinder) find(ctx context.Context, topics []*topic) error {
 			delete(byOwner, foreignOwner)
 		}
 		for owner, ids := range byOwner {
-			tables := to.tables
-			if owner != unknownOwner {
-				tables = tables[owner-1 : owner]
-			}
+			tables := to.ownersOf(owner)
 			if len(selected(tables)) == 0 {
 				continue
 			}
 			for part := range slices.Chunk(ids, lookupRows) {
-				if err := g.judge(ctx, to, tables, part); err != nil {
+				ghosts, err := g.among(ctx, to, tables, part)
+				if err != nil {
 					return fmt.Errorf("cannot look up the rows of records in %s: %w", to.name, err)
 				}
+				reporter := selected(tables)[0]
+				reporter.differences = append(reporter.differences, ghosts...)
 			}
 		}
 	}
 	return nil
 }
 
-// judge takes records that may be of any of the tables. One is a ghost only if it is one for all of them.
-func (g *ghostFinder) judge(ctx context.Context, to *topic, tables []*comparedTable, ids []rowID) error {
+// among takes records that may be of any of the tables. One is a ghost only if it is one for all of them.
+func (g *ghostFinder) among(ctx context.Context, to *topic, tables []*comparedTable, ids []rowID) ([]difference, error) {
 	reporter := selected(tables)[0]
 	suspects := make([]difference, len(ids))
 	for i, id := range ids {
@@ -60,26 +60,25 @@ func (g *ghostFinder) judge(ctx context.Context, to *topic, tables []*comparedTa
 	for _, t := range tables {
 		if !g.options.removesDeleted(t) && !g.options.removesExited(t) || t.seen == capture.AllRowsHidden {
 			reporter.leftBehind += len(slices.DeleteFunc(suspects, func(d difference) bool { return !t.inWindow(d.stamp) }))
-			return nil
+			return nil, nil
 		}
 	}
 	suspects, err := g.mayHaveGoneInWindow(ctx, reporter, suspects)
 	if err != nil || len(suspects) == 0 {
-		return err
+		return nil, err
 	}
 	if to.layout.byKey {
 		g.remarks.doubt("Some keys in %s belong to no row that was scanned, and their records hold no id to look up; --ghosts none ignores them.", to.name)
-		return nil
+		return nil, nil
 	}
 	for _, t := range tables {
 		var left int
 		if suspects, left, err = g.goneFrom(ctx, t, suspects); err != nil {
-			return err
+			return nil, err
 		}
 		reporter.leftBehind += left
 	}
-	reporter.differences = append(reporter.differences, suspects...)
-	return nil
+	return suspects, nil
 }
 
 // mayHaveGoneInWindow spares a short window the look-up of every older record, by listing what left since its start.
@@ -117,7 +116,7 @@ func (g *ghostFinder) listDeparted(ctx context.Context, t *comparedTable) (map[r
 // goneFrom returns the suspects that the table should have deleted, stamped with when they went where that is known,
 // and counts those that it was right to leave.
 func (g *ghostFinder) goneFrom(ctx context.Context, t *comparedTable, suspects []difference) (ghosts []difference, left int, err error) {
-	where, err := locate(ctx, t, g.names, suspects)
+	where, err := locate(ctx, t, g.names, idsOf(suspects))
 	if err != nil {
 		return nil, 0, err
 	}
@@ -142,8 +141,14 @@ func (g *ghostFinder) goneFrom(ctx context.Context, t *comparedTable, suspects [
 		} else if isAudited {
 			d.stamp, duringRun = at, at >= t.began && t.recentDeletes[text] != at
 		}
+		archive := where.archived[text]
+		if archive != "" && g.options.Ghosts == AllGhosts {
+			g.remarks.note("Rows of %s that were archived to %s count as ghosts, because of --ghosts all.", t.Table.Alias, archive)
+		}
 		switch {
 		case matches:
+		case archive != "" && g.options.Ghosts != AllGhosts:
+			t.archived = append(t.archived, d.id)
 		case !owed || !g.options.answersFor(t, d.stamp):
 			left++
 		default:

@@ -14,13 +14,15 @@ type whereabouts struct {
 	// unseen ids are hidden by ACLs, or cannot stand in a query.
 	unseen map[rowID]bool
 	gone   []string
+	// archived names, by lower-case id, the archive table of those of the gone rows that are in one.
+	archived map[string]string
 }
 
-func locate(ctx context.Context, t *comparedTable, names idTexts, suspects []difference) (w whereabouts, err error) {
+func locate(ctx context.Context, t *comparedTable, names idTexts, ids []rowID) (w whereabouts, err error) {
 	w = whereabouts{matching: map[rowID]version{}, outside: map[rowID]version{}, unseen: map[rowID]bool{}}
-	for _, d := range suspects {
-		if text := names.text(d.id); !canQuery(text) {
-			w.unseen[d.id] = true
+	for _, id := range ids {
+		if text := names.text(id); !canQuery(text) {
+			w.unseen[id] = true
 		} else {
 			w.gone = append(w.gone, text)
 		}
@@ -43,9 +45,13 @@ func locate(ctx context.Context, t *comparedTable, names idTexts, suspects []dif
 		w.gone = slices.DeleteFunc(w.gone, func(id string) bool { _, exists := found[idOf(id)]; return exists })
 	}
 	hidden, err := t.Hidden(ctx, w.gone)
+	if err != nil {
+		return w, err
+	}
 	for _, id := range hidden {
 		w.unseen[idOf(id)] = true
 	}
 	w.gone = slices.DeleteFunc(w.gone, func(id string) bool { return w.unseen[idOf(id)] })
+	w.archived, err = t.Archive().Among(ctx, w.gone)
 	return w, err
 }

@@ -64,7 +64,7 @@ func (r *rechecker) awaitReader(ctx context.Context, tables []*comparedTable) er
 		for _, t := range tables {
 			dropResolved(t)
 			for _, d := range t.differences {
-				if d.topic != nil && !isOvertaken(t, d) && (t.isRecent(d) || r.options.Wait != nil) {
+				if d.topic != nil && !isOvertaken(t, d) && (t.isRecent(d.stamp) || r.options.Wait != nil) {
 					awaited++
 				}
 			}

@@ -57,13 +57,26 @@ func (r *remarks) onTable(t *comparedTable, c Counts, repaired bool) {
 		r.note("%s of %s left behind: the row is gone, hidden, or outside the query or the window, and the pipeline was not to delete it. "+
 			"--ghosts all counts those that are gone or outside the query as ghosts.", Plural(c.LeftBehind, "record"), alias)
 	}
+	if c.Archived > 0 {
+		r.note("%s of %s moved to an archive table, and left in the topic. --ghosts all counts those as ghosts, which --repair deletes.",
+			Plural(c.Archived, "row"), alias)
+	}
+	if denied := t.Archive().Unreadable; len(denied) > 0 && c.Ghost > 0 {
+		r.note("The user cannot read %s, so an archived row of %s looks deleted.", english.WordSeries(denied, "or"), alias)
+	}
+	switch {
+	case t.hidden > 0:
+		r.note("ACLs hid %s of %s from the user. Hidden rows are never sent, and were not compared.", Plural(t.hidden, "row"), alias)
+	case t.hidden < 0:
+		r.note("The instance did not count the rows of %s, so ACLs may have hidden some.", alias)
+	}
 	if t.stampOnly > 0 {
 		r.note("%s of %s had no mod count, so a second change within one second would not show.", Plural(t.stampOnly, "record"), alias)
 	}
 	if t.isView() {
 		r.note("Rows of %s that share an id count as there when the newest of them is.", alias)
 	}
-	if !repaired && slices.ContainsFunc(t.differences, func(d difference) bool { return d.finding.isLoss() && t.isRecent(d) }) {
+	if !repaired && slices.ContainsFunc(t.differences, func(d difference) bool { return d.finding.isLoss() && t.isRecent(d.stamp) }) {
 		r.note("Some differences in %s are recent, so a reader that is stopped or behind may still deliver them. "+
 			"--until leaves out what changed after a stop or a dump, and --wait waits longer.", alias)
 	}

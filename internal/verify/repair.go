@@ -136,7 +136,7 @@ func (r *repairer) freshRows(ctx context.Context, t *comparedTable, part []diffe
 // freshRemovals looks each ghost up once more, in case it has been restored.
 func (r *repairer) freshRemovals(ctx context.Context, t *comparedTable, part []difference) (*emit.Batch, error) {
 	ghosts := slices.DeleteFunc(slices.Clone(part), func(d difference) bool { return d.finding != ghost })
-	where, err := locate(ctx, t, r.topics.names, ghosts)
+	where, err := locate(ctx, t, r.topics.names, idsOf(ghosts))
 	if err != nil {
 		return nil, err
 	}

@@ -57,6 +57,7 @@ type TableReport struct {
 	Ghost          []string          `json:"ghost"`
 	Unknown        []string          `json:"unknown"`
 	Changing       []string          `json:"changing"`
+	Archived       []string          `json:"archived"`
 }
 
 // Counts are of rows, except that Ghost and LeftBehind are of records.
@@ -70,6 +71,9 @@ type Counts struct {
 	Changing   int `json:"changing"`
 	Dropped    int `json:"dropped"`
 	LeftBehind int `json:"left_behind"`
+	Archived   int `json:"archived"`
+	// Hidden rows are not among Rows. Changes during the scan can make it too low, and it is 0 if they could not be counted.
+	Hidden int `json:"hidden"`
 }
 
 // TopicReport says what was read of a topic or a dump.
@@ -117,8 +121,14 @@ func (r *Report) fill(tables []*comparedTable, topics *topicSet, said *remarks) 
 func reportTable(t *comparedTable, topics []*topic, names idTexts) TableReport {
 	r := TableReport{
 		Instance: t.host(), Table: t.Table.Name, Alias: t.Table.Alias, Query: t.Table.Filter.String(), Since: t.window.Since, Topics: []string{},
-		Counts:  Counts{Rows: len(t.rows) + t.dropped, Dropped: t.dropped, LeftBehind: t.leftBehind},
-		Missing: []string{}, Stale: []string{}, Ghost: []string{}, Unknown: []string{}, Changing: []string{},
+		Counts:  Counts{Rows: len(t.rows) + t.dropped, Dropped: t.dropped, LeftBehind: t.leftBehind, Hidden: max(0, t.hidden)},
+		Missing: []string{}, Stale: []string{}, Ghost: []string{}, Unknown: []string{}, Changing: []string{}, Archived: []string{},
+	}
+	slices.SortFunc(t.archived, names.compare)
+	t.archived = slices.Compact(t.archived)
+	r.Counts.Archived = len(t.archived)
+	for _, id := range t.archived[:min(len(t.archived), maxListed)] {
+		r.Archived = append(r.Archived, names.text(id))
 	}
 	if t.window.Before != nil {
 		r.Until = new(*t.window.Before - 1)

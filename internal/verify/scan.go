@@ -33,9 +33,11 @@ func (s *scanner) scan(ctx context.Context, t *comparedTable) (err error) {
 	}
 	bar := s.options.Progress.Start("Comparing "+t.Table.Alias, func() int { return t.Count(ctx, t.window) })
 	defer bar.Finish()
-	return t.Scan(ctx, t.window, func(batch *emit.Batch) error {
+	hidden := startHiddenCount(ctx, t)
+	err = t.Scan(ctx, t.window, func(batch *emit.Batch) error {
 		defer bar.Add(len(batch.Events))
 		return s.expect(ctx, t, batch, t.window.Whole, func(r row, expected []expectation) {
+			hidden.saw(r)
 			if len(expected) == 0 {
 				t.dropped++
 				return
@@ -52,6 +54,10 @@ func (s *scanner) scan(ctx context.Context, t *comparedTable) (err error) {
 			}
 		})
 	})
+	if err == nil {
+		t.scanned, t.hidden = true, hidden.finish(ctx)
+	}
+	return err
 }
 
 // withRoom takes a list that has become long to its likely length in one step, since each step holds two copies.
@@ -74,7 +80,25 @@ func markScanned(t *comparedTable, want expectation) {
 	}
 }
 
-// windowOf leaves out the rows before start_from, unless the topic shows that an earlier connector or run wrote those.
+// startOf is start_from, unless the topic shows that an earlier connector or run wrote older rows. It is nil for a table
+// that is read from the beginning, and for a start of "now" that no record dates.
+func (s *scanner) startOf(t *comparedTable) (since *servicenow.Stamp) {
+	start := t.Table.Start
+	if start == (capture.Start{}) {
+		return nil
+	}
+	if !start.Now {
+		since = new(servicenow.StampOf(start.At))
+	}
+	for _, to := range s.topics.holding(t) {
+		if to.oldest != noStamp && (since == nil || to.oldest < *since) {
+			since = new(to.oldest)
+		}
+	}
+	return since
+}
+
+// windowOf leaves out the rows before the table's start.
 func (s *scanner) windowOf(t *comparedTable) (capture.Rows, error) {
 	conf := t.Table
 	// The instance's cost is per value, so only keys are read where they are enough.
@@ -82,15 +106,7 @@ func (s *scanner) windowOf(t *comparedTable) (capture.Rows, error) {
 		(s.topics.dump == nil && (conf.FullRefresh > 0 || conf.Display == shape.DisplayTrue))
 	window := capture.Rows{Since: s.options.Since, Before: s.options.Before, Whole: whole}
 	if s.options.Since == nil && conf.Start != (capture.Start{}) {
-		if !conf.Start.Now {
-			window.Since = new(servicenow.StampOf(conf.Start.At))
-		}
-		for _, to := range s.topics.holding(t) {
-			if to.oldest != noStamp && (window.Since == nil || to.oldest < *window.Since) {
-				window.Since = new(to.oldest)
-			}
-		}
-		if window.Since == nil {
+		if window.Since = s.startOf(t); window.Since == nil {
 			return window, errors.New("start_from is now and no record shows when that was; add --since with the time of the first run")
 		}
 		s.remarks.note("%s has a start_from, so it was compared from %v: that or the oldest record, whichever is earlier. --since overrides this.",

@@ -26,8 +26,9 @@ type comparedTable struct {
 	began         servicenow.Stamp
 	recent        map[rowID]version
 	recentDeletes map[string]servicenow.Stamp
-	// window is what was scanned.
-	window capture.Rows
+	// window is what is compared, and scanned says that every row in it was.
+	window  capture.Rows
+	scanned bool
 	// departed holds, once it is needed, the rows that may have gone or left the query since the window began.
 	departed map[rowID]bool
 
@@ -36,6 +37,10 @@ type comparedTable struct {
 	dropped     int
 	// leftBehind counts records of rows that are gone or out of scope, which the pipeline was not meant to delete.
 	leftBehind int
+	// archived rows have left the table for its archive, and are still in a topic.
+	archived []rowID
+	// hidden counts the rows that ACLs kept from the scan. It is -1 if the instance would not count.
+	hidden int
 	// stampOnly counts equal records that had no mod count to compare.
 	stampOnly int
 	// deletesSent by a repair explain a table that has no rows.
@@ -61,8 +66,8 @@ func (t *comparedTable) inWindow(stamp servicenow.Stamp) bool {
 }
 
 // isRecent reports whether a reader that is keeping up may still come to the change.
-func (t *comparedTable) isRecent(d difference) bool {
-	return d.stamp >= t.began-servicenow.Stamp((t.source.Reader.LateCommitWindow+2*t.Table.PollInterval+waitMargin)/time.Second)
+func (t *comparedTable) isRecent(stamp servicenow.Stamp) bool {
+	return stamp >= t.began-servicenow.Stamp((t.source.Reader.LateCommitWindow+2*t.Table.PollInterval+waitMargin)/time.Second)
 }
 
 // noteRecentChanges lists the present second, since a stamp alone cannot tell a change just before the run, which must

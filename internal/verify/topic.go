@@ -26,6 +26,8 @@ type topic struct {
 	entries *index
 	// keyed finds the row of a tombstone whose key is not its id.
 	keyed map[uint64]rowID
+	// onRow, if set, sees each record that names a row.
+	onRow func(id string, held *record)
 
 	records, unreadable int
 	oldest              servicenow.Stamp
@@ -117,6 +119,9 @@ func (t *topic) addRecord(ctx context.Context, raw *kgo.Record) (err error) {
 	switch {
 	case text != "":
 		id = t.names.add(text)
+		if t.onRow != nil {
+			t.onRow(text, r)
+		}
 		if len(raw.Key) > 0 && t.layout.id(&record{Record: &kgo.Record{Key: raw.Key}}) != text {
 			t.keyed[hashOf(raw.Key)] = id
 		}
@@ -149,6 +154,17 @@ func (t *topic) ownerOf(r *record) int16 {
 	return owner
 }
 
+// ownersOf returns the tables that an entry with this owner may be of.
+func (t *topic) ownersOf(owner int16) []*comparedTable {
+	switch owner {
+	case unknownOwner:
+		return t.tables
+	case foreignOwner:
+		return nil
+	}
+	return t.tables[owner-1 : owner]
+}
+
 func (t *topic) isDump() bool { return t.reader == nil }
 
 func (t *topic) receives(d pipeline.Delivery) bool {
@@ -156,4 +172,24 @@ func (t *topic) receives(d pipeline.Delivery) bool {
 		return d.Err == nil
 	}
 	return d.Record != nil && t.name == d.Record.Topic && t.reader.cluster.Seeds == d.Sink.Cluster.Seeds
+}
+
+func (t *topic) has(key rowID) bool {
+	_, found := t.entries.find(key)
+	return found
+}
+
+// hasRecordOf leaves out a record whose headers name another table.
+func (t *topic) hasRecordOf(table *comparedTable, id rowID) bool {
+	e, found := t.entries.find(id)
+	return found && slices.Contains(t.ownersOf(e.owner), table)
+}
+
+func (t *topic) reportOn(key rowID) RecordReport {
+	e := t.entries.get(key)
+	r := RecordReport{Topic: t.name, Deleted: e.is(deleted), VersionReport: e.version().report()}
+	if !t.isDump() {
+		r.Partition = &e.partition
+	}
+	return r
 }

@@ -30,6 +30,8 @@ type topicSet struct {
 	names           idTexts
 	comparesContent bool
 	progress        Progress
+	// onRow is that of each topic.
+	onRow func(id string, held *record)
 }
 
 func (s *topicSet) loadDump(path string) error {
@@ -59,6 +61,7 @@ func (s *topicSet) of(d pipeline.Delivery) *topic {
 	}
 	t := newTopic(d.Record.Topic, s.names)
 	t.reader, t.comparesContent = &kafkaReader{name: t.name, cluster: d.Sink.Cluster}, s.comparesContent
+	t.onRow = s.onRow
 	s.all = append(s.all, t)
 	return t
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/snconnect/snconnect/internal/capture"
@@ -24,6 +25,11 @@ type verifier struct {
 	topics     *topicSet
 	remarks    remarks
 	repaired   *RepairReport
+}
+
+func newVerifier(file *pipeline.File, options *Options) *verifier {
+	topics := &topicSet{names: idTexts{}, comparesContent: options.Content, progress: options.Progress}
+	return &verifier{options: options, file: file, began: time.Now(), topics: topics}
 }
 
 func (v *verifier) run(ctx context.Context) error {
@@ -78,6 +84,9 @@ func (v *verifier) open() error {
 		}
 	}
 	for _, source := range sources {
+		if err := v.warnOfEffects(source); err != nil {
+			return err
+		}
 		rehearsal, err := source.Rehearse()
 		if err != nil {
 			return fmt.Errorf("cannot work out what the pipeline writes: %w", err)
@@ -106,6 +115,15 @@ func (v *verifier) open() error {
 		v.topics.dump.tables = v.tables
 	}
 	return nil
+}
+
+func (v *verifier) warnOfEffects(source *pipeline.Source) error {
+	callers, err := source.OutsideCallers()
+	if len(callers) > 0 {
+		pipeline.Log{To: v.options.Log}.Warnf("Warning: every row that is compared passes through the pipeline's processors, so these "+
+			"will really run: %s. If they change anything, verify a copy of the pipeline without them.", strings.Join(callers, ", "))
+	}
+	return err
 }
 
 // prepare probes the tables, finds their topics and reads those.

@@ -3,6 +3,8 @@
 // A verifier notes what has just changed, and has a topicSet read the topics into memory. A scanner passes every row through
 // a rehearsal of the pipeline to find the record that should hold it, and a ghostFinder judges the records that are left.
 // A rechecker looks at each difference a second time before it counts, and a repairer can then send it again.
+//
+// Trace is for single rows: a rowSearch finds which they are, and a tracer puts each through the same parts.
 package verify
 
 import (
@@ -66,12 +68,15 @@ type UsageError struct{ error }
 
 // Run always returns a report. After an error its verdict is VerdictUnknown, with the error as a doubt.
 func Run(ctx context.Context, file *pipeline.File, options Options) (*Report, error) {
-	topics := &topicSet{names: idTexts{}, comparesContent: options.Content, progress: options.Progress}
-	v := &verifier{options: &options, file: file, began: time.Now(), topics: topics}
+	v := newVerifier(file, &options)
 	defer v.close()
-	err := v.run(ctx)
-	if ctx.Err() != nil {
-		err = errors.Join(errors.New("it was interrupted"), fatal.Err())
-	}
+	err := orInterrupted(ctx, v.run(ctx))
 	return v.report(err), err
+}
+
+func orInterrupted(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return errors.Join(errors.New("it was interrupted"), fatal.Err())
+	}
+	return err
 }

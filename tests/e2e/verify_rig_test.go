@@ -97,10 +97,10 @@ func (r *commandRig) expect(code int, args ...string) harness.Result {
 type verifyEvidence struct {
 	Verdict string
 	Tables  []struct {
-		Counts                         map[string]int
-		Missing, Stale, Ghost, Unknown []string
-		InstanceSHA256                 string `json:"instance_sha256"`
-		TopicSHA256                    string `json:"topic_sha256"`
+		Counts                                   map[string]int
+		Missing, Stale, Ghost, Unknown, Archived []string
+		InstanceSHA256                           string `json:"instance_sha256"`
+		TopicSHA256                              string `json:"topic_sha256"`
 	}
 	output string
 }

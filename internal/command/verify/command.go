@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"runtime/debug"
 	"slices"
@@ -30,10 +31,10 @@ var exitCodes = map[string]int{verify.VerdictEqual: exitEqual, verify.VerdictLos
 // options holds the flags. Those that are not used as they are given are parsed into Options.
 type options struct {
 	verify.Options
-	aliases                        pipelinecli.List
+	aliases, ids                   pipelinecli.List
 	evidence, ghosts               string
 	sinceText, untilText, waitText string
-	repair, yes                    bool
+	repair, yes, json              bool
 }
 
 // Command returns `snconnect verify`.
@@ -45,6 +46,8 @@ func Command() *cli.Command {
 		Description: "Finds rows that are missing or stale, and ghosts: records of rows that have gone.\n" +
 			"Exits 0 when they are equal, 1 on a loss, 2 on a mistake in the command or its files, and 3 when it could not tell.",
 		Flags: []cli.Flag{
+			&cli.GenericFlag{Name: "id", Value: &o.ids, Usage: "say where the row with this `SYS_ID_OR_NUMBER` is, and why; may be repeated"},
+			&cli.BoolFlag{Name: "json", Destination: &o.json, Usage: "print the result as JSON, as --evidence - does"},
 			&cli.StringFlag{Name: "dump", Destination: &o.Dump, Usage: "compare with `FILE` (- for standard input) instead of the topics: lines of id, stamp and optional mod count"},
 			&cli.StringFlag{Name: "evidence", Destination: &o.evidence, Usage: "write the result as JSON to `FILE` (- for standard output)"},
 			&cli.StringFlag{Name: "since", Destination: &o.sinceText, Usage: "only rows stamped at `TIME` or later; or beginning, to look before start_from"},
@@ -64,8 +67,11 @@ func (o *options) parse() error {
 	if !slices.Contains([]verify.GhostPolicy{verify.AutoGhosts, verify.AllGhosts, verify.NoGhosts}, o.Ghosts) {
 		return fmt.Errorf("--ghosts %q is not auto, all or none", o.ghosts)
 	}
-	if o.Content && o.Dump != "" {
-		return errors.New("--content needs the topics, since a dump holds no values")
+	if err := o.checkCombination(); err != nil {
+		return err
+	}
+	if o.json {
+		o.evidence = "-"
 	}
 	if strings.EqualFold(o.sinceText, "beginning") {
 		o.Since = new(servicenow.Beginning)
@@ -91,6 +97,20 @@ func (o *options) parse() error {
 		if o.Wait = &wait; err != nil || wait < 0 {
 			return fmt.Errorf("--wait %q is not a duration; write a number and a unit, such as 30s or 10m", o.waitText)
 		}
+	}
+	return nil
+}
+
+func (o *options) checkCombination() error {
+	switch {
+	case o.Content && o.Dump != "":
+		return errors.New("--content needs the topics, since a dump holds no values")
+	case o.json && o.evidence != "" && o.evidence != "-":
+		return errors.New("--json prints what --evidence writes to a file; give one of them")
+	case len(o.ids) > 0 && o.repair:
+		return errors.New("--id only says where a row is; `snconnect resend --id` sends it again")
+	case len(o.ids) > 0 && o.sinceText+o.untilText != "":
+		return errors.New("--id finds a row whatever its stamp; leave out --since and --until")
 	}
 	return nil
 }
@@ -122,13 +142,22 @@ func (o *options) run(ctx context.Context, in *pipelinecli.Invocation) (int, err
 	}
 
 	o.Log, o.Progress = in.Stderr, newProgress()
+	if len(o.ids) > 0 {
+		result, err := verify.Trace(ctx, file, o.Options, o.ids)
+		return o.finish(evidence, result, result.Verdict, err, func() { printTrace(out, result) })
+	}
 	if o.repair {
 		o.Repair = confirmRepair(out, in.Stderr, o.yes)
 	}
 	result, err := verify.Run(ctx, file, o.Options)
-	_, isUsage := errors.AsType[verify.UsageError](err)
+	return o.finish(evidence, result, result.Verdict, err, func() { printReport(out, result) })
+}
+
+// finish prints a result, unless the failure is the user's mistake. Any other is among the result's doubts.
+func (o *options) finish(evidence io.Writer, result any, verdict string, failure error, summarise func()) (int, error) {
+	_, isUsage := errors.AsType[verify.UsageError](failure)
 	if !isUsage {
-		printReport(out, result)
+		summarise()
 	}
 	if o.evidence != "" {
 		if err := pipelinecli.WriteJSON(evidence, result); err != nil {
@@ -136,9 +165,9 @@ func (o *options) run(ctx context.Context, in *pipelinecli.Invocation) (int, err
 		}
 	}
 	if isUsage {
-		return pipelinecli.ExitUsage, err
+		return pipelinecli.ExitUsage, failure
 	}
-	return exitCodes[result.Verdict], nil
+	return exitCodes[verdict], nil
 }
 
 func createEvidence(path string, inputs ...string) (*os.File, error) {

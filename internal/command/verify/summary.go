@@ -21,6 +21,9 @@ const maxPrinted = 10
 
 func number(n int) string { return humanize.Comma(int64(n)) }
 
+// printable keeps an id's control characters from reaching the terminal.
+func printable(id string) string { return strings.Trim(fmt.Sprintf("%q", id), `"`) }
+
 func printTables(out io.Writer, r *verify.Report) {
 	for _, t := range r.Tables {
 		c := t.Counts
@@ -29,20 +32,21 @@ func printTables(out io.Writer, r *verify.Report) {
 		if len(t.Topics) == 0 {
 			line = strings.Replace(line, " against :", ":", 1)
 		}
-		for i, n := range []int{c.Unknown, c.Changing, c.Dropped} {
+		kinds := []string{"unknown", "changed during the run", "dropped by the pipeline", "archived", "hidden by ACLs"}
+		for i, n := range []int{c.Unknown, c.Changing, c.Dropped, c.Archived, c.Hidden} {
 			if n > 0 {
-				line += ", " + number(n) + " " + []string{"unknown", "changed during the run", "dropped by the pipeline"}[i]
+				line += ", " + number(n) + " " + kinds[i]
 			}
 		}
 		_, _ = fmt.Fprintln(out, line)
-		totals := []int{c.Missing, c.Stale, c.Ghost, c.Unknown}
-		for i, ids := range [][]string{t.Missing, t.Stale, t.Ghost, t.Unknown} {
-			kind := []string{"missing", "stale", "ghost", "unknown"}[i]
+		totals := []int{c.Missing, c.Stale, c.Ghost, c.Unknown, c.Archived}
+		for i, ids := range [][]string{t.Missing, t.Stale, t.Ghost, t.Unknown, t.Archived} {
+			kind := []string{"missing", "stale", "ghost", "unknown", "archived"}[i]
 			for _, id := range ids[:min(len(ids), maxPrinted)] {
-				_, _ = fmt.Fprintf(out, "  %-8s%s\n", kind, strings.Trim(fmt.Sprintf("%q", id), `"`))
+				_, _ = fmt.Fprintf(out, "  %-7s %s\n", kind, printable(id))
 			}
 			if totals[i] > maxPrinted {
-				_, _ = fmt.Fprintf(out, "  %-8sand %s more; --evidence FILE lists them\n", kind, number(totals[i]-maxPrinted))
+				_, _ = fmt.Fprintf(out, "  %-7s and %s more; --evidence FILE lists them\n", kind, number(totals[i]-maxPrinted))
 			}
 		}
 	}
@@ -50,10 +54,14 @@ func printTables(out io.Writer, r *verify.Report) {
 
 func printFindings(out io.Writer, r *verify.Report) {
 	printTables(out, r)
-	for _, note := range r.Notes {
+	printRemarks(out, r.Notes, r.Doubts)
+}
+
+func printRemarks(out io.Writer, notes, doubts []string) {
+	for _, note := range notes {
 		_, _ = fmt.Fprintln(out, "Note:", note)
 	}
-	for _, doubt := range r.Doubts {
+	for _, doubt := range doubts {
 		_, _ = fmt.Fprintln(out, "Could not tell:", doubt)
 	}
 }
