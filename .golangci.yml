@@ -188,13 +188,14 @@ linters:
         # boltcache is here for the error that says that another process holds its file.
         command-logic:
           list-mode: lax
-          files: ["**/internal/{pipeline,check,checkpoints,discover,starter,preview,verify,migrate,replicate,console}/**", "!$test"]
+          files: ["**/internal/{pipeline,check,checkpoints,control,discover,starter,preview,verify,migrate,replicate,console}/**", "!$test"]
           deny: *ours
           allow:
             - github.com/snconnect/snconnect/internal/apply
             - github.com/snconnect/snconnect/internal/capture
             - github.com/snconnect/snconnect/internal/checkpoints$
             - github.com/snconnect/snconnect/internal/components/boltcache$
+            - github.com/snconnect/snconnect/internal/control$
             - github.com/snconnect/snconnect/internal/console/page$
             - github.com/snconnect/snconnect/internal/coordination$
             - github.com/snconnect/snconnect/internal/discover$

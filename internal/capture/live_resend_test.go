@@ -14,6 +14,13 @@ import (
 	"github.com/snconnect/snconnect/internal/servicenow"
 )
 
+func (r *rig) resend(run *running, selection checkpoint.Selection) (id string) {
+	r.t.Helper()
+	id, err := run.Resend(r.t.Context(), items, selection)
+	require.NoError(r.t, err)
+	return id
+}
+
 func TestAResendSendsExactlyItsSelection(t *testing.T) {
 	withRig(t, fake.Options{}, func(r *rig) {
 		start := r.in.Now().Add(-time.Hour)
@@ -33,28 +40,27 @@ func TestAResendSendsExactlyItsSelection(t *testing.T) {
 			{checkpoint.Selection{From: all, Query: "kind=a"}, []string{ids[0], ids[2], ids[4]}},
 			{checkpoint.Selection{From: all, IDs: ids[4:]}, ids[4:]},
 		} {
-			require.NoError(t, run.Resend(r.t.Context(), items, c.selection))
+			r.resend(run, c.selection)
 			r.wait(time.Minute)
 			events := r.take()
 			assert.ElementsMatch(t, c.want, idsOf(events), "%+v", c.selection)
 			assert.Empty(t, changesAmong(events))
 		}
-		assert.Error(t, run.Resend(r.t.Context(), "u_unknown", checkpoint.Selection{From: all}))
-		run.stop()
-		assert.Error(t, run.Resend(r.t.Context(), items, checkpoint.Selection{From: all}))
+		_, err := run.Resend(r.t.Context(), "u_unknown", checkpoint.Selection{From: all})
+		assert.ErrorIs(t, err, capture.ErrUnknownTable)
 	})
 }
 
-func TestAResendByIDSendsTheRowsThatCanBeRead(t *testing.T) {
+func TestAResendByIDSendsRowsAndDeletesButNothingForAHiddenRow(t *testing.T) {
 	withRig(t, fake.Options{}, func(r *rig) {
 		r.table().Deletes = capture.DeletesTombstone
 		ids := r.seed(3)
 		run := r.following()
 		r.in.Delete(items, ids[0], fake.Unaudited())
 		r.in.Hide(items, ids[1])
-		require.NoError(t, run.Resend(r.t.Context(), items, checkpoint.Selection{From: servicenow.Beginning, IDs: ids}))
+		r.resend(run, checkpoint.Selection{From: servicenow.Beginning, IDs: ids})
 		r.wait(time.Minute)
-		assert.ElementsMatch(t, []string{"read " + ids[2]}, summary(r.take()))
+		assert.ElementsMatch(t, []string{"delete " + ids[0], "read " + ids[2]}, summary(r.take()))
 	})
 }
 
@@ -66,7 +72,7 @@ func TestAResendLetsChangesByAndCarriesOnAfterARestart(t *testing.T) {
 		r.wait(time.Hour)
 		r.take()
 
-		require.NoError(t, run.Resend(r.t.Context(), items, checkpoint.Selection{From: servicenow.Beginning}))
+		r.resend(run, checkpoint.Selection{From: servicenow.Beginning})
 		r.wait(slowPage)
 		inserted := r.in.Insert(items, nil)
 		r.wait(twoPolls)

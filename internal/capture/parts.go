@@ -93,6 +93,7 @@ func (t *TableConfig) emitTable() *emit.Table {
 	return &emit.Table{
 		Name: t.Name, Alias: t.Alias, IDField: t.IDField, Tombstones: t.Deletes == DeletesTombstone,
 		RepeatsIDs: read.RepeatsIDs(), StampInKey: read.StampsAnotherTable(), InsertOnly: read.IsInsertOnly(),
+		SendsNoDeletes: t.Deletes == DeletesOff && !t.DeleteOnFilterExit,
 	}
 }
 

@@ -48,6 +48,10 @@ func (p *poller) run(ctx context.Context) error {
 			// An empty table keeps its snapshots for later, in case its rows were only hidden by a missing role.
 			if p.probed.Proof >= scan.IDsProven {
 				p.snapshots.startWaiting(ctx, group)
+			} else if p.probed.Proof == scan.NothingToRead {
+				if err := p.snapshots.dropResends(ctx); err != nil {
+					return err
+				}
 			}
 			copying := p.isCopying()
 			if p.export && goal.copying && !copying {

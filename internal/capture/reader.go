@@ -7,7 +7,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/snconnect/snconnect/internal/capture/checkpoint"
 	"github.com/snconnect/snconnect/internal/capture/emit"
 	"github.com/snconnect/snconnect/internal/capture/health"
 	"github.com/snconnect/snconnect/internal/wait"
@@ -17,6 +16,7 @@ import (
 type Reader struct {
 	common  common
 	tables  []*table
+	inbox   *inboxWatcher
 	changed wait.Broadcast
 }
 
@@ -26,9 +26,9 @@ func NewReader(conf Config) (*Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Reader{common: c}
+	r := &Reader{common: c, inbox: newInboxWatcher(c.conf)}
 	for i := range c.conf.Tables {
-		r.tables = append(r.tables, newTable(c, &c.conf.Tables[i], r.changed.Notify, r.isOver))
+		r.tables = append(r.tables, newTable(c, &c.conf.Tables[i], r.inbox, r.changed.Notify, r.isOver))
 	}
 	return r, nil
 }
@@ -37,13 +37,15 @@ func NewReader(conf Config) (*Reader, error) {
 func (r *Reader) Batches() <-chan *emit.Batch { return r.common.queue.Batches() }
 
 // Run reads until ctx ends or no table can go on, then saves what has been acknowledged. It returns the failures of the
-// parked tables in the second case, and so nil when every table has caught up. Call it once.
+// parked tables in the second case, or the paused ones of an export, and so nil when every table has caught up. Call it once.
 func (r *Reader) Run(ctx context.Context) error {
 	var running sync.WaitGroup
 	defer running.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	running.Go(func() { r.common.audit.Run(ctx) })
+	r.inbox.lookFirst(ctx)
+	running.Go(func() { r.inbox.watch(ctx) })
 	for _, t := range r.tables {
 		if assigner := r.common.conf.Assigner; assigner != nil {
 			running.Go(func() { readWhenAssigned(ctx, t, assigner) })
@@ -59,12 +61,15 @@ func (r *Reader) Run(ctx context.Context) error {
 
 // isOver reports whether no table can go on.
 func (r *Reader) isOver() bool {
-	standby, parked := false, false
+	resting, parked := false, false
 	for _, t := range r.tables {
 		switch t.monitor.State().Phase {
 		case health.Finished:
 		case health.Standby:
-			standby = true
+			resting = true
+		case health.Paused:
+			// An export that waited for it might never end.
+			resting = resting || !r.common.conf.StopWhenCaughtUp
 		case health.Parked:
 			parked = true
 		default:
@@ -72,16 +77,22 @@ func (r *Reader) isOver() bool {
 		}
 	}
 	// A replica with one bad table can still take over others; one that cannot log in must let go of them all.
-	return !standby || (parked && !r.common.conf.Client.LoggedIn())
+	return !resting || (parked && !r.common.conf.Client.LoggedIn())
 }
+
+var errExportPaused = errors.New("it is paused, so this export lacks its rows; run `snconnect resume`, and then the export again")
 
 // failures gives tables whose failures read alike, as with a wrong password, one line.
 func (r *Reader) failures() error {
 	var problems []error
 	aliases := map[string][]string{}
 	for _, t := range r.tables {
-		if state := t.monitor.State(); state.Phase == health.Parked {
-			problem := state.Problem
+		state := t.monitor.State()
+		problem := state.Problem
+		if state.Phase == health.Paused && r.common.conf.StopWhenCaughtUp {
+			problem = errExportPaused
+		}
+		if problem != nil {
 			if aliases[problem.Error()] == nil {
 				problems = append(problems, problem)
 			}
@@ -100,10 +111,11 @@ func (r *Reader) Changed() <-chan struct{} { return r.changed.Next() }
 // Ready reports whether any table can be read. If none can, outage is what one of them is waiting out; it is nil while
 // they are only starting or stopping.
 func (r *Reader) Ready() (ready bool, outage error) {
-	ready = true // with no table assigned
+	allStandby, paused, working := true, false, false
 	for _, t := range r.tables {
 		state := t.monitor.State()
-		ready = ready && state.Phase == health.Standby
+		allStandby, paused = allStandby && state.Phase == health.Standby, paused || state.Phase == health.Paused
+		working = working || state.Phase == health.Starting || state.Phase.IsReading()
 		if (state.Problem == nil || state.OnlySnapshot) && state.Phase.IsReading() {
 			return true, nil
 		}
@@ -111,18 +123,8 @@ func (r *Reader) Ready() (ready bool, outage error) {
 			outage = state.Problem
 		}
 	}
-	return ready, outage
-}
-
-// Resend sends a selection of a running table's rows again, beside its changes. It returns once the request is part of
-// the table's progress, which the next checkpoint stores.
-func (r *Reader) Resend(ctx context.Context, alias string, selection checkpoint.Selection) error {
-	for _, t := range r.tables {
-		if t.conf.Alias == alias {
-			return t.resend(ctx, selection)
-		}
-	}
-	return fmt.Errorf("no table has the alias %s", alias)
+	// A pause changes nothing here, unless it hides that the tables which should be read cannot be.
+	return allStandby || (paused && !working), outage
 }
 
 // Status describes every table.

@@ -19,8 +19,15 @@ func (c *Config) CheckpointKeyOf(table *TableConfig) string {
 	if table.FullRefresh > 0 {
 		cursor = "full-refresh"
 	}
-	return strings.Join([]string{c.CheckpointKey, notKeySafe.ReplaceAllString(c.Client.Host(), "_"), table.Alias, cursor}, ".")
+	return c.keyPrefix() + table.Alias + "." + cursor
 }
+
+func (c *Config) keyPrefix() string {
+	return c.CheckpointKey + "." + notKeySafe.ReplaceAllString(c.Client.Host(), "_") + "."
+}
+
+// InboxKey returns the cache key of the requests for all of the tables.
+func (c *Config) InboxKey() string { return c.keyPrefix() + "requests" }
 
 // NewCheckpoint returns the checkpoint of a table that starts at from, given the instance's time.
 func (c *Config) NewCheckpoint(table *TableConfig, from Start, now servicenow.Stamp) checkpoint.Checkpoint {

@@ -3,7 +3,7 @@ package capture
 import (
 	"context"
 	"errors"
-	"sync/atomic"
+	"sync"
 
 	"github.com/snconnect/snconnect/internal/capture/checkpoint"
 	"github.com/snconnect/snconnect/internal/capture/emit"
@@ -24,8 +24,7 @@ type run struct {
 	// mayRead waits until this process is known to be the table's reader.
 	mayRead func(context.Context) error
 	quiet   *quietTimes
-	// snapshots is nil until the run is reading.
-	snapshots atomic.Pointer[snapshots]
+	asked   tableInbox
 
 	// emitter is nil until the checkpoint has been taken.
 	emitter *emit.Emitter
@@ -49,19 +48,19 @@ func (r *run) read(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	r.snapshots.Store(poller.snapshots)
-	defer r.snapshots.Store(nil)
+	// An export must not end before it has heard of the resends that are waiting.
+	if err := poller.snapshots.resends.catchUp(ctx); err != nil {
+		return err
+	}
 	working, stop := context.WithCancelCause(ctx)
-	saving := make(chan struct{})
-	go func() {
-		defer close(saving)
-		stop(r.saver.follow(working, r.outbox))
-	}()
+	var beside sync.WaitGroup
+	beside.Go(func() { stop(r.saver.follow(working, r.outbox)) })
+	beside.Go(func() { poller.snapshots.resends.follow(working) })
 	if err = poller.run(working); err == nil {
 		err = r.outbox.Drain(working)
 	}
 	stop(nil)
-	<-saving
+	beside.Wait()
 	if cause := context.Cause(working); errors.Is(cause, checkpoint.ErrReplaced) {
 		return cause
 	}
@@ -86,9 +85,13 @@ func (r *run) open(ctx context.Context, probed scan.Probed) (*poller, error) {
 		Window: r.common.instance.Window, MaxRemembered: conf.MaxRemembered, Deletes: r.table.Deletes != DeletesOff,
 		NoTail: r.table.FullRefresh > 0,
 	}, from)
+	copying := snapshot.Config{
+		Source: r.access.source, Emitter: r.emitter, Outbox: r.outbox, Monitor: monitor,
+		DeletesGone: r.table.Deletes != DeletesOff, DeletesExits: r.table.DeleteOnFilterExit,
+	}
 	p := &poller{
 		table: r.table, export: conf.StopWhenCaughtUp, access: r.access, audit: r.common.audit, quiet: r.quiet,
-		snapshots: newSnapshots(snapshot.Config{Source: r.access.source, Emitter: r.emitter, Outbox: r.outbox, Monitor: monitor}, from),
+		snapshots: newSnapshots(copying, from, r.asked, r.saver),
 		probed:    probed, probedAt: r.access.source.Now(), refreshedAt: from.Rows.Position.Stamp,
 	}
 	if from.Backfill != nil {

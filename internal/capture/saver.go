@@ -30,6 +30,8 @@ type saver struct {
 	monitor *health.Monitor
 	waits   wait.Backoff
 	failing atomic.Bool
+	// signing makes resends that end together take turns at their receipts.
+	signing wait.Lock
 }
 
 // retry repeats an operation on the cache: a few times at start-up, and without end once the table has run.
@@ -101,6 +103,33 @@ func (s *saver) saveLast(ctx context.Context, progress checkpoint.Checkpoint) {
 	if err := s.store.Save(ctx, progress); err != nil && !errors.Is(err, checkpoint.ErrReplaced) {
 		s.monitor.Reportf(health.Warning, "the next run will repeat some rows: %v", err)
 	}
+}
+
+// receipts takes any that cannot be read as none, which at worst repeats a resend.
+func (s *saver) receipts(ctx context.Context) (receipts []checkpoint.Receipt, err error) {
+	err = s.retry(ctx, func() error {
+		if receipts, err = s.store.Receipts(ctx); checkpoint.IsCacheFailure(err) {
+			return err
+		}
+		return nil
+	})
+	return receipts, err
+}
+
+func (s *saver) addReceipt(ctx context.Context, receipt checkpoint.Receipt) error {
+	if err := s.signing.Lock(ctx); err != nil {
+		return err
+	}
+	defer s.signing.Unlock()
+	return s.retry(ctx, func() error { return s.store.AddReceipt(ctx, receipt) })
+}
+
+func (s *saver) namedBy(ctx context.Context, resend checkpoint.Resend) (ids []string, err error) {
+	err = s.retry(ctx, func() error {
+		ids, err = s.store.NamedBy(ctx, resend)
+		return err
+	})
+	return ids, err
 }
 
 // pendingRewind leaves it to follow to report a failing cache.

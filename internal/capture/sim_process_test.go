@@ -164,6 +164,7 @@ func (p *process) carrySlowly(req *http.Request, resp *http.Response) (*http.Res
 }
 
 func (p *process) reachCache(ctx context.Context, key string) error {
+	key = resendID.ReplaceAllString(key, "ID")
 	if err := p.pause(ctx, key, 20*time.Millisecond); err != nil {
 		return err
 	}
@@ -178,6 +179,10 @@ func (p *process) cacheFails(purpose string) bool {
 }
 
 func (p *process) Get(ctx context.Context, key string) ([]byte, bool, error) {
+	// Looking for requests takes no time where there can be none, so that it shifts no history.
+	if isInbox(key) && !p.sim.plan.Resends {
+		return nil, false, nil
+	}
 	if err := p.reachCache(ctx, key); err != nil {
 		return nil, false, err
 	}
@@ -189,8 +194,10 @@ func (p *process) Set(ctx context.Context, key string, value []byte) error {
 	if err := p.reachCache(ctx, key); err != nil {
 		return err
 	}
-	p.run.checkpointed(key, value)
-	if err := p.sim.cache.Set(ctx, key, value); err != nil || !p.cacheFails("after "+key) {
+	if isCheckpoint(key) {
+		p.run.checkpointed(key, value)
+	}
+	if err := p.sim.cache.Set(ctx, key, value); err != nil || !p.cacheFails("after "+resendID.ReplaceAllString(key, "ID")) {
 		return err
 	}
 	return fmt.Errorf("no answer: %w", errCacheDown)

@@ -34,7 +34,7 @@ func (s *sim) askForResend() {
 	ctx, cancel := context.WithCancel(s.t.Context())
 	p.stopAsking = append(p.stopAsking, cancel)
 	p.asking.Go(func() {
-		if p.Resend(ctx, resend.alias, resend.selection) == nil {
+		if _, err := p.Resend(ctx, resend.alias, resend.selection); err == nil {
 			s.model.resendTaken(resend)
 		}
 	})

@@ -2,6 +2,7 @@ package capture_test
 
 import (
 	"hash/fnv"
+	"maps"
 	"math/rand/v2"
 	"sync/atomic"
 	"testing"
@@ -206,8 +207,10 @@ func (s *sim) settled() bool {
 	s.model.mu.Unlock()
 	s.cache.mu.Lock()
 	defer s.cache.mu.Unlock()
-	if !s.process.ended() && len(s.cache.values) == len(s.conf.Tables) {
-		for _, value := range s.cache.values {
+	checkpoints := maps.Clone(s.cache.values)
+	maps.DeleteFunc(checkpoints, func(key string, _ []byte) bool { return !isCheckpoint(key) })
+	if !s.process.ended() && len(checkpoints) == len(s.conf.Tables) {
+		for _, value := range checkpoints {
 			c, err := checkpoint.Decode(value)
 			if err != nil || c.Backfill != nil || len(c.Resends) > 0 || c.Rows.Settled <= last {
 				return false

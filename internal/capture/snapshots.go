@@ -10,7 +10,6 @@ import (
 	"github.com/snconnect/snconnect/internal/capture/checkpoint"
 	"github.com/snconnect/snconnect/internal/capture/health"
 	"github.com/snconnect/snconnect/internal/capture/snapshot"
-	"github.com/snconnect/snconnect/internal/servicenow"
 	"github.com/snconnect/snconnect/internal/wait"
 )
 
@@ -19,6 +18,8 @@ type snapshots struct {
 	parts snapshot.Config
 	// changed is raised when one is added or has ended.
 	changed wait.Wakeup
+	// resends deals with those that people have asked for.
+	resends *resends
 
 	mu      sync.Mutex
 	waiting []checkpoint.Snapshot
@@ -27,8 +28,10 @@ type snapshots struct {
 	hasBackfill bool
 }
 
-func newSnapshots(parts snapshot.Config, from checkpoint.Checkpoint) *snapshots {
-	s := &snapshots{parts: parts, changed: wait.NewWakeup(), waiting: slices.Clone(from.Resends), hasBackfill: from.Backfill != nil}
+func newSnapshots(parts snapshot.Config, from checkpoint.Checkpoint, asked tableInbox, saver *saver) *snapshots {
+	s := &snapshots{parts: parts, changed: wait.NewWakeup(), hasBackfill: from.Backfill != nil}
+	s.resends = newResends(parts, from, asked, saver, s.queue)
+	s.waiting = slices.DeleteFunc(slices.Clone(from.Resends), func(left checkpoint.Snapshot) bool { return left.Requested })
 	if s.hasBackfill {
 		s.waiting = append(s.waiting, *from.Backfill)
 	}
@@ -49,10 +52,31 @@ func (s *snapshots) add(ctx context.Context, next checkpoint.Snapshot) error {
 	if err := s.parts.Emitter.Snapshot(ctx, next.ID, nil, nil, func() *checkpoint.Snapshot { return new(next) }); err != nil {
 		return err
 	}
+	s.queue(next)
+	return nil
+}
+
+func (s *snapshots) queue(next checkpoint.Snapshot) {
 	s.mu.Lock()
 	s.waiting, s.hasBackfill = append(s.waiting, next), s.hasBackfill || next.ID == ""
 	s.mu.Unlock()
 	s.changed.Raise()
+}
+
+// dropResends is for a table that shows no rows. Whoever waits for one would otherwise wait for ever.
+func (s *snapshots) dropResends(ctx context.Context) error {
+	s.mu.Lock()
+	all := s.waiting
+	s.waiting = slices.DeleteFunc(slices.Clone(all), func(left checkpoint.Snapshot) bool { return left.Requested })
+	s.mu.Unlock()
+	for _, left := range all {
+		if !left.Requested {
+			continue
+		}
+		if err := s.resends.end(ctx, left, errNoRowsShown); err != nil {
+			return err
+		}
+	}
 	return nil
 }
 
@@ -71,11 +95,11 @@ func (s *snapshots) copy(ctx context.Context, left checkpoint.Snapshot) error {
 	if isBackfill {
 		s.parts.Monitor.Enter(health.Backfilling, nil)
 	}
-	err := snapshot.Copy(ctx, s.parts, left)
-	if left.Query != "" && servicenow.KindOf(err) == servicenow.KindQueryDenied {
-		// Otherwise it would park the table for good.
-		s.parts.Monitor.Reportf(health.Error, "resend %s is dropped: %v", left.ID, err)
-		err = snapshot.Forget(ctx, s.parts.Emitter, left.ID)
+	var err error
+	if left.Requested {
+		err = s.resends.send(ctx, left)
+	} else if err = snapshot.Copy(ctx, ctx, s.parts, &left); err == nil {
+		err = snapshot.End(ctx, s.parts, left)
 	}
 	if err != nil {
 		return err

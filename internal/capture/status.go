@@ -55,7 +55,7 @@ func statusOf(t *table) Status {
 	}
 	status.PollInterval = t.conf.PollInterval
 	status.OldestUnacked, _ = t.latestOutbox().Oldest()
-	followsDeletes := t.conf.Deletes != DeletesOff && state.Phase != health.Standby
+	followsDeletes := t.conf.Deletes != DeletesOff && state.Phase != health.Standby && state.Phase != health.Paused
 	if followsDeletes {
 		status.DeletesProblem = t.common.audit.Problem()
 	}

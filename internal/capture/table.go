@@ -3,9 +3,7 @@ package capture
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
-	"fmt"
 	"sync"
 	"time"
 
@@ -30,6 +28,7 @@ type table struct {
 	monitor *health.Monitor
 	saver   *saver
 	quiet   quietTimes
+	asked   tableInbox
 	// readerIsOver reports that no table can go on.
 	readerIsOver func() bool
 
@@ -41,15 +40,16 @@ type table struct {
 	acked *checkpoint.Checkpoint
 }
 
-func newTable(c common, conf *TableConfig, onChange func(), readerIsOver func() bool) *table {
+func newTable(c common, conf *TableConfig, inbox *inboxWatcher, onChange func(), readerIsOver func() bool) *table {
 	phase := health.Starting
 	if c.conf.Assigner != nil {
 		phase = health.Standby
 	}
 	monitor := health.NewMonitor(health.Config{Client: c.conf.Client, Report: logTo(c.conf.Log, "Table "+conf.Alias), OnChange: onChange}, phase)
-	store := checkpoint.NewStore(c.conf.Cache, c.conf.CheckpointKeyOf(conf))
+	key := c.conf.CheckpointKeyOf(conf)
+	store := checkpoint.NewStore(c.conf.Cache, key)
 	return &table{
-		common: c, conf: conf, events: conf.emitTable(), monitor: monitor, readerIsOver: readerIsOver,
+		common: c, conf: conf, events: conf.emitTable(), monitor: monitor, readerIsOver: readerIsOver, asked: tableInbox{inbox, key},
 		saver: &saver{store: store, monitor: monitor, waits: c.conf.Client.Backoff()}, run: &run{outbox: emit.NewOutbox(c.queue, nil)},
 	}
 }
@@ -70,10 +70,27 @@ func logTo(log Logger, subject string) func(health.Finding) {
 // read goes on until ctx ends. While the reader as a whole is still alive, it then waits a little for acknowledgements.
 // The term is nil unless processes share the tables.
 func (t *table) read(ctx, alive context.Context, term *leaseTerm) {
+	for t.sitOutPause(ctx) == nil {
+		unpaused, stop := t.asked.untilPaused(ctx)
+		t.makeRuns(ctx, unpaused, alive, term)
+		paused := errors.Is(context.Cause(unpaused), errPaused)
+		stop()
+		if !paused || t.monitor.State().Phase == health.Finished {
+			return
+		}
+	}
+}
+
+// makeRuns goes on until unpaused ends, which it does with ctx at the latest.
+func (t *table) makeRuns(ctx, unpaused, alive context.Context, term *leaseTerm) {
 	for failures := 1; ; failures++ {
 		r, began := t.newRun(term), time.Now()
-		err := r.read(ctx)
-		if err == nil || ctx.Err() != nil {
+		err := r.read(unpaused)
+		if err == nil || unpaused.Err() != nil {
+			if err != nil && ctx.Err() == nil {
+				t.enterPause()
+				_ = r.outbox.Drain(ctx) // The run after the pause must not overtake a batch of this one.
+			}
 			handover, cancel := context.WithTimeout(alive, handoverTimeout)
 			_ = r.outbox.Drain(handover)
 			cancel()
@@ -92,7 +109,7 @@ func (t *table) read(ctx, alive context.Context, term *leaseTerm) {
 		// The next run must not overtake a batch of this one.
 		_ = r.outbox.Drain(ctx)
 		r.close(ctx)
-		if !again || wait.Sleep(ctx, parkedWaits.After(failures)) != nil {
+		if !again || wait.Sleep(unpaused, parkedWaits.After(failures)) != nil {
 			return
 		}
 		if term != nil {
@@ -101,12 +118,37 @@ func (t *table) read(ctx, alive context.Context, term *leaseTerm) {
 	}
 }
 
+// sitOutPause returns once the table is not paused.
+func (t *table) sitOutPause(ctx context.Context) error {
+	if t.asked.isPaused() {
+		t.enterPause()
+	}
+	if t.monitor.State().Phase != health.Paused {
+		return ctx.Err()
+	}
+	t.saver.standBy()
+	if err := t.asked.awaitResume(ctx); err != nil {
+		return err
+	}
+	t.monitor.Reportf(health.Info, "resumed")
+	t.monitor.Enter(health.Starting, nil)
+	t.saver.retake() // `checkpoint reset` may have moved it meanwhile.
+	return nil
+}
+
+func (t *table) enterPause() {
+	if t.monitor.State().Phase != health.Paused {
+		t.monitor.Reportf(health.Info, "paused until `snconnect resume`")
+		t.monitor.Enter(health.Paused, nil)
+	}
+}
+
 func (t *table) newRun(term *leaseTerm) *run {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.run = &run{
 		common: t.common, table: t.conf, events: t.events, access: t.common.newAccess(t.conf, t.monitor),
-		saver: t.saver, outbox: emit.NewOutbox(t.common.queue, term.confirm), mayRead: term.confirm, quiet: &t.quiet,
+		saver: t.saver, outbox: emit.NewOutbox(t.common.queue, term.confirm), mayRead: term.confirm, quiet: &t.quiet, asked: t.asked,
 	}
 	return t.run
 }
@@ -138,18 +180,4 @@ func (t *table) lastAcknowledged(phase health.Phase) *checkpoint.Checkpoint {
 		t.acked = nil
 	}
 	return t.acked
-}
-
-func (t *table) resend(ctx context.Context, selection checkpoint.Selection) error {
-	t.mu.Lock()
-	snapshots := t.run.snapshots.Load()
-	t.mu.Unlock()
-	if snapshots == nil {
-		return fmt.Errorf("table %s is not being read here, so it cannot be sent again now", t.conf.Alias)
-	}
-	request := checkpoint.Snapshot{ID: rand.Text(), Selection: selection}
-	if err := request.Check(); err != nil {
-		return err
-	}
-	return snapshots.add(ctx, request)
 }

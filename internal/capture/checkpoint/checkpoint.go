@@ -64,22 +64,28 @@ type Selection struct {
 	Cut  servicenow.Stamp `json:"cut"`
 	// Query is an encoded query.
 	Query string `json:"query,omitempty"`
-	// IDs, if there are any, are those that are still to be looked up.
+	// IDs, if there are any, name the rows. A request's have a cache entry of their own, which keeps a checkpoint small.
 	IDs []string `json:"ids,omitempty"`
+	// DeleteMissing sends a delete for each of those rows that has gone or left the filter, whatever the table's settings.
+	DeleteMissing bool `json:"delete_missing,omitempty"`
 }
 
 // Snapshot is what is left of copying a selection.
 type Snapshot struct {
 	// ID is empty for the backfill.
 	ID string `json:"id,omitempty"`
+	// Requested tells a resend that stands in the Inbox, and ends if it leaves that, from a rewind's.
+	Requested bool `json:"requested,omitempty"`
 	Selection
 	Ranges []Range `json:"ranges"`
 	// Planned is false until the first ranges have been laid out, and FirstRanges is how many those were.
 	Planned     bool `json:"planned"`
 	FirstRanges int  `json:"first_ranges,omitempty"`
-	// Rows have been read so far, of about Total; Total is 0 while unknown.
-	Rows  int `json:"rows"`
+	// Tally.Rows have been read so far, of about Total; Total is 0 while unknown. Ids are looked up in their order.
+	Tally
 	Total int `json:"total"`
+	// Missing are the places in IDs of those that were not found, and wait for another look.
+	Missing []int `json:"missing,omitempty"`
 }
 
 // Share is how much of a snapshot is done, from 0 to 1. Total includes rows that ACLs hide, so it may finish early.
@@ -93,6 +99,17 @@ func (s *Snapshot) Share() float64 {
 		return min(0.99, 1-float64(len(s.Ranges))/float64(s.FirstRanges))
 	}
 	return 0
+}
+
+// Resend returns what is left of the resend with an id, or nil. The checkpoint may be nil.
+func (c *Checkpoint) Resend(id string) *Snapshot {
+	if c == nil {
+		return nil
+	}
+	if at := slices.IndexFunc(c.Resends, func(s Snapshot) bool { return s.ID == id }); at >= 0 {
+		return &c.Resends[at]
+	}
+	return nil
 }
 
 // WithSnapshot returns the checkpoint with what is left of the snapshot that has an id; nil removes it.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"slices"
 
 	"github.com/snconnect/snconnect/internal/servicenow"
 )
@@ -75,12 +76,33 @@ func (c *Checkpoint) check() error {
 	return errors.Join(errs...)
 }
 
+// Check refuses a selection that is too large to store, or holds anything that could alter a query.
+func (s *Selection) Check() error {
+	size := 0
+	for _, id := range s.IDs {
+		if err := servicenow.CheckValue(id); err != nil {
+			return err
+		}
+		size += IDBytes(id)
+	}
+	if len(s.IDs) > MaxIDs || size > MaxIDBytes {
+		return fmt.Errorf("one request can name %d ids of %d bytes in all; split these %d, as `snconnect resend` does", MaxIDs, MaxIDBytes, len(s.IDs))
+	}
+	_, err := servicenow.ParseFilter(s.Query)
+	return err
+}
+
+// IDBytes is the room that an id takes in a stored list.
+func IDBytes(id string) int {
+	quoted, _ := json.Marshal(id) // Strings always encode.
+	return len(quoted) + 1
+}
+
 // Check refuses a snapshot that holds anything that could alter a query.
 func (s *Snapshot) Check() error {
-	_, err := servicenow.ParseFilter(s.Query)
-	errs := []error{err}
-	for _, id := range s.IDs {
-		errs = append(errs, servicenow.CheckValue(id))
+	errs := []error{s.Selection.Check()}
+	if slices.ContainsFunc(s.Missing, func(at int) bool { return at < 0 || at >= s.Rows }) || s.Rows < 0 {
+		errs = append(errs, errors.New("a resend is out of step with its ids"))
 	}
 	for _, r := range s.Ranges {
 		errs = append(errs, servicenow.CheckValue(r.After.ID), servicenow.CheckValue(r.Until.ID))

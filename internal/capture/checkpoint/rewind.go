@@ -33,7 +33,7 @@ type Rewind struct {
 // PendingRewind returns nil when the latest request has been carried out. Unlike the Store's other methods, it may be
 // called from any goroutine.
 func (s *Store) PendingRewind(ctx context.Context) (*Rewind, error) {
-	data, found, err := s.get(ctx, s.key+rewindSuffix)
+	data, found, err := get(ctx, s.cache, s.key+rewindSuffix)
 	if err != nil || !found {
 		return nil, err
 	}
@@ -41,7 +41,7 @@ func (s *Store) PendingRewind(ctx context.Context) (*Rewind, error) {
 	if json.Unmarshal(data, &request) != nil || request.Version != rewindVersion || request.ID == "" {
 		return nil, fmt.Errorf("ignoring %s, %w", s.key+rewindSuffix, ErrBadRewind)
 	}
-	done, _, err := s.get(ctx, s.key+rewoundSuffix)
+	done, _, err := get(ctx, s.cache, s.key+rewoundSuffix)
 	if err != nil || string(done) == request.ID {
 		return nil, err
 	}
@@ -61,7 +61,7 @@ func (s *Store) RequestRewind(ctx context.Context, since servicenow.Stamp) error
 	if err != nil {
 		return err
 	}
-	return s.set(ctx, s.key+rewindSuffix, data)
+	return set(ctx, s.cache, s.key+rewindSuffix, data)
 }
 
 // ApplyRewind changes the stored checkpoint. The table must not be running. After a failure the request stays.
@@ -89,5 +89,5 @@ func (s *Store) ApplyRewind(ctx context.Context, request *Rewind, exits bool) er
 			return err
 		}
 	}
-	return s.set(ctx, s.key+rewoundSuffix, []byte(request.ID))
+	return set(ctx, s.cache, s.key+rewoundSuffix, []byte(request.ID))
 }

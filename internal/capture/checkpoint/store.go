@@ -85,7 +85,7 @@ func (s *Store) checkOwner(stored *Checkpoint) error {
 }
 
 func (s *Store) read(ctx context.Context) (*Checkpoint, error) {
-	data, found, err := s.get(ctx, s.key)
+	data, found, err := get(ctx, s.cache, s.key)
 	if err != nil || !found {
 		return nil, err
 	}
@@ -103,22 +103,22 @@ func (s *Store) write(ctx context.Context, checkpoint Checkpoint, owner Owner) e
 	if err != nil {
 		return err
 	}
-	return s.set(ctx, s.key, data)
+	return set(ctx, s.cache, s.key, data)
 }
 
-func (s *Store) get(ctx context.Context, key string) (value []byte, found bool, err error) {
+func get(ctx context.Context, cache Cache, key string) (value []byte, found bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, CacheTimeout)
 	defer cancel()
-	if value, found, err = s.cache.Get(ctx, key); err != nil {
+	if value, found, err = cache.Get(ctx, key); err != nil {
 		return nil, false, &cacheError{verb: "read", key: key, cause: err}
 	}
 	return value, found, nil
 }
 
-func (s *Store) set(ctx context.Context, key string, value []byte) error {
+func set(ctx context.Context, cache Cache, key string, value []byte) error {
 	ctx, cancel := context.WithTimeout(ctx, CacheTimeout)
 	defer cancel()
-	if err := s.cache.Set(ctx, key, value); err != nil {
+	if err := cache.Set(ctx, key, value); err != nil {
 		return &cacheError{verb: "write", key: key, cause: err}
 	}
 	return nil

@@ -48,6 +48,7 @@ type Emitter struct {
 	progress checkpoint.Checkpoint // without the tracks that the logs stand for
 	rows     rowLog
 	deletes  *deleteLog // nil without Config.Deletes
+	restored restoredRows
 }
 
 // New returns an emitter that carries on from a checkpoint.
@@ -100,7 +101,9 @@ func (e *Emitter) Snapshot(ctx context.Context, id string, page *Page, rows []se
 		return Reads(slices.DeleteFunc(rows, func(row servicenow.Record) bool { return !e.conf.NoTail && !e.rows.isCurrent(&row, page) })), nil
 	}, func(events []Event) error {
 		handedOver = true
-		return e.conf.Outbox.send(ctx, e.batchOf(events), release)
+		batch := e.batchOf(events)
+		batch.Resend = id
+		return e.conf.Outbox.send(ctx, batch, release)
 	}, func() { e.progress = e.progress.WithSnapshot(id, left()) })
 	if !handedOver {
 		release()
@@ -124,6 +127,7 @@ func (e *Emitter) Changes(ctx context.Context, found Changes, reached Mark) erro
 // Deletions sends what the look-ups call for, then moves the audit's track to a mark.
 func (e *Emitter) Deletions(ctx context.Context, deletions []LookedUp, reached Mark) error {
 	return e.stepLive(ctx, func() []Event { return e.deletes.events(deletions, e.rows.sent) }, func() {
+		e.restored.note(deletions, e.conf.Window)
 		e.progress.AuditSeen, e.deletes.position = true, reached.Position
 		e.deletes.handled.forgetBefore(reached.Settled)
 	})

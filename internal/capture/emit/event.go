@@ -42,6 +42,8 @@ type Batch struct {
 	Events []Event
 	// Schema is nil in raw mode.
 	Schema *shape.Schema
+	// Resend is the id of the request that the events answer, if there is one.
+	Resend string
 	// Ack reports that every event has been delivered. There is no nack: the caller repeats a batch until it can call this.
 	Ack func()
 }

@@ -21,6 +21,8 @@ type Table struct {
 	InsertOnly bool
 	// Tombstones leaves a delete without a body.
 	Tombstones bool
+	// SendsNoDeletes says that no setting calls for any. One that a resend insists on is then a tombstone.
+	SendsNoDeletes bool
 }
 
 // KeyOf is the same for all versions of one row.

@@ -25,6 +25,8 @@ const (
 	Following   Phase = "following"
 	// Parked is a table stopped by a failure that a person has to mend.
 	Parked Phase = "parked"
+	// Paused is a table that a person has asked to be left alone.
+	Paused Phase = "paused"
 	// Standby is a table that is assigned to another process.
 	Standby Phase = "standby"
 	// Finished is a table of an export that has caught up.

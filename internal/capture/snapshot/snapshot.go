@@ -27,25 +27,32 @@ type Config struct {
 	Emitter *emit.Emitter
 	Outbox  *emit.Outbox
 	Monitor *health.Monitor
+	// DeletesGone and DeletesExits call for a delete of a row that is named by id, and has gone or has left the filter.
+	DeletesGone, DeletesExits bool
 }
 
-// Copy sends what is left of a snapshot, and records its end once that has been acknowledged.
-func Copy(ctx context.Context, conf Config, left checkpoint.Snapshot) error {
+// Copy sends what is left of a snapshot, waits until that has been acknowledged, and leaves left as it ends.
+//
+// It stops when ctx ends. That may be before the run does, which alone may cut a step of the emitter short: after that
+// the emitter takes no other.
+func Copy(ctx, run context.Context, conf Config, left *checkpoint.Snapshot) error {
 	ctx = servicenow.WithPriority(ctx, servicenow.PrioritySnapshot)
 	src := conf.Source
 	query, err := servicenow.ParseFilter(left.Query)
 	if err != nil {
 		return err
 	}
-	c := &copier{src: src, emitter: conf.Emitter, id: left.ID, progress: startProgress(conf.Monitor, left)}
+	if err := scan.CheckQuery(ctx, src, query); err != nil {
+		return err
+	}
+	c := &copier{run: run, src: src, emitter: conf.Emitter, id: left.ID, progress: startProgress(conf.Monitor, *left)}
 	c.selection = selection{
 		Selection: left.Selection, table: src.Table(), query: query, future: src.Now() + servicenow.Day, isBackfill: left.ID == "",
 	}
-	// Once its last id has gone, such a snapshot is planned and has no ranges, so it stays finished.
 	if len(left.IDs) > 0 {
-		err = c.copyByID(ctx, &left)
+		err = (&idCopier{conf: conf, run: run, selection: c.selection, progress: c.progress, left: left}).copy(ctx)
 	} else {
-		err = c.copyRanges(ctx, &left)
+		err = c.copyRanges(ctx, left)
 	}
 	if err == nil {
 		err = conf.Outbox.Flush(ctx)
@@ -53,19 +60,21 @@ func Copy(ctx context.Context, conf Config, left checkpoint.Snapshot) error {
 	if err != nil {
 		return err
 	}
-	c.progress.finish(&left)
-	if src.Table().NeedsNoStamp && left.ID == "" {
-		return conf.Emitter.Refreshed(ctx, left.Cut)
-	}
-	return Forget(ctx, conf.Emitter, left.ID)
+	c.progress.finish(left)
+	return nil
 }
 
-// Forget takes a snapshot out of the checkpoint.
-func Forget(ctx context.Context, emitter *emit.Emitter, id string) error {
-	return emitter.Snapshot(ctx, id, nil, nil, func() *checkpoint.Snapshot { return nil })
+// End takes a snapshot out of the checkpoint.
+func End(ctx context.Context, conf Config, ended checkpoint.Snapshot) error {
+	if conf.Source.Table().NeedsNoStamp && ended.ID == "" {
+		return conf.Emitter.Refreshed(ctx, ended.Cut)
+	}
+	return conf.Emitter.Snapshot(ctx, ended.ID, nil, nil, func() *checkpoint.Snapshot { return nil })
 }
 
 type copier struct {
+	// run is the context of the emitter's steps.
+	run       context.Context
 	src       *scan.Source
 	emitter   *emit.Emitter
 	id        string
@@ -75,28 +84,6 @@ type copier struct {
 	ranges   *ranges
 	splitter *splitter
 	workers  *errgroup.Group
-}
-
-// copyByID leaves left as it ends.
-func (c *copier) copyByID(ctx context.Context, left *checkpoint.Snapshot) error {
-	ctx = c.src.Instance().Memory.ForSnapshot(ctx)
-	read := c.selection.readOf(checkpoint.Range{})
-	read.Long, left.Planned, left.Total = false, true, left.Rows+len(left.IDs)
-	for len(left.IDs) > 0 {
-		page, closePage := c.emitter.OpenPage(c.selection.future)
-		err := c.src.Lookup(ctx, read, left.IDs[:min(len(left.IDs), c.src.PageSize())], func(n int, found []servicenow.Record) error {
-			return c.emitter.Snapshot(ctx, c.id, page, found, func() *checkpoint.Snapshot {
-				left.IDs, left.Rows = left.IDs[n:], left.Rows+n
-				c.progress.report(left)
-				return new(*left)
-			})
-		})
-		closePage()
-		if err != nil && !errors.Is(err, emit.ErrReadAgain) {
-			return err
-		}
-	}
-	return nil
 }
 
 // copyRanges leaves left as it ends.
@@ -126,7 +113,10 @@ func (c *copier) copyRanges(ctx context.Context, left *checkpoint.Snapshot) erro
 // go by the load as of their own last step, so that what they do does not depend on which of them runs first.
 func (c *copier) emit(ctx context.Context, page *emit.Page, rows []servicenow.Record, change func()) (now load, err error) {
 	var assigned []*part
-	err = c.emitter.Snapshot(ctx, c.id, page, rows, func() *checkpoint.Snapshot {
+	if err := ctx.Err(); err != nil {
+		return now, err
+	}
+	err = c.emitter.Snapshot(c.run, c.id, page, rows, func() *checkpoint.Snapshot {
 		change()
 		assigned = c.ranges.assign()
 		now = c.ranges.load()

@@ -11,6 +11,7 @@ const (
 	UpdatedOn = "servicenow_updated_on"
 	UpdatedMs = "servicenow_updated_ms"
 	ModCount  = "servicenow_mod_count"
+	ResendID  = "servicenow_resend_id"
 	Schema    = "schema"
 )
 

@@ -41,6 +41,12 @@ func (c resourceCache) Set(ctx context.Context, key string, value []byte) (err e
 	return errors.Join(accessErr, err)
 }
 
+// IsPrivate implements checkpoint.PrivateCache. A cache that cannot be reached is taken to be shared.
+func (c resourceCache) IsPrivate(ctx context.Context) (private bool) {
+	_ = c.res.AccessCache(ctx, c.label, func(cache service.Cache) { private = cachetraits.Of(cache).Reach == cachetraits.OneProcess })
+	return private
+}
+
 // forEver overrides a default_ttl where the cache allows, since a checkpoint that has expired looks like a first run.
 func forEver(cache service.Cache) *time.Duration {
 	if cachetraits.Of(cache).ZeroTTLIsForever {

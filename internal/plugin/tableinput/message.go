@@ -34,7 +34,7 @@ func (m *Messages) Of(batch *emit.Batch) service.MessageBatch {
 		m.schemas[batch.Table] = schema
 	}
 	// Boxed once, since converting a string for every message would allocate.
-	var table, alias, host any = batch.Table.Name, batch.Table.Alias, m.host
+	var table, alias, host, resend any = batch.Table.Name, batch.Table.Alias, m.host, batch.Resend
 	operations := map[emit.Operation]any{}
 
 	messages := make(service.MessageBatch, len(batch.Events))
@@ -54,6 +54,9 @@ func (m *Messages) Of(batch *emit.Batch) service.MessageBatch {
 		}
 		if event.ModCount >= 0 {
 			msg.MetaSetMut(meta.ModCount, int64(event.ModCount))
+		}
+		if batch.Resend != "" {
+			msg.MetaSetMut(meta.ResendID, resend)
 		}
 		if event.Body == nil {
 			msg.MetaSetMut(meta.Tombstone, true)

@@ -18,7 +18,7 @@ type tableMetrics struct {
 
 	rows, late, duplicates, skipped                       *service.MetricCounter
 	share, parked, failing, cacheFailing, lag, oldestSent *service.MetricGauge
-	assigned, deletesFailing, deleteLag, waiting          *service.MetricGauge
+	assigned, deletesFailing, deleteLag, waiting, paused  *service.MetricGauge
 	previous                                              map[string]capture.Status
 }
 
@@ -33,6 +33,7 @@ func newTableMetrics(registry *service.Metrics, host string, aliases []string) *
 		skipped:        counter("servicenow_rows_skipped_total"),
 		share:          gauge("servicenow_backfill_share"),
 		parked:         gauge("servicenow_table_parked"),
+		paused:         gauge("servicenow_table_paused"),
 		failing:        gauge("servicenow_table_failing"),
 		cacheFailing:   gauge("servicenow_checkpoint_failing"),
 		lag:            gauge("servicenow_lag_seconds"),
@@ -90,6 +91,7 @@ func (m *tableMetrics) update(statuses []capture.Status) {
 		m.share.SetFloat64(status.BackfillShare, m.host, alias)
 		m.assigned.Set(oneIf(status.Phase != health.Standby), m.host, alias)
 		m.parked.Set(oneIf(status.Phase == health.Parked), m.host, alias)
+		m.paused.Set(oneIf(status.Phase == health.Paused), m.host, alias)
 		m.failing.Set(oneIf(status.Phase != health.Parked && status.Problem != nil), m.host, alias)
 		m.cacheFailing.Set(oneIf(status.CacheFailing), m.host, alias)
 		m.lag.SetFloat64(status.Lag.Seconds(), m.host, alias)

@@ -1,0 +1,117 @@
+package capture
+
+import (
+	"context"
+	"errors"
+	"reflect"
+	"sync/atomic"
+	"time"
+
+	"github.com/snconnect/snconnect/internal/capture/checkpoint"
+	"github.com/snconnect/snconnect/internal/wait"
+)
+
+// inboxInterval is how soon a reader hears of a request that another process has stored.
+const inboxInterval = 2 * time.Second
+
+// inboxWatcher keeps a reader's copy of the stored requests current, at one read for all of its tables.
+type inboxWatcher struct {
+	stored  *checkpoint.Inbox
+	log     Logger
+	waits   wait.Backoff
+	written wait.Wakeup
+	changed wait.Broadcast
+	// latest is nil until the requests have been read.
+	latest atomic.Pointer[checkpoint.Requests]
+	// unreadable keeps that from being reported at every look.
+	unreadable bool
+}
+
+func newInboxWatcher(conf *Config) *inboxWatcher {
+	w := &inboxWatcher{log: conf.Log, waits: conf.Client.Backoff(), written: wait.NewWakeup()}
+	w.stored = &checkpoint.Inbox{Cache: conf.Cache, Key: conf.InboxKey(), Warnf: conf.Log.Warnf, OnWrite: w.written.Raise}
+	return w
+}
+
+// lookFirst comes before any table starts, since a paused one must not. If the cache fails, the tables find that out
+// themselves, and say so.
+func (w *inboxWatcher) lookFirst(ctx context.Context) {
+	_ = wait.Retry(ctx, w.waits, func() error { return w.look(ctx) }, func(f wait.Failure) bool { return f.Tries < startupCacheTries })
+}
+
+func (w *inboxWatcher) watch(ctx context.Context) {
+	for {
+		w.written.Await(ctx, inboxInterval)
+		if ctx.Err() != nil {
+			return
+		}
+		_ = w.look(ctx) // What was asked stays in force meanwhile.
+	}
+}
+
+// look fails only if the cache does.
+func (w *inboxWatcher) look(ctx context.Context) error {
+	requests, err := w.stored.Read(ctx)
+	if checkpoint.IsCacheFailure(err) {
+		return err
+	}
+	if err != nil && !w.unreadable {
+		w.log.Warnf("Stored pauses and resends are ignored until they are asked for again: %v", err)
+	}
+	w.unreadable = err != nil
+	if err == nil && !reflect.DeepEqual(&requests, w.latest.Load()) {
+		w.latest.Store(&requests)
+		w.changed.Notify()
+	}
+	return nil
+}
+
+// tableInbox is one table's part of the requests.
+type tableInbox struct {
+	watcher *inboxWatcher
+	// key is that of the table's checkpoint.
+	key string
+}
+
+func (in tableInbox) current() (asked checkpoint.TableRequests, known bool) {
+	latest := in.watcher.latest.Load()
+	if latest == nil {
+		return asked, false
+	}
+	return latest.Tables[in.key], true
+}
+
+// changed is closed when current may have another answer.
+func (in tableInbox) changed() <-chan struct{} { return in.watcher.changed.Next() }
+
+func (in tableInbox) isPaused() bool {
+	asked, _ := in.current()
+	return asked.IsPaused()
+}
+
+func (in tableInbox) awaitResume(ctx context.Context) error {
+	return in.watcher.changed.Until(ctx, func() bool { return !in.isPaused() })
+}
+
+// The causes with which the contexts below end.
+var errPaused, errCancelled = errors.New("paused"), errors.New("cancelled")
+
+func (in tableInbox) untilPaused(ctx context.Context) (_ context.Context, stop func()) {
+	return in.until(ctx, errPaused, checkpoint.TableRequests.IsPaused)
+}
+
+func (in tableInbox) untilCancelled(ctx context.Context, resend string) (_ context.Context, stop func()) {
+	return in.until(ctx, errCancelled, func(asked checkpoint.TableRequests) bool { return !asked.Has(resend) })
+}
+
+func (in tableInbox) until(ctx context.Context, cause error, holds func(checkpoint.TableRequests) bool) (_ context.Context, stop func()) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	go func() {
+		_ = in.watcher.changed.Until(ctx, func() bool {
+			asked, _ := in.current()
+			return holds(asked)
+		})
+		cancel(cause) // If ctx has ended, it keeps the cause that it has.
+	}()
+	return ctx, func() { cancel(nil) }
+}
