@@ -1,0 +1,48 @@
+// Talks to the process. Paths are relative, so that the page also works behind a proxy's prefix.
+
+const READ_TIMEOUT_MS = 8000;
+const CHANGE_TIMEOUT_MS = 60000;
+
+// Refusal is an answer that says no. Any other error means that no answer came.
+export class Refusal extends Error {
+  constructor(status, message) {
+    super(message);
+    this.status = status;
+  }
+}
+
+let authorization = {};
+
+export function setToken(token) {
+  // A header holds bytes, not characters.
+  authorization = { Authorization: `Bearer ${String.fromCharCode(...new TextEncoder().encode(token))}` };
+}
+
+export function get(path) {
+  return send(path, { cache: 'no-store', signal: AbortSignal.timeout(READ_TIMEOUT_MS) });
+}
+
+export function post(path, body) {
+  return send(path, {
+    method: 'POST',
+    headers: { 'Content-Type': 'application/json', ...authorization },
+    body: JSON.stringify(body),
+    signal: AbortSignal.timeout(CHANGE_TIMEOUT_MS),
+  });
+}
+
+async function send(path, options) {
+  const response = await fetch(path, options);
+  const answer = parse(await response.text());
+  if (response.ok && answer) return answer;
+  throw new Refusal(response.status, answer?.error ?? `Something other than snconnect answered, with HTTP ${response.status}`);
+}
+
+// parse returns null for what is not JSON, such as a proxy's error page.
+function parse(text) {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return null;
+  }
+}

@@ -1,0 +1,23 @@
+// What the sections of the page agree on about one table of the status.
+
+export const keyOf = (table) => JSON.stringify([table.stream ?? '', table.input ?? '', table.alias]);
+
+export const nameOf = (table) => (table.stream ? `${table.stream}/${table.alias}` : table.alias);
+
+export const isStopped = (table) => table.phase === 'parked' || table.phase === 'damaged';
+
+export const inTrouble = (table) => isStopped(table) || table.problems.length > 0;
+
+// hasLag is false where this process does not know the lag, which the status then gives as 0.
+export const hasLag = (table) => table.lag_seconds > 0 || table.phase === 'following' || table.phase === 'backfilling';
+
+const EFFECTS = {
+  changes: 'Changes are held up',
+  deletes: 'Deletes are held up',
+  snapshot: 'The backfill or resend is held up',
+  checkpoint: 'The checkpoint is not being saved',
+  output: 'Waiting for the output',
+};
+
+// effectOf says what a problem does to its table.
+export const effectOf = (table, problem) => (isStopped(table) ? 'Stopped until this is mended' : EFFECTS[problem.part] ?? 'Held up');

@@ -1,0 +1,59 @@
+// The row of totals: tables, lag, rate, and each instance's requests against what is allowed.
+
+import { byId, setAttribute, setList, setShown, setText, setTone } from './dom.js';
+import { count, duration, joined, plural, rate } from './format.js';
+import { hasLag, nameOf } from './table.js';
+
+const NEARLY_USED = 0.9;
+
+export function showTiles({ tables, instances }) {
+  const ofTables = tables.length ? [phases(tables), highestLag(tables), totalRate(tables)] : [];
+  setList(byId('tiles'), 'tile', [...ofTables, ...instances.map(requests)], (tile) => tile.title, fill);
+}
+
+function fill(parts, { title, figure, unit = '', note, used }) {
+  setText(parts.title, title);
+  setText(parts.figure, figure);
+  setText(parts.unit, unit);
+  setText(parts.note, note);
+  setShown(parts.used, used !== undefined);
+  setAttribute(parts.used, 'value', used ?? 0);
+  setTone(parts.used, used >= NEARLY_USED ? 'warn' : 'busy');
+}
+
+function phases(tables) {
+  const counts = new Map();
+  for (const { phase } of tables) counts.set(phase, (counts.get(phase) ?? 0) + 1);
+  const commonestFirst = [...counts].sort((a, b) => b[1] - a[1]);
+  const note = commonestFirst.map(([phase, n]) => `${count(n)}\u00a0${phase.replaceAll('_', ' ')}`).join(', ');
+  return { title: 'Tables', figure: count(tables.length), note };
+}
+
+// highestLag leaves out paused tables, which are meant to fall behind.
+function highestLag(tables) {
+  const [worst] = tables.filter((t) => hasLag(t) && t.phase !== 'paused').sort((a, b) => b.lag_seconds - a.lag_seconds);
+  if (!worst) return { title: 'Highest lag', figure: '–', note: 'No table is being read here' };
+  return { title: 'Highest lag', figure: duration(worst.lag_seconds), note: nameOf(worst) };
+}
+
+function totalRate(tables) {
+  const moving = tables.filter((table) => table.rows_per_second > 0);
+  const total = moving.reduce((sum, table) => sum + table.rows_per_second, 0);
+  return { title: 'Rows a second', figure: rate(total), note: `From ${plural(moving.length, 'table')}` };
+}
+
+function requests(instance) {
+  const { requests_last_hour: made, throttled_last_hour: throttled, requests_per_hour: budget, instance_limit: limit } = instance;
+  const allowed = budget || limit;
+  return {
+    title: 'Requests in the last hour',
+    figure: count(made),
+    unit: allowed ? `of ${count(allowed)} ${budget ? 'budgeted' : 'allowed'}` : 'no budget set',
+    used: allowed ? made / allowed : undefined,
+    note: joined(
+      instance.user ? `${instance.user} on ${instance.host}` : instance.host,
+      budget && limit && `the instance allows ${count(limit)}`,
+      throttled && `${count(throttled)} throttled`,
+    ),
+  };
+}
