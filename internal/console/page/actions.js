@@ -3,9 +3,8 @@
 import { post } from './api.js';
 import { confirmChange } from './dialog.js';
 import { plural } from './format.js';
-import { heldBy, labelOf } from './outputs.js';
+import { heldBy, labelOf, nameOf } from './report.js';
 import { newSelection } from './selection.js';
-import { nameOf } from './table.js';
 
 const target = (table) => ({ stream: table.stream, input: table.input, table: table.alias });
 

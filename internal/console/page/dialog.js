@@ -54,7 +54,7 @@ form.onsubmit = async (event) => {
   }
 };
 
-const reasonOf = (error) => (error instanceof Refusal ? sentence(error.message) : NO_ANSWER);
+const reasonOf = (error) => (error instanceof Refusal ? `Refused: ${sentence(error.message)}` : NO_ANSWER);
 
 function refuse(error) {
   setBusy(false);

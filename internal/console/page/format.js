@@ -21,11 +21,15 @@ export function rate(perSecond) {
   return perSecond < 0.05 ? '<0.1' : perSecond.toFixed(1);
 }
 
-export function duration(seconds) {
-  const s = Math.max(0, Math.round(seconds));
+// unbroken keeps a few words on one line.
+export const unbroken = (text) => text.replaceAll(' ', '\u00a0');
+
+export const duration = (seconds) => unbroken(inLargestUnits(Math.max(0, Math.round(seconds))));
+
+function inLargestUnits(s) {
   const [minutes, hours, days] = [60, 3600, 86400].map((unit) => Math.floor(s / unit));
-  if (s < 100) return `${s} s`;
-  if (hours === 0) return `${Math.round(s / 60)} min`;
+  if (minutes < 2) return `${s} s`;
+  if (hours === 0) return `${minutes} min`;
   if (hours < 48) return minutes % 60 === 0 ? `${hours} h` : `${hours} h ${minutes % 60} min`;
   return `${count(days)} days`;
 }

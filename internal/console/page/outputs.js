@@ -1,15 +1,12 @@
 // The list of writers, with their messages by outcome.
 
 import { byId, setBadge, setList, setShown, setText, setTone } from './dom.js';
-import { count, label, plural } from './format.js';
+import { count, joined, label, plural } from './format.js';
+import { heldBy, labelOf } from './report.js';
 
 // An outcome that is not listed here comes first.
 const ORDER = ['created', 'updated', 'deleted', 'duplicate', 'not_found', 'skipped', 'rejected', 'unknown'];
 const FAILURES = ['rejected', 'unknown'];
-
-export const labelOf = (output) => [output.stream, output.label || 'output'].filter(Boolean).join('/');
-
-export const heldBy = (output) => output.held.reduce((sum, hold) => sum + hold.messages, 0);
 
 export function showOutputs({ outputs }) {
   setShown(byId('writing'), outputs.length > 0);
@@ -17,10 +14,11 @@ export function showOutputs({ outputs }) {
 }
 
 function fill(parts, output) {
-  const writes = Object.entries(output.writes ?? {}).filter(([, n]) => n > 0);
+  const writes = Object.entries(output.writes).filter(([, n]) => n > 0);
   writes.sort(([a], [b]) => ORDER.indexOf(a) - ORDER.indexOf(b));
   setText(parts.label, labelOf(output));
-  setText(parts.where, output.instance);
+  setText(parts.where, joined(output.tables.join(', '), output.instance));
+  setText(parts.inFlight, output.in_flight ? `${count(output.in_flight)} in flight` : '');
   if (output.held.length) setBadge(parts.state, `Holding ${plural(heldBy(output), 'message')}`, 'warn');
   else if (writes.length) setBadge(parts.state, 'Nothing held', 'good');
   else setBadge(parts.state, 'Nothing written yet', 'plain');

@@ -4,7 +4,7 @@ import { cancel, pause, resend, resume } from './actions.js';
 import { setAttribute, setBadge, setList, setShown, setText, setTone } from './dom.js';
 import { count, duration, joined, label, moment, plural, rate, secondsBetween } from './format.js';
 import { drawPlot } from './plot.js';
-import { effectOf, hasLag, inTrouble, isStopped, keyOf, nameOf } from './table.js';
+import { effectOf, hasLag, inTrouble, isStopped, keyOf, nameOf } from './report.js';
 
 const TONES = { following: 'good', backfilling: 'busy', starting: 'busy' };
 
@@ -34,20 +34,22 @@ function toneOf(table) {
 }
 
 // whereOf leaves out what all tables have in common.
-function whereOf(table, { process, showInput, showInstance }) {
+function whereOf(table, { process, varies }) {
   return joined(
     table.table !== table.alias && table.table,
-    showInput && table.input,
-    showInstance && table.instance,
+    varies.input && table.input,
+    varies.instance && table.instance,
     table.owner && table.owner !== process && `read by ${table.owner}`,
-    table.poll_interval_seconds >= 1 && `polled every ${duration(table.poll_interval_seconds)}`,
+    varies.poll && pollOf(table),
   );
 }
+
+const pollOf = (table) => table.poll_interval_seconds >= 1 && `polled every ${duration(table.poll_interval_seconds)}`;
 
 function fillFigures(parts, table, { now, history }) {
   const series = history.series.get(keyOf(table));
   setText(parts.lag, hasLag(table) ? duration(table.lag_seconds) : '–');
-  setAttribute(parts.lag, 'title', table.position ? `Read up to ${moment(table.position, now)}` : '');
+  setAttribute(parts.lag, 'title', joined(table.position && `Read up to ${moment(table.position, now)}`, pollOf(table)));
   setText(parts.rate, hasLag(table) ? rate(table.rows_per_second) : '–');
   drawPlot(parts.lagPlot, series?.lag_seconds, history.steps, LEAST_LAG_SCALE, (peak) => `Lag was at most ${duration(peak)}`);
   drawPlot(parts.ratePlot, series?.rows_per_second, history.steps, LEAST_RATE_SCALE, (peak) => `At most ${rate(peak)} rows a second`);
@@ -61,12 +63,12 @@ function fillProblem(parts, table, problem, now) {
 
 function fillSnapshot(parts, table, snapshot) {
   const { kind, rows, total, share, seconds_left: left } = snapshot;
-  const title = `${label(kind)} ${Math.floor(share * 100)}%`;
-  const read = total >= rows && total > 0 ? `${count(rows)} of about ${plural(total, 'row')}` : plural(rows, 'row');
   setAttribute(parts.bar, 'value', share);
   setAttribute(parts.bar, 'aria-label', `${label(kind)} of ${nameOf(table)}`);
-  setText(parts.words, joined(title, read, left && table.phase !== 'paused' && `${duration(left)} left`));
-  setAttribute(parts.words, 'title', snapshot.id ? `Request ${snapshot.id}` : '');
+  setText(parts.share, `${label(kind)} ${Math.floor(share * 100)}%`);
+  setText(parts.left, left && table.phase !== 'paused' ? `${duration(left)} left` : '');
+  setText(parts.rows, total >= rows && total > 0 ? `${count(rows)} of about ${plural(total, 'row')}` : plural(rows, 'row'));
+  setAttribute(parts.share, 'title', snapshot.id ? `Request ${snapshot.id}` : '');
   setShown(parts.cancel, kind === 'resend');
   setAttribute(parts.cancel, 'aria-label', `Cancel the resend of ${nameOf(table)}`);
   parts.cancel.onclick = () => cancel(table, snapshot);

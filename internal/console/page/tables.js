@@ -3,15 +3,19 @@
 import { byId, setList, setShown, setText } from './dom.js';
 import { count, duration } from './format.js';
 import { fillRow } from './row.js';
-import { keyOf } from './table.js';
+import { keyOf } from './report.js';
 import { choose, onViewChanged } from './view.js';
 
 const body = byId('tables');
-const hasPointer = matchMedia('(hover: hover)');
 
 let report = { tables: [] };
 let history = { series: new Map(), steps: 0 };
 let shownKeys = [];
+let underPointer = false;
+
+// :hover will not do, because on a touch screen it stays after the finger has gone.
+body.onpointerenter = () => { underPointer = true; };
+body.onpointerleave = () => { underPointer = false; };
 
 onViewChanged(() => draw(choose(report.tables)));
 
@@ -31,8 +35,8 @@ export function showHistory(answer) {
 // isInUse reports whether moving a row now would take it from under the pointer, the keyboard or a selection.
 function isInUse() {
   const selection = getSelection();
-  return (hasPointer.matches && body.matches(':hover')) || body.querySelector(':focus-visible') !== null ||
-    (!selection.isCollapsed && body.contains(selection.anchorNode));
+  const isSelected = !selection.isCollapsed && body.contains(selection.anchorNode);
+  return underPointer || isSelected || body.querySelector(':focus-visible') !== null;
 }
 
 // inShownOrder keeps the rows that are shown in their places, and adds the other chosen ones at the end.
@@ -44,8 +48,9 @@ function inShownOrder(chosen) {
 
 function draw(tables) {
   const all = report.tables.length;
-  const differs = (field) => report.tables.some((table) => table[field] !== report.tables[0][field]);
-  const context = { now: report.now, process: report.process, history, showInput: differs('input'), showInstance: differs('instance') };
+  const differ = (field) => new Set(report.tables.map((table) => table[field]).filter(Boolean)).size > 1;
+  const varies = { input: differ('input'), instance: differ('instance'), poll: differ('poll_interval_seconds') };
+  const context = { now: report.now, process: report.process, history, varies };
   shownKeys = tables.map(keyOf);
   setList(body, 'table-row', tables, keyOf, (parts, table) => fillRow(parts, table, context));
   setText(byId('shown'), tables.length === all ? `All ${count(all)}` : `${count(tables.length)} of ${count(all)}`);

@@ -1,8 +1,8 @@
 // The row of totals: tables, lag, rate, and each instance's requests against what is allowed.
 
 import { byId, setAttribute, setList, setShown, setText, setTone } from './dom.js';
-import { count, duration, joined, plural, rate } from './format.js';
-import { hasLag, nameOf } from './table.js';
+import { count, duration, joined, plural, rate, unbroken } from './format.js';
+import { hasLag, nameOf } from './report.js';
 
 const NEARLY_USED = 0.9;
 
@@ -11,7 +11,8 @@ export function showTiles({ tables, instances }) {
   setList(byId('tiles'), 'tile', [...ofTables, ...instances.map(requests)], (tile) => tile.title, fill);
 }
 
-function fill(parts, { title, figure, unit = '', note, used }) {
+function fill(parts, { title, figure, unit = '', note, used, wide = false }) {
+  parts.root.classList.toggle('wide', wide);
   setText(parts.title, title);
   setText(parts.figure, figure);
   setText(parts.unit, unit);
@@ -25,15 +26,15 @@ function phases(tables) {
   const counts = new Map();
   for (const { phase } of tables) counts.set(phase, (counts.get(phase) ?? 0) + 1);
   const commonestFirst = [...counts].sort((a, b) => b[1] - a[1]);
-  const note = commonestFirst.map(([phase, n]) => `${count(n)}\u00a0${phase.replaceAll('_', ' ')}`).join(', ');
-  return { title: 'Tables', figure: count(tables.length), note };
+  const note = commonestFirst.map(([phase, n]) => unbroken(`${count(n)} ${phase.replaceAll('_', ' ')}`)).join(', ');
+  return { title: 'Tables', figure: count(tables.length), note, wide: true };
 }
 
 // highestLag leaves out paused tables, which are meant to fall behind.
 function highestLag(tables) {
   const [worst] = tables.filter((t) => hasLag(t) && t.phase !== 'paused').sort((a, b) => b.lag_seconds - a.lag_seconds);
   if (!worst) return { title: 'Highest lag', figure: '–', note: 'No table is being read here' };
-  return { title: 'Highest lag', figure: duration(worst.lag_seconds), note: nameOf(worst) };
+  return { title: 'Highest lag', figure: duration(worst.lag_seconds), note: `In ${nameOf(worst)}` };
 }
 
 function totalRate(tables) {
@@ -47,13 +48,14 @@ function requests(instance) {
   const allowed = budget || limit;
   return {
     title: 'Requests in the last hour',
+    wide: true,
     figure: count(made),
     unit: allowed ? `of ${count(allowed)} ${budget ? 'budgeted' : 'allowed'}` : 'no budget set',
     used: allowed ? made / allowed : undefined,
     note: joined(
       instance.user ? `${instance.user} on ${instance.host}` : instance.host,
       budget && limit && `the instance allows ${count(limit)}`,
-      throttled && `${count(throttled)} throttled`,
+      throttled && unbroken(`${count(throttled)} throttled`),
     ),
   };
 }

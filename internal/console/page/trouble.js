@@ -3,8 +3,7 @@
 import { rejectHeld } from './actions.js';
 import { byId, setList, setShown, setText, setTone } from './dom.js';
 import { count, duration, moment, plural, secondsBetween } from './format.js';
-import { labelOf } from './outputs.js';
-import { effectOf, isStopped, nameOf } from './table.js';
+import { effectOf, isStopped, labelOf, nameOf } from './report.js';
 
 const SHOWN_AT_FIRST = 4;
 const NAMES_SHOWN = 3;
@@ -35,7 +34,7 @@ export function showTrouble(latest) {
 function fill(parts, trouble) {
   const { since, output } = trouble;
   setTone(parts.root, trouble.tone);
-  setText(parts.subject, subjectOf(trouble.names));
+  setText(parts.subject, trouble.subject);
   setText(parts.effect, trouble.effect);
   setText(parts.message, trouble.message);
   setText(parts.since, since ? `For ${duration(secondsBetween(since, report.now))}, since ${moment(since, report.now)}` : '');
@@ -44,8 +43,9 @@ function fill(parts, trouble) {
 }
 
 function subjectOf(names) {
+  if (names.length === 1) return `Table ${names[0]}`;
   const others = names.length - NAMES_SHOWN;
-  return names.slice(0, NAMES_SHOWN).join(', ') + (others > 0 ? ` and ${plural(others, 'more table')}` : '');
+  return `Tables ${names.slice(0, NAMES_SHOWN).join(', ')}${others > 0 ? ` and ${count(others)} more` : ''}`;
 }
 
 // ofTables makes one trouble of tables that have the same problem, as all have in an outage.
@@ -62,13 +62,13 @@ function ofTables() {
       troubles.set(key, trouble);
     }
   }
-  return troubles.values();
+  return [...troubles.values()].map((trouble) => ({ ...trouble, subject: subjectOf(trouble.names) }));
 }
 
 function ofOutputs() {
   return report.outputs.flatMap((output) => output.held.map((hold) => ({
     key: JSON.stringify([output.stream, output.label, hold.table]),
-    names: [labelOf(output)],
+    subject: `Output ${labelOf(output)}`,
     effect: `Holding ${plural(hold.messages, 'message')}${hold.table ? ` for ${hold.table}` : ''}`,
     message: hold.message,
     since: hold.since,
@@ -81,7 +81,7 @@ function ofInstances() {
   const throttled = report.instances.filter((instance) => secondsBetween(report.now, instance.throttled_until) > 0);
   return throttled.map((instance) => ({
     key: JSON.stringify([instance.host, instance.user]),
-    names: [instance.host],
+    subject: instance.host,
     effect: 'Throttled',
     message: `The instance asked for no requests until ${moment(instance.throttled_until, report.now)}, when work goes on by ` +
       'itself. If this keeps happening, set requests_per_hour below its rate limit, or have that limit raised.',

@@ -1,7 +1,7 @@
 // The filter and the sort of the tables.
 
 import { byId } from './dom.js';
-import { inTrouble, isStopped, nameOf } from './table.js';
+import { inTrouble, isStopped, nameOf } from './report.js';
 
 const [filter, show, sort] = ['filter', 'show', 'sort'].map(byId);
 const headers = document.querySelectorAll('[data-sort]');

@@ -1,4 +1,4 @@
-// What the sections of the page agree on about one table of the status.
+// Names and states of the tables and outputs in a status report, on which the sections of the page agree.
 
 export const keyOf = (table) => JSON.stringify([table.stream ?? '', table.input ?? '', table.alias]);
 
@@ -21,3 +21,7 @@ const EFFECTS = {
 
 // effectOf says what a problem does to its table.
 export const effectOf = (table, problem) => (isStopped(table) ? 'Stopped until this is mended' : EFFECTS[problem.part] ?? 'Held up');
+
+export const labelOf = (output) => (output.stream ? `${output.stream}/${output.label}` : output.label);
+
+export const heldBy = (output) => output.held.reduce((sum, hold) => sum + hold.messages, 0);
