@@ -23,11 +23,18 @@ func Command() *cli.Command {
 		Description: "Needs no network and leaves nothing behind. It ignores your SERVICENOW_* and KAFKA_* variables.\n" +
 			"`demo hermes` copies a topic to and from a fake Hermes instead. The exit code is 0 if every check passed, else 1.",
 		HideHelpCommand: true,
+		Flags: []cli.Flag{
+			&cli.BoolFlag{Name: "serve", Usage: "keep running until Ctrl-C, with a console to look at, instead of checking a result"},
+		},
 		Action: func(cmd *cli.Context) error {
 			run := runTables
-			switch args := strings.Join(cmd.Args().Slice(), " "); strings.ToLower(args) {
-			case "":
-			case "hermes":
+			switch args := strings.Join(cmd.Args().Slice(), " "); {
+			case cmd.Bool("serve") && args != "":
+				return fmt.Errorf("--serve has one demo, so leave out %q", args)
+			case cmd.Bool("serve"):
+				run = runServe
+			case args == "":
+			case strings.EqualFold(args, "hermes"):
 				run = hermesdemo.Run
 			default:
 				return fmt.Errorf("there is no demo called %q: run `snconnect demo` or `snconnect demo hermes`", args)

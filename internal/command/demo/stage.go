@@ -32,6 +32,20 @@ type stage struct {
 func runTables(ctx context.Context, out io.Writer) error {
 	ctx, cancel := context.WithTimeout(ctx, timeLimit)
 	defer cancel()
+	return onStage(out, func(s *stage) error {
+		if err := s.tableToKafka(ctx); err != nil {
+			return err
+		}
+		if err := s.kafkaToTable(ctx); err != nil {
+			return err
+		}
+		s.say("\nThe demo passed. `snconnect fake --kafka 127.0.0.1:9092` serves the same fakes for a pipeline of your own.")
+		return nil
+	})
+}
+
+// onStage starts the fakes for play, and removes all trace of them afterwards.
+func onStage(out io.Writer, play func(*stage) error) error {
 	dir, err := os.MkdirTemp("", "snconnect-demo-")
 	if err != nil {
 		return fmt.Errorf("cannot make a directory for the checkpoint (set TMPDIR to a writable one): %w", err)
@@ -53,15 +67,7 @@ func runTables(ctx context.Context, out io.Writer) error {
 		"CHECKPOINT_PATH":     filepath.Join(dir, "checkpoints.db"),
 	}
 	s.say("A fake ServiceNow instance is at %s, and an embedded Kafka broker at %s.", server.URL, s.env["KAFKA_BROKERS"])
-
-	if err := s.tableToKafka(ctx); err != nil {
-		return err
-	}
-	if err := s.kafkaToTable(ctx); err != nil {
-		return err
-	}
-	s.say("\nThe demo passed. `snconnect fake --kafka 127.0.0.1:9092` serves the same fakes for a pipeline of your own.")
-	return nil
+	return play(s)
 }
 
 // start runs a ready-made pipeline with some settings besides the stage's addresses.

@@ -25,7 +25,16 @@ const stopTimeout = 4 * time.Second
 // Start runs a pipeline with env as its whole environment, so that the user's own variables cannot lead it to a real
 // system. It opens no port and logs only errors. stop shuts it down as SIGTERM would.
 func Start(file string, env map[string]string) (stop func() error, err error) {
-	stream, err := build(file, env)
+	yaml, err := config.Files.ReadFile(file)
+	if err != nil {
+		return nil, err
+	}
+	return StartYAML(file, string(yaml), env)
+}
+
+// StartYAML is Start for a pipeline that is not among the ready-made ones. file names it in errors.
+func StartYAML(file, yaml string, env map[string]string) (stop func() error, err error) {
+	stream, err := build(yaml, env)
 	if err != nil {
 		return nil, fmt.Errorf("cannot start %s: %w", file, err)
 	}
@@ -46,17 +55,13 @@ func Start(file string, env map[string]string) (stop func() error, err error) {
 	}, nil
 }
 
-func build(file string, env map[string]string) (*service.Stream, error) {
-	yaml, err := config.Files.ReadFile(file)
-	if err != nil {
-		return nil, err
-	}
+func build(yaml string, env map[string]string) (*service.Stream, error) {
 	builder := service.NewStreamBuilder()
 	builder.SetEnvVarLookupFunc(func(name string) (string, bool) {
 		value, found := env[name]
 		return value, found
 	})
-	if err := builder.SetYAML(string(yaml) + "\nhttp: {enabled: false}\n"); err != nil {
+	if err := builder.SetYAML(yaml + "\nhttp: {enabled: false}\n"); err != nil {
 		return nil, err
 	}
 	builder.SetLogger(slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError})))

@@ -1,0 +1,36 @@
+package e2e
+
+import (
+	"os"
+	"regexp"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/snconnect/snconnect/internal/status"
+	"github.com/snconnect/snconnect/tests/harness"
+)
+
+func TestDemoServeHasWhatItPromisesAndStopsCleanly(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	p := harness.Start(t, harness.Command{Args: []string{"demo", "--serve"}, Dir: dir, Env: harness.Env{"TMPDIR": dir}})
+	p.WaitForLog("Ctrl-C stops the demo.")
+	address := regexp.MustCompile(`The console is at http://(127\.0\.0\.1:\d+)/servicenow/`).FindStringSubmatch(p.Stdout())
+	require.NotNil(t, address)
+	p.HTTPAddr = address[1]
+
+	awaitReport(p, "live changes, a backfill and a parked table", func(report status.Report) bool {
+		tables := map[string]status.Table{}
+		for _, table := range report.Tables {
+			tables[table.Alias] = table
+		}
+		return tables["change_request"].Rows > 300 && len(tables["cmdb_ci"].Snapshots) == 1 && tables["problem"].Phase == "parked"
+	})
+
+	assert.Zero(t, p.Terminate())
+	left, err := os.ReadDir(dir)
+	require.NoError(t, err)
+	assert.Empty(t, left)
+}
