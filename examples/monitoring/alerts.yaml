@@ -28,7 +28,7 @@ groups:
           description: sys_audit_delete cannot be read, and the log says why. Inserts and updates go on.
 
       - alert: SnconnectOutputStalled
-        expr: servicenow_oldest_unacked_seconds > 300
+        expr: servicenow_oldest_unacked_seconds > 300 and servicenow_table_paused == 0
         labels: {severity: critical}
         annotations:
           summary: 'A row of {{ $labels.table }} has waited {{ $value | humanizeDuration }} for the output'
@@ -36,7 +36,7 @@ groups:
 
       # A table with full_refresh_interval lags by design: exclude it with table!="its_alias".
       - alert: SnconnectTableLagging
-        expr: servicenow_lag_seconds > 300
+        expr: servicenow_lag_seconds > 300 and servicenow_table_paused == 0
         for: 10m
         labels: {severity: warning}
         annotations:

@@ -17,22 +17,36 @@ import (
 // ErrUnknownTable is a request for a table that the reader does not have.
 var ErrUnknownTable = errors.New("no table has the alias")
 
-func (r *Reader) keyOf(alias string) (string, error) {
+// ErrNeedsStamps is a resend by time of a table that is only ever copied whole.
+var ErrNeedsStamps = errors.New("a table with full_refresh_interval is read without stamps, so since and until do not apply; use a query")
+
+// CheckResend refuses a selection that the table cannot be asked for.
+func (t *TableConfig) CheckResend(selection checkpoint.Selection) error {
+	if t.FullRefresh > 0 && (selection.From != servicenow.Beginning || selection.Cut != 0) {
+		return ErrNeedsStamps
+	}
+	return nil
+}
+
+func (r *Reader) tableOf(alias string) (*table, error) {
 	for _, t := range r.tables {
 		if t.conf.Alias == alias {
-			return t.asked.key, nil
+			return t, nil
 		}
 	}
-	return "", fmt.Errorf("%w %.100q", ErrUnknownTable, alias)
+	return nil, fmt.Errorf("%w %.100q", ErrUnknownTable, alias)
 }
 
 // Resend asks for a selection of a table's rows to be sent again beside its changes, and returns the request's id.
 func (r *Reader) Resend(ctx context.Context, alias string, selection checkpoint.Selection) (id string, err error) {
-	key, err := r.keyOf(alias)
+	t, err := r.tableOf(alias)
+	if err == nil {
+		err = t.conf.CheckResend(selection)
+	}
 	if err != nil {
 		return "", err
 	}
-	ids, err := r.inbox.stored.Resend(ctx, key, selection)
+	ids, err := r.inbox.stored.Resend(ctx, t.asked.key, selection)
 	if err != nil {
 		return "", err
 	}
@@ -41,38 +55,38 @@ func (r *Reader) Resend(ctx context.Context, alias string, selection checkpoint.
 
 // Cancel ends the resend with an id, or all of a table's if that is empty.
 func (r *Reader) Cancel(ctx context.Context, alias, id string) error {
-	key, err := r.keyOf(alias)
+	t, err := r.tableOf(alias)
 	if err == nil {
-		_, err = r.inbox.stored.Cancel(ctx, key, id)
+		_, err = r.inbox.stored.Cancel(ctx, t.asked.key, id)
 	}
 	return err
 }
 
 // Pause stops all reading of a table, its resends included, until Resume.
 func (r *Reader) Pause(ctx context.Context, alias string) error {
-	key, err := r.keyOf(alias)
+	t, err := r.tableOf(alias)
 	if err != nil {
 		return err
 	}
-	return r.inbox.stored.Pause(ctx, key)
+	return r.inbox.stored.Pause(ctx, t.asked.key)
 }
 
 // Resume carries on from the table's checkpoint.
 func (r *Reader) Resume(ctx context.Context, alias string) error {
-	key, err := r.keyOf(alias)
+	t, err := r.tableOf(alias)
 	if err != nil {
 		return err
 	}
-	return r.inbox.stored.Resume(ctx, key)
+	return r.inbox.stored.Resume(ctx, t.asked.key)
 }
 
 // Standing says what has become of a table's requests.
 func (r *Reader) Standing(ctx context.Context, alias string) (checkpoint.Standing, error) {
-	key, err := r.keyOf(alias)
+	t, err := r.tableOf(alias)
 	if err != nil {
 		return checkpoint.Standing{}, err
 	}
-	return r.inbox.stored.Standing(ctx, key)
+	return r.inbox.stored.Standing(ctx, t.asked.key)
 }
 
 // Ask is a resend as a person words it, and as the console's route takes it. The zero value is every row.

@@ -18,6 +18,7 @@ import (
 	"github.com/snconnect/snconnect/internal/command/demo"
 	"github.com/snconnect/snconnect/internal/command/fake"
 	"github.com/snconnect/snconnect/internal/command/migrate"
+	"github.com/snconnect/snconnect/internal/command/requests"
 	"github.com/snconnect/snconnect/internal/command/verify"
 	"github.com/snconnect/snconnect/internal/fatal"
 )
@@ -67,6 +68,9 @@ func Main() int {
 		service.CLIOptAddCommand(demo.Command()),
 		service.CLIOptAddCommand(fake.Command()),
 		service.CLIOptAddCommand(migrate.Command()),
+		service.CLIOptAddCommand(requests.Pause()),
+		service.CLIOptAddCommand(requests.Resend()),
+		service.CLIOptAddCommand(requests.Resume()),
 		service.CLIOptAddCommand(verify.Command()),
 	})
 	runEngine := func() (int, error) { return service.RunCLIToCode(ctx, opts...) }

@@ -10,8 +10,8 @@ import (
 // MaxIDs is how many ids one call of Resend takes. With more, call it again once Wait has returned.
 const MaxIDs = 50 * checkpoint.MaxIDs
 
-// Split divides an ask into those that each fit one request. It refuses any that Resend would, without storing anything.
-func Split(ask capture.Ask) (asks []capture.Ask, err error) {
+// split divides an ask into those that each fit one request, and checks them all.
+func split(ask capture.Ask, table *capture.TableConfig) (asks []capture.Ask, err error) {
 	if len(ask.IDs) > MaxIDs {
 		return nil, fmt.Errorf("%d ids are above the limit of %d; send them in parts, or send the whole table", len(ask.IDs), MaxIDs)
 	}
@@ -29,7 +29,11 @@ func Split(ask capture.Ask) (asks []capture.Ask, err error) {
 		return nil, fmt.Errorf("these ids need %d requests, and %w", len(asks), checkpoint.ErrTooManyResends)
 	}
 	for _, part := range asks {
-		if _, err := part.Selection(); err != nil {
+		selection, err := part.Selection()
+		if err == nil {
+			err = table.CheckResend(selection)
+		}
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -105,10 +105,16 @@ func (t *Table) Resume(ctx context.Context) error {
 	return t.at(ctx, func(d desk) error { return d.resume(ctx) })
 }
 
+// Check returns the error with which Resend would refuse an ask. It needs no network.
+func (t *Table) Check(ask capture.Ask) error {
+	_, err := split(ask, t.Config)
+	return err
+}
+
 // Resend asks for rows to be sent again, and returns the ids of the requests: one, unless the ask names more ids than one
 // holds. It takes up to MaxIDs.
 func (t *Table) Resend(ctx context.Context, ask capture.Ask) (requests []string, err error) {
-	asks, err := Split(ask)
+	asks, err := split(ask, t.Config)
 	if err != nil {
 		return nil, err
 	}

@@ -83,7 +83,7 @@ func (in *Inbox) Standing(ctx context.Context, table string) (Standing, error) {
 	// A resend gains its receipt before it leaves the other two, so in this order none is missed.
 	store := NewStore(in.Cache, table)
 	requests, err := in.Read(ctx)
-	if err != nil {
+	if err != nil && !errors.Is(err, ErrDamaged) {
 		return Standing{}, err
 	}
 	stored, err := store.read(ctx)

@@ -9,6 +9,7 @@ var helpTexts = map[string]string{
 	"servicenow_oldest_unacked_seconds":   "How long a table's oldest message has waited for the output.",
 	"servicenow_backfill_share":           "How much of a table's backfill is done, from 0 to 1.",
 	"servicenow_table_assigned":           "1 when this process reads the table, 0 when another shard or replica does.",
+	"servicenow_table_paused":             "1 when a table is stopped by snconnect pause.",
 	"servicenow_table_parked":             "1 when a table is stopped by a failure that needs a person.",
 	"servicenow_deletes_failing":          "1 while the delete audit cannot be read for a table.",
 	"servicenow_delete_lag_seconds":       "How long ago the moment is up to which a table's deletes are acknowledged.",

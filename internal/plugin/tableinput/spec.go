@@ -28,6 +28,7 @@ A message is one row, as JSON. The metadata lets a pipeline route and key it wit
 | ~servicenow_updated_on~ | The value of ~cursor_field~ (UTC), or the time of the delete; absent when empty |
 | ~servicenow_updated_ms~ | The same in Unix milliseconds, as an integer |
 | ~servicenow_mod_count~ | The row's ~sys_mod_count~, as an integer; absent when it has none |
+| ~servicenow_resend_id~ | The id of the [resend](../repairs.md) that sent it; absent on other messages |
 | ~kafka_tombstone_message~ | ~true~ on a tombstone |
 | ~schema~ | The row's structure in Benthos' common format, unless ~schema_mode~ is ~raw~ |
 
