@@ -38,7 +38,7 @@ func choice(name, internalType, defaultValue, list string) Column {
 var systemTables = []Table{
 	{Name: "sys_db_object", Display: "label", Columns: columns("name label super_class::sys_db_object")},
 	{Name: "sys_dictionary", Columns: columns(
-		"name:table_name element column_label max_length:integer default_value read_only:boolean mandatory:boolean active:boolean",
+		"name:table_name element column_label max_length:integer default_value read_only:boolean mandatory:boolean active:boolean attributes",
 		Column{Name: "internal_type", Reference: "sys_glide_object", ReferenceKey: "name"},
 		Column{Name: "reference", Reference: "sys_db_object", ReferenceKey: "name"})},
 	{Name: "sys_dictionary_override", Columns: columns(`name:table_name base_table:table_name element default_value
@@ -98,7 +98,7 @@ var businessTables = []Table{
 }
 
 var (
-	standardTables = slices.Concat(systemTables, businessTables)
+	standardTables = slices.Concat(systemTables, businessTables, estateTables)
 	largeCMDB      = slices.Concat(standardTables, cmdbClasses(710))
 )
 

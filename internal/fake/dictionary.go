@@ -46,7 +46,11 @@ func (in *Instance) describeColumns(t *table) {
 	}
 	dictionary := in.tables["sys_dictionary"]
 	if t.described == 0 {
-		in.addFixture(dictionary, t.Name, Row{"name": t.Name, "internal_type": "collection", "active": "true"})
+		own := Row{"name": t.Name, "internal_type": "collection", "active": "true"}
+		if t.NoAuditDelete {
+			own["attributes"] = "no_audit_delete=true"
+		}
+		in.addFixture(dictionary, t.Name, own)
 		t.described++
 	}
 	for _, c := range t.own[t.described-1:] {

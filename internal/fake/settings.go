@@ -60,6 +60,8 @@ type Settings struct {
 	APIACLDenied       bool // the user lacks snc_platform_rest_api_access
 	OtherWords         bool // errors keep their status and shape, but are worded in German
 
+	AuditedClasses []string // their changes leave rows in sys_audit
+
 	LenientHeaders       bool // a write needs neither Accept nor Content-Type
 	IgnoreClientIDs      bool // a sys_id in a POST is dropped
 	CollisionAs409       bool // collisions answer 409, not 403

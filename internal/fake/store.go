@@ -161,6 +161,7 @@ type pendingCommit struct {
 }
 
 func (in *Instance) commit(tx transaction, delay time.Duration) {
+	tx.extra = append(tx.extra, in.fieldHistory(tx)...)
 	if delay <= 0 {
 		in.apply(tx, time.Now())
 		return
