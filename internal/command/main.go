@@ -19,6 +19,8 @@ import (
 	"github.com/snconnect/snconnect/internal/command/fake"
 	"github.com/snconnect/snconnect/internal/command/migrate"
 	"github.com/snconnect/snconnect/internal/command/requests"
+	"github.com/snconnect/snconnect/internal/command/starter"
+	"github.com/snconnect/snconnect/internal/command/tables"
 	"github.com/snconnect/snconnect/internal/command/verify"
 	"github.com/snconnect/snconnect/internal/fatal"
 )
@@ -71,6 +73,8 @@ func Main() int {
 		service.CLIOptAddCommand(requests.Pause()),
 		service.CLIOptAddCommand(requests.Resend()),
 		service.CLIOptAddCommand(requests.Resume()),
+		service.CLIOptAddCommand(starter.Command()),
+		service.CLIOptAddCommand(tables.Command()),
 		service.CLIOptAddCommand(verify.Command()),
 	})
 	runEngine := func() (int, error) { return service.RunCLIToCode(ctx, opts...) }
