@@ -18,6 +18,7 @@ import (
 	"github.com/snconnect/snconnect/internal/command/demo"
 	"github.com/snconnect/snconnect/internal/command/fake"
 	"github.com/snconnect/snconnect/internal/command/migrate"
+	"github.com/snconnect/snconnect/internal/command/preview"
 	"github.com/snconnect/snconnect/internal/command/requests"
 	"github.com/snconnect/snconnect/internal/command/starter"
 	"github.com/snconnect/snconnect/internal/command/tables"
@@ -73,6 +74,7 @@ func Main() int {
 		service.CLIOptAddCommand(requests.Pause()),
 		service.CLIOptAddCommand(requests.Resend()),
 		service.CLIOptAddCommand(requests.Resume()),
+		service.CLIOptAddCommand(preview.Command()),
 		service.CLIOptAddCommand(starter.Command()),
 		service.CLIOptAddCommand(tables.Command()),
 		service.CLIOptAddCommand(verify.Command()),

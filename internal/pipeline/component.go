@@ -19,7 +19,7 @@ type Component struct {
 
 func componentsOf(root *yaml.Node) (components []Component, err error) {
 	err = schema().NewStreamConfigWalker().WalkComponentsYAML([]byte(render(root)), func(w *service.WalkedComponent) error {
-		if node := child(root, strings.Split(w.Path, ".")...); node != nil {
+		if node := descendant(root, w.Path); node != nil {
 			components = append(components, Component{Kind: w.ComponentType, Name: w.Name, Label: w.Label, Path: w.Path, node: node})
 		}
 		return nil

@@ -105,6 +105,21 @@ func child(node *yaml.Node, path ...string) *yaml.Node {
 	return nil
 }
 
+// descendant follows a path whose steps are joined by dots. A step may hold dots too, as the name of a dynamic output may.
+func descendant(node *yaml.Node, path string) *yaml.Node {
+	for at, r := range path {
+		if r != '.' {
+			continue
+		}
+		if next := child(node, path[:at]); next != nil {
+			if found := descendant(next, path[at+1:]); found != nil {
+				return found
+			}
+		}
+	}
+	return child(node, path)
+}
+
 func text(node *yaml.Node, path ...string) string {
 	if node = child(node, path...); node == nil {
 		return ""

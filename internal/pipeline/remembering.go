@@ -66,7 +66,6 @@ func nodeOf(parsed any) *yaml.Node {
 	return &node
 }
 
-// remembering does not use componentsOf, which skips what lies under a name with a dot, such as a workflow's branch.
 func remembering(documents ...*yaml.Node) (step string, err error) {
 	givesBack := false
 	visit := func(w *service.WalkedComponent) error {

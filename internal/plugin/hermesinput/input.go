@@ -110,6 +110,10 @@ func New(conf *service.ParsedConfig, res *service.Resources) (service.BatchInput
 	if err != nil {
 		return nil, err
 	}
+	return cfg.build(res)
+}
+
+func (cfg *Config) build(res *service.Resources) (service.BatchInput, error) {
 	var (
 		sources []kafkaio.Source
 		sides   []hermes.Side

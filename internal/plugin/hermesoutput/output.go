@@ -65,6 +65,9 @@ func Parse(conf *service.ParsedConfig) (Config, error) {
 	return cfg, r.Err()
 }
 
+// Encoding is how a message becomes a record.
+func (cfg Config) Encoding() kafkaio.Encoding { return cfg.encoding }
+
 // New builds the output.
 func New(conf *service.ParsedConfig, res *service.Resources) (service.BatchOutput, service.BatchPolicy, int, error) {
 	cfg, err := Parse(conf)

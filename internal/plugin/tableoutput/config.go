@@ -29,13 +29,26 @@ func New(parsed *service.ParsedConfig, res *service.Resources) (service.BatchOut
 	if err != nil {
 		return nil, service.BatchPolicy{}, 0, err
 	}
-	out, err := writeoutput.New(parsed, res, conf.Config, writeoutput.API[tableapi.Message]{
-		Target: func(client *servicenow.Client) apply.Target[tableapi.Message] {
-			return tableapi.New(client, conf.Writer, conf.Policy, res.Logger())
-		},
-		Messages: conf.messages, Tables: conf.Writer.Tables,
-	})
+	out, err := writeoutput.New(parsed, res, conf.Config, conf.api(res.Logger()))
 	return out, service.BatchPolicy{}, conf.MaxInFlight, err
+}
+
+// Rehearse is New for an output that writes nothing.
+func Rehearse(parsed *service.ParsedConfig, log apply.Logger) (writeoutput.Rehearsal, error) {
+	conf, err := Parse(parsed)
+	if err != nil {
+		return nil, err
+	}
+	return writeoutput.Rehearse(parsed, log, conf.Config, conf.api(log))
+}
+
+func (c *Config) api(log apply.Logger) writeoutput.API[tableapi.Message] {
+	return writeoutput.API[tableapi.Message]{
+		Target: func(client *servicenow.Client) apply.Target[tableapi.Message] {
+			return tableapi.New(client, c.Writer, c.Policy, log)
+		},
+		Messages: c.messages, Tables: c.Writer.Tables,
+	}
 }
 
 // Parse reads and checks the fields of Spec, apart from those of the connection.

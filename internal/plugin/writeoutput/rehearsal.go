@@ -1,0 +1,63 @@
+package writeoutput
+
+import (
+	"context"
+
+	"github.com/redpanda-data/benthos/v4/public/service"
+
+	"github.com/snconnect/snconnect/internal/apply"
+	"github.com/snconnect/snconnect/internal/plugin/connection"
+	"github.com/snconnect/snconnect/internal/servicenow"
+)
+
+// Rehearsal shows what an output would send. It only reads from the instance, and makes no reports.
+type Rehearsal interface {
+	// Try returns what would become of each message. Its first call logs in.
+	Try(ctx context.Context, batch service.MessageBatch) ([]apply.Rehearsed, error)
+	Close()
+}
+
+type rehearsal[M any] struct {
+	client   *servicenow.Client
+	writes   *apply.Rehearsal[M]
+	messages func(service.MessageBatch) []M
+	started  bool
+}
+
+// Rehearse is New for a Rehearsal.
+func Rehearse[M any](parsed *service.ParsedConfig, log apply.Logger, conf Config, api API[M]) (Rehearsal, error) {
+	config, _, err := connection.Parse(parsed)
+	if err != nil {
+		return nil, err
+	}
+	client, err := servicenow.New(config)
+	if err != nil {
+		return nil, err
+	}
+	return &rehearsal[M]{client: client, writes: apply.NewRehearsal(client, api.Target(client), conf.Policy, log), messages: api.Messages}, nil
+}
+
+func (r *rehearsal[M]) Try(ctx context.Context, batch service.MessageBatch) (all []apply.Rehearsed, err error) {
+	if !r.started {
+		if err := r.client.Retry(ctx, func() error { return r.writes.Start(ctx) }); err != nil {
+			return nil, err
+		}
+		r.started = true
+	}
+	for _, message := range r.messages(batch) {
+		rehearsed, err := r.writes.Try(ctx, message)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, rehearsed)
+	}
+	return all, nil
+}
+
+func (r *rehearsal[M]) Close() {
+	r.writes.Close()
+	r.client.Close()
+}
+
+// IsSecretMetadata reports whether a metadata key, or a header, is named as if it held a secret.
+func IsSecretMetadata(key string) bool { return secretMetadata.MatchString(key) }
