@@ -19,7 +19,8 @@ const (
 	overview    = `Try it without an instance or a broker, then run a pipeline of your own:
 
   snconnect demo
-  snconnect create servicenow_table//kafka_franz > pipeline.yaml
+  snconnect init --table incident > pipeline.yaml
+  snconnect preview pipeline.yaml
   snconnect check pipeline.yaml
   snconnect run pipeline.yaml`
 
@@ -46,6 +47,7 @@ func branding() []service.CLIOptFunc {
 		switch subject := subject.(type) {
 		case *cli.App:
 			subject.Usage, subject.Description = tagline, overview
+			template = withCommandsByTask(template, subject)
 		case *cli.Command:
 			subject.Description = createExamples.Replace(subject.Description)
 		}
