@@ -104,7 +104,6 @@ func (r *resends) catchUp(ctx context.Context) error {
 
 // record puts a resend in the running checkpoint, which shows that it has been taken.
 func (r *resends) record(ctx context.Context, left checkpoint.Snapshot) error {
-	left.Query = "" // The request has it, and a hundred long ones would crowd the checkpoint.
 	return r.parts.Emitter.Snapshot(ctx, left.ID, nil, nil, func() *checkpoint.Snapshot { return &left })
 }
 
@@ -153,7 +152,6 @@ func (r *resends) copy(ctx, run context.Context, left *checkpoint.Snapshot) (err
 		<-ctx.Done()
 		return ctx.Err()
 	}
-	left.Selection = asked.Resends[at].Selection
 	if left.IDs, err = r.saver.namedBy(ctx, asked.Resends[at]); err != nil {
 		return err
 	}

@@ -37,6 +37,7 @@ func (r *modelRun) handedOut(batch *emit.Batch) {
 	undisturbed := !plan.Crashes && !plan.CacheFails && plan.Lag == 0 && plan.Remembered == 0 && (plan.BadAnswers == 0 || !plan.Restarts)
 	for _, event := range batch.Events {
 		r.messages++
+		r.checkResentDelete(batch, event)
 		r.sentAgain(batch.Table.Alias, event.ID)
 		if r.mayBeResent(batch.Table.Alias, event) {
 			continue

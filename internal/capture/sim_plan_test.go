@@ -47,6 +47,7 @@ func planFor(random *rand.Rand, extras simExtras) simPlan {
 	if chance(0.15) || extras.Subclass {
 		p.Tables = 2
 	}
+	p.Restarts = p.Restarts || extras.Requests // A pause ends a run as an orderly stop does.
 	return p
 }
 
@@ -66,6 +67,8 @@ type simExtras struct {
 	CancelCountAbove, MaxLimit int
 	// Slots is the client's MaxConcurrent. It is never drawn, so that seeds run short of the default.
 	Slots int
+	// Requests has commands pause, resume, resend and cancel from outside. It is never drawn either.
+	Requests bool
 }
 
 func extrasFor(seed uint64) simExtras {

@@ -180,7 +180,7 @@ func (p *process) cacheFails(purpose string) bool {
 
 func (p *process) Get(ctx context.Context, key string) ([]byte, bool, error) {
 	// Looking for requests takes no time where there can be none, so that it shifts no history.
-	if isInbox(key) && !p.sim.plan.Resends {
+	if isInbox(key) && !p.sim.plan.Resends && !p.sim.plan.Requests {
 		return nil, false, nil
 	}
 	if err := p.reachCache(ctx, key); err != nil {

@@ -29,6 +29,7 @@ type sim struct {
 	// holding keeps the backfill's pages from arriving.
 	holding atomic.Bool
 
+	commands                     simCommands
 	process                      *process
 	crashes, restarts            int
 	liveInOutage, liveInBackfill int
@@ -50,12 +51,13 @@ func simulate(t *testing.T, seed uint64, extras simExtras, tracing bool) *sim {
 		s.makeHistory()
 		s.calmDown()
 		// Long enough for a fault's timeout to pass and for everything to settle.
-		for quiet := 0; quiet < 200 && !s.settled(); quiet++ {
+		for quiet := 0; quiet < 200 && (!s.settled() || !s.requestsEnded()); quiet++ {
 			s.wait(2 * time.Second)
 			s.restartIfEnded()
 		}
 		s.process.stopCleanly()
 		s.model.checkFinalState()
+		s.checkRequests()
 	})
 	return s
 }
@@ -98,12 +100,14 @@ func (s *sim) makeHistory() {
 		s.model.changeRowOnItsWay()
 		s.writeTwiceInOneSecond()
 		s.askForResend()
+		s.runCommand()
 		s.disturb()
 	}
 }
 
 // calmDown ends the faults, the long failure last.
 func (s *sim) calmDown() {
+	s.endCommands()
 	s.calm.Store(true)
 	if s.plan.OddIDs {
 		// A range cannot be narrowed between ids whose order is unknown.

@@ -22,9 +22,8 @@ type Absence struct {
 // given id, given which were sent. The page must have been opened before the rows were last looked for.
 //
 // An answer may come from a replica that is up to a window behind. What it shows was true once, so the delete is wrong only if
-// a later state has been sent. Such a row is in doubt until every replica must have that state.
-//
-// The tail is not told of these deletes. If it finds the row after all, it must send it.
+// a later state has been sent. Such a row is in doubt until every replica must have that state. If a restart has lost the
+// memory of sending it, the tail sends it again.
 func (e *Emitter) Absences(ctx context.Context, id string, page *Page, absences []Absence, left func(sent []bool) *checkpoint.Snapshot) error {
 	sent := make([]bool, len(absences))
 	return e.step(ctx, func() (events []Event, _ error) {
@@ -50,7 +49,7 @@ func (e *Emitter) Absences(ctx context.Context, id string, page *Page, absences 
 
 func (e *Emitter) isInDoubt(a Absence, page *Page) bool {
 	k, log, certainBefore := keyOf(a.ID), e.rows.sent, a.Asked-e.conf.Window
-	if since, overtaken := page.overtaken[k]; overtaken && since.state == present {
+	if since, overtaken := page.overtaken[k]; (overtaken && since.state == present) || e.restored.has(k) {
 		return true
 	}
 	if held, remembered := log.get(k); remembered {
@@ -65,10 +64,11 @@ func (e *Emitter) isInDoubt(a Absence, page *Page) bool {
 	if a.Exit != nil && a.Exit.Stamped && !e.conf.NoTail {
 		unknownUpTo = max(unknownUpTo, a.Exit.Stamp)
 	}
-	return min(unknownUpTo, a.FirstMissed) >= certainBefore || e.restored.has(k)
+	return min(unknownUpTo, a.FirstMissed) >= certainBefore
 }
 
-// deleteOf also keeps the row out of the pages of other snapshots that were asked for before it went.
+// deleteOf also keeps the row out of the pages, a snapshot's or the tail's, that were asked for before it went. The tail must
+// still send a version so recent that a replica may have lacked it.
 func (e *Emitter) deleteOf(a Absence) Event {
 	k, v := keyOf(a.ID), deletedAt(a.Asked)
 	if a.Exit != nil && a.Exit.Stamped {
@@ -79,6 +79,9 @@ func (e *Emitter) deleteOf(a Absence) Event {
 	}
 	for _, other := range e.rows.sent.pages {
 		other.note(k, v, true)
+	}
+	if certain := deletedAt(a.Asked - e.conf.Window - 1); a.Exit == nil && !e.conf.NoTail && e.rows.sent.isNews(k, certain) {
+		e.rows.sent.put(k, certain)
 	}
 	table := *e.conf.Table
 	table.Tombstones = table.Tombstones || table.SendsNoDeletes
