@@ -87,13 +87,17 @@ func (in *Instance) Delete(table, id string, options ...ChangeOption) bool {
 }
 
 func (in *Instance) delete(r *Record, c change) {
-	tx := transaction{before: r}
-	if !c.unaudited && r.class.auditsDeletes() {
-		tx.extra = []*Record{in.newRecord(in.mustTable("sys_audit_delete"), Row{
-			"tablename": r.class.Name, "documentkey": r.id, "display_value": r.displayValue(), "payload": payload(r),
-		}, change{stamp: c.stamp})}
+	in.commit(transaction{before: r, extra: in.deleteAudit(r, c)}, c.delay)
+}
+
+// deleteAudit returns the row, if any, that a delete leaves in sys_audit_delete.
+func (in *Instance) deleteAudit(r *Record, c change) []*Record {
+	if c.unaudited || !r.class.auditsDeletes() {
+		return nil
 	}
-	in.commit(tx, c.delay)
+	return []*Record{in.newRecord(in.mustTable("sys_audit_delete"), Row{
+		"tablename": r.class.Name, "documentkey": r.id, "display_value": r.displayValue(), "payload": payload(r),
+	}, change{stamp: c.stamp})}
 }
 
 // Restore brings a deleted row back, with a new stamp unless Unstamped is given. It reports whether there was one.

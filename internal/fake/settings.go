@@ -42,6 +42,7 @@ type Settings struct {
 	OmitUncountedTotal bool          // sysparm_no_count leaves X-Total-Count out
 	OmitTotal          bool          // X-Total-Count is never sent
 	SubclassColumns    bool          // rows read through a base table carry their own class's columns
+	ReclassifyAudited  bool          // a reclassification also leaves a row in sys_audit_delete, under the old class
 	Domain             string        // the user's domain; rows in others than this and "global" are left out
 	IgnoreNoDomain     bool          // the user lacks the role for sysparm_query_no_domain
 	ReplicaLag         time.Duration // every read sees the data of this long ago, up to Options.History

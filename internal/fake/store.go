@@ -132,7 +132,7 @@ func replace(before, after *Record) {
 	if before != nil {
 		for t := before.class; t != nil; t = t.parent {
 			for _, x := range t.indexes {
-				if after == nil || x.compare(before, after) != 0 {
+				if after == nil || !after.class.isA(t) || x.compare(before, after) != 0 {
 					x.Delete(before)
 				}
 			}
