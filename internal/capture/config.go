@@ -89,6 +89,8 @@ type TableConfig struct {
 	PollInterval         time.Duration
 	Deletes              Deletes
 	DeleteOnFilterExit   bool
+	// SubclassFields sends each row with the columns of its own class.
+	SubclassFields bool
 	// FullRefresh, when set, replaces following by reading the whole table at this interval.
 	FullRefresh   time.Duration
 	SkipBadRows   bool
@@ -163,6 +165,8 @@ func (t *TableConfig) check() error {
 		return errors.New("full_refresh_interval cannot be combined with deletes or on_filter_exit, which need a stamp; `snconnect verify --repair` removes rows that have gone")
 	case t.FullRefresh > 0 && t.Start != (Start{}):
 		return errors.New("full_refresh_interval reads every row each time, so start_from has no meaning; remove one of them")
+	case t.SubclassFields && t.IDField != DefaultIDField:
+		return errors.New("subclass_fields needs id_field to be sys_id, and a view has no subclasses; set subclass_fields: false for this entry")
 	case t.Deletes != DeletesOff && t.IDField != DefaultIDField:
 		return errors.New("deletes needs id_field to be sys_id, since the audit records only that; for a view, read the table under it as well")
 	}
@@ -171,5 +175,10 @@ func (t *TableConfig) check() error {
 
 // ModField is the field that counts a row's updates.
 func (t *TableConfig) ModField() string { return t.scanTable().ModField() }
+
+// followsReclassification needs a stamp that a reclassification moves, and that every class has.
+func (t *TableConfig) followsReclassification() bool {
+	return t.DeleteOnFilterExit && t.IDField == DefaultIDField && t.CursorField == DefaultCursorField
+}
 
 func (t *TableConfig) followsExits() bool { return t.DeleteOnFilterExit && !t.Filter.IsZero() }

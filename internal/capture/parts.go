@@ -36,6 +36,9 @@ func newCommon(conf Config) (common, error) {
 	for _, table := range conf.Tables {
 		if table.Deletes != DeletesOff {
 			audit.Tables = append(audit.Tables, table.Name)
+			if table.followsReclassification() {
+				audit.WithHierarchy = append(audit.WithHierarchy, table.Name)
+			}
 			audit.Fastest = min(cmp.Or(audit.Fastest, table.PollInterval), table.PollInterval)
 			audit.Slowest = max(audit.Slowest, table.PollInterval)
 			audit.PageSize = max(audit.PageSize, table.PageSize)
@@ -84,14 +87,14 @@ func (t *TableConfig) scanTable() scan.Table {
 	return scan.Table{
 		Name: t.Name, IDField: t.IDField, CursorField: t.CursorField, Filter: t.Filter, Fields: t.Fields,
 		NeedsNoStamp: t.FullRefresh > 0, DisplayValues: t.Display != shape.DisplayFalse, ReferenceLinks: t.ReferenceLinks,
-		NoDomain: t.NoDomain, Category: t.Category, PageSize: t.PageSize, SkipBadRows: t.SkipBadRows,
+		NoDomain: t.NoDomain, Category: t.Category, PageSize: t.PageSize, SkipBadRows: t.SkipBadRows, ByClass: t.SubclassFields,
 	}
 }
 
 func (t *TableConfig) emitTable() *emit.Table {
 	read := t.scanTable()
 	return &emit.Table{
-		Name: t.Name, Alias: t.Alias, IDField: t.IDField, Tombstones: t.Deletes == DeletesTombstone,
+		Name: t.Name, Alias: t.Alias, IDField: t.IDField, Tombstones: t.Deletes == DeletesTombstone, ByClass: t.SubclassFields,
 		RepeatsIDs: read.RepeatsIDs(), StampInKey: read.StampsAnotherTable(), InsertOnly: read.IsInsertOnly(),
 		SendsNoDeletes: t.Deletes == DeletesOff && !t.DeleteOnFilterExit,
 	}
@@ -100,6 +103,6 @@ func (t *TableConfig) emitTable() *emit.Table {
 func (t *TableConfig) shapeConfig() shape.Config {
 	return shape.Config{
 		Table: t.Name, Mode: t.SchemaMode, Display: t.Display, ReferenceLinks: t.ReferenceLinks,
-		Fields: t.scanTable().RequestedFields(), Types: t.FieldTypes,
+		Fields: t.scanTable().RequestedFields(), Types: t.FieldTypes, ByClass: t.SubclassFields,
 	}
 }

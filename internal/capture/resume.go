@@ -52,8 +52,12 @@ func (t *TableConfig) Scope() checkpoint.Scope {
 }
 
 func (t *TableConfig) shapeSummary() string {
-	return fmt.Sprintf("fields [%s], display_value %s, exclude_reference_link %t, schema_mode %s",
+	summary := fmt.Sprintf("fields [%s], display_value %s, exclude_reference_link %t, schema_mode %s",
 		strings.Join(slices.Sorted(slices.Values(t.Fields)), ","), t.Display, !t.ReferenceLinks, t.SchemaMode)
+	if t.SubclassFields {
+		summary += ", subclass_fields true"
+	}
+	return summary
 }
 
 // resume reconciles a stored checkpoint with the one that the configuration would start from.

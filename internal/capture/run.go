@@ -107,6 +107,11 @@ func (r *run) open(ctx context.Context, probed scan.Probed) (*poller, error) {
 		Source: r.access.source, Emitter: r.emitter, Table: r.events, Monitor: monitor, PollInterval: r.table.PollInterval,
 		Exits: r.table.followsExits(), MaxRemembered: conf.MaxRemembered,
 	}
+	if r.table.followsReclassification() {
+		if following.Hierarchy, err = tail.NewHierarchy(ctx, r.access.source, monitor, probed.Row.ID); err != nil {
+			return nil, err
+		}
+	}
 	p.rows = tail.NewRows(following, from.Rows)
 	if len(from.Rows.Digests) > 0 && probed.Proof == scan.StampsProven {
 		err = p.rows.Recognise(ctx, from.Rows)

@@ -9,6 +9,9 @@ type Record struct {
 	Stamped bool
 	// ModCount is -1 when the row has none.
 	ModCount int32
+	// Partial marks a row that may lack the columns of its Class, which is "" unless the table is read by class.
+	Partial bool
+	Class   string
 	// Unreadable marks a row of which only the keys could be fetched.
 	Unreadable bool
 }

@@ -133,6 +133,16 @@ type Range struct {
 	Unstamped bool     `json:"unstamped,omitempty"`
 	After     Position `json:"after,omitzero"`
 	Until     Position `json:"until,omitzero"`
+	// Sent, if set, says that some rows after After have been sent already. To ignore it costs only duplicates.
+	Sent *ClassMark `json:"sent_by_class,omitempty"`
+}
+
+// ClassMark is progress through rows that are sent class by class. It covers the rows up to Until of the classes that sort
+// before Class, and those of Class up to After.
+type ClassMark struct {
+	Until Position `json:"until"`
+	Class string   `json:"class"`
+	After Position `json:"after"`
 }
 
 // Track is the progress of following a table, or the delete audit for it.

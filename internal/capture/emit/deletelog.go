@@ -11,6 +11,8 @@ type Deletion struct {
 	// ID is the deleted row's.
 	ID    string
 	Stamp servicenow.Stamp
+	// Class is the one that the row had.
+	Class string
 }
 
 // LookedUp is a Deletion with what has become of its row.
@@ -71,7 +73,9 @@ func (l *deleteLog) act(d LookedUp, rows *sentVersions) (Event, bool) {
 		return Event{}, false
 	case outcome.state == absent:
 		l.note(d, deletedAt(d.Stamp), rows)
-		return l.table.Delete(d.ID, d.Stamp), true
+		event := l.table.Delete(d.ID, d.Stamp)
+		event.Class = d.Class
+		return event, true
 	case !d.Certain && remembered && last.after(versionOf(d.Row, present)):
 		return Event{}, false
 	}

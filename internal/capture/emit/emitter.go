@@ -162,6 +162,7 @@ func (e *Emitter) step(ctx context.Context, choose func() ([]Event, error), send
 	}
 	e.mu.Lock()
 	events, err := choose()
+	e.rows.recheckPartial(events)
 	e.mu.Unlock()
 	if err != nil {
 		return err

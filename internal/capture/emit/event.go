@@ -29,11 +29,16 @@ type Event struct {
 	ModCount int
 	// Body is JSON, or nil for a tombstone.
 	Body []byte
+	// Class is the row's own, if the table is read by class and it is known. Schema then overrides the batch's.
+	Class  string
+	Schema *shape.Schema
 	// Err names a value that did not fit its type.
 	Err error
 
 	// unreadable events are remembered as sent, and left out.
 	unreadable bool
+	// partial events may lack the columns of their class.
+	partial bool
 }
 
 // Batch is events of one table that may be delivered in any order.
@@ -60,7 +65,7 @@ func Reads(rows []servicenow.Record) []Event {
 func eventOf(row *servicenow.Record, op Operation) Event {
 	return Event{
 		Operation: op, ID: row.ID, Stamp: row.Stamp, Stamped: row.Stamped, ModCount: int(row.ModCount), Body: row.JSON,
-		unreadable: row.Unreadable,
+		Class: row.Class, unreadable: row.Unreadable, partial: row.Partial,
 	}
 }
 

@@ -139,7 +139,7 @@ func (l *rowLog) events(found Changes) []Event {
 	for i := range found.Exits {
 		if row := &found.Exits[i]; l.take(row, absent, found.Closed) {
 			event := l.table.Delete(row.ID, row.Stamp)
-			event.ModCount = int(row.ModCount)
+			event.ModCount, event.Class = int(row.ModCount), row.Class
 			events = append(events, event)
 		}
 	}

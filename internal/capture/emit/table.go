@@ -1,11 +1,8 @@
 package emit
 
 import (
-	"context"
 	"encoding/json"
 
-	"github.com/snconnect/snconnect/internal/capture/health"
-	"github.com/snconnect/snconnect/internal/capture/shape"
 	"github.com/snconnect/snconnect/internal/servicenow"
 )
 
@@ -19,6 +16,8 @@ type Table struct {
 	StampInKey bool
 	// InsertOnly makes every change an insert.
 	InsertOnly bool
+	// ByClass says that events carry their row's class.
+	ByClass bool
 	// Tombstones leaves a delete without a body.
 	Tombstones bool
 	// SendsNoDeletes says that no setting calls for any. One that a resend insists on is then a tombstone.
@@ -60,30 +59,4 @@ func (t *Table) distinctKeys(events []Event) int {
 		seen[event.ID] = struct{}{}
 	}
 	return len(events)
-}
-
-// ShapeBodies rewrites the events that carry a row. That can take requests, whose outages it waits out.
-func ShapeBodies(ctx context.Context, shaper *shape.Shaper, monitor *health.Monitor, events []Event) error {
-	rows, bodies := make([]*Event, 0, len(events)), make([][]byte, 0, len(events))
-	for i := range events {
-		if events[i].Operation != OpDelete {
-			rows, bodies = append(rows, &events[i]), append(bodies, events[i].Body)
-		}
-	}
-	if len(rows) == 0 {
-		return nil
-	}
-	return monitor.Retry(ctx, func() error {
-		shaped, err := shaper.Shape(ctx, bodies)
-		if err != nil {
-			return err
-		}
-		for i, row := range rows {
-			row.Body = shaped.Bodies[i]
-			if shaped.Errs != nil {
-				row.Err = shaped.Errs[i]
-			}
-		}
-		return nil
-	})
 }

@@ -35,6 +35,9 @@ func (s *Source) Open(r Read) *Cursor {
 
 // Scan calls each with every page of r and the position after it. It returns nil only once the end is proven.
 func (s *Source) Scan(ctx context.Context, r Read, each func([]servicenow.Record, checkpoint.Position) error) error {
+	if r.Whole && s.table.ByClass {
+		return s.scanByClass(ctx, r, each)
+	}
 	defer r.releasePage(ctx)
 	for c := s.Open(r); ; r.releasePage(ctx) {
 		records, err := c.Next(ctx)

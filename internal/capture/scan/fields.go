@@ -31,6 +31,9 @@ func checkKeys(ctx context.Context, src *Source, found sample) error {
 			src.monitor.WarnOnce("rows have no %s, so inserts are sent as updates and a late second change within one second is missed; "+
 				"let the user read that field", table.ModField())
 		}
+		if table.ByClass && !has(classField) {
+			return warnOfHiddenClass(ctx, src)
+		}
 		return nil
 	}
 
@@ -89,6 +92,7 @@ func namedFields(table Table) []string {
 // checkFields looks for misspelt names, since the instance drops a term on one and leaves a field out without a word.
 func checkFields(ctx context.Context, src *Source, rows []servicenow.Row, maxAge time.Duration) error {
 	table, filled := src.table, valuesOf(rows)
+	subclassesWith := subclassFinder(ctx, src)
 	for _, field := range unique(slices.Concat(table.Filter.Fields(), table.Fields)) {
 		if _, seen := filled[field]; seen {
 			continue
@@ -111,7 +115,20 @@ func checkFields(ctx context.Context, src *Source, rows []servicenow.Row, maxAge
 		// A dot-walk through an empty reference may be left out even when it is right.
 		provenMissing := len(rows) > 0 && !catalog.HasCast(field) && (!isDotWalk || !startSeen || startFilled)
 		inQuery := slices.Contains(table.Filter.Fields(), field)
+		// Whether a subclass has the field makes a difference only once the table is known to lack it.
+		var subclasses []string
+		if presence != catalog.Present && !slices.Contains(src.keys, field) && (presence == catalog.Missing || table.ByClass) {
+			if subclasses, err = subclassesWith(start); err != nil {
+				return err
+			}
+		}
 		switch {
+		case len(subclasses) > 0 && (inQuery || !table.ByClass):
+			return onlyInSubclasses(table.Name, field, subclasses, inQuery)
+		case len(subclasses) > 0:
+		case table.ByClass && !inQuery && presence == catalog.Unknown:
+			src.monitor.WarnOnce("cannot tell whether any class has the field %s without read access to sys_dictionary; "+
+				"if it is misspelt the instance ignores it", field)
 		case presence == catalog.Missing && inQuery:
 			return fmt.Errorf("query names the field %s, which does not exist, and the instance would ignore that term "+
 				"and send too many rows; correct its spelling", field)

@@ -26,14 +26,40 @@ const (
 // has dealt with, and their rows. If an id cannot stand in a query and r is bounded in time, all rows of r are found;
 // otherwise that row is not.
 func (s *Source) Lookup(ctx context.Context, r Read, ids []string, each func(n int, found []servicenow.Record) error) error {
+	return s.inPages(ctx, r, len(ids), each, func(from, to int) ([]servicenow.Record, error) {
+		if !r.Whole || !s.table.ByClass {
+			return s.findPage(ctx, r, ids[from:to])
+		}
+		listed, err := s.findPage(ctx, r.keysOnly(), ids[from:to])
+		if err != nil {
+			return nil, err
+		}
+		return s.classes.whole(ctx, r, listed, nil)
+	})
+}
+
+// LookupListed is Lookup for the whole of rows that a listing of r has just shown, which spares asking for their classes.
+func (s *Source) LookupListed(ctx context.Context, r Read, listed []servicenow.Record, each func(int, []servicenow.Record) error) error {
+	if !s.table.ByClass {
+		return s.Lookup(ctx, r, idsOf(listed), each)
+	}
+	return s.inPages(ctx, r, len(listed), each, func(from, to int) ([]servicenow.Record, error) {
+		return s.classes.whole(ctx, r, listed[from:to], nil)
+	})
+}
+
+// inPages has find work through so many ids, as many at a time as make a page.
+func (s *Source) inPages(
+	ctx context.Context, r Read, ids int, each func(int, []servicenow.Record) error, find func(from, to int) ([]servicenow.Record, error),
+) error {
 	defer r.releasePage(ctx)
-	for most := len(ids); len(ids) > 0; {
-		n := min(len(ids), most, s.table.PageSize)
+	for at, most := 0, ids; at < ids; {
+		n := min(ids-at, most, s.table.PageSize)
 		// Until a row has been weighed, as when every id is of a deleted one, only errTooHeavy bounds the page.
 		if sizer := s.sizer(r); sizer.weight() > 0 {
 			n = min(n, sizer.limit())
 		}
-		found, err := s.lookupPage(ctx, r, ids[:n])
+		found, err := find(at, at+n)
 		if errors.Is(err, errTooHeavy) {
 			most = n / 2
 			continue
@@ -45,7 +71,7 @@ func (s *Source) Lookup(ctx context.Context, r Read, ids []string, each func(n i
 			return err
 		}
 		r.releasePage(ctx)
-		ids, most = ids[n:], min(len(ids), 2*most)
+		at, most = at+n, min(ids, 2*most)
 	}
 	return nil
 }
@@ -62,7 +88,11 @@ func (s *Source) LookupAll(ctx context.Context, r Read, ids []string) (all []ser
 // errTooHeavy means that rows weigh much more than the page size allowed for.
 var errTooHeavy = errors.New("too heavy for one page")
 
-func (s *Source) lookupPage(ctx context.Context, r Read, ids []string) ([]servicenow.Record, error) {
+// findPage asks the table itself, even if it is read by class.
+func (s *Source) findPage(ctx context.Context, r Read, ids []string) ([]servicenow.Record, error) {
+	if len(ids) == 0 {
+		return nil, nil
+	}
 	ids = unique(ids)
 	quotable := slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return servicenow.CheckValue(id) != nil })
 	reads := []idRead{{Read: r}}

@@ -23,6 +23,8 @@ type Memory struct {
 	polls, backlogs, snapshots pool
 	// afterTimeout bounds the tries that follow one that timed out, so that tables that hang leave slots for the others.
 	afterTimeout *semaphore.Weighted
+	// rosters bounds those that are longer than a page.
+	rosters *semaphore.Weighted
 }
 
 type pool struct {
@@ -39,7 +41,7 @@ func NewMemory(slots, parallelism int) *Memory {
 	}
 	return &Memory{
 		polls: ofPages(slots), backlogs: ofPages(parallelism), snapshots: ofPages(max(slots-1, parallelism)),
-		afterTimeout: semaphore.NewWeighted(int64(max(1, slots/2))),
+		afterTimeout: semaphore.NewWeighted(int64(max(1, slots/2))), rosters: semaphore.NewWeighted(int64(max(slots, parallelism))),
 	}
 }
 

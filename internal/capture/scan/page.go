@@ -1,6 +1,7 @@
 package scan
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -56,6 +57,9 @@ func (s *Source) record(row servicenow.Row) (servicenow.Record, error) {
 	if rec.ID == "" {
 		return rec, fmt.Errorf("a row (%s %q) has no %s", s.table.CursorField, stamp, s.table.IDField)
 	}
+	if s.table.ByClass {
+		rec.Class = s.classOf(row)
+	}
 	if count, err := strconv.ParseInt(row.Keys[modCountKey], 10, 32); err == nil {
 		rec.ModCount = int32(count)
 	}
@@ -75,8 +79,10 @@ func (s *Source) record(row servicenow.Row) (servicenow.Record, error) {
 	return rec, err
 }
 
+var errDroppedTerm = errors.New("the instance ignored part of a query")
+
 func (s *Source) droppedTerm(evidence string) error {
-	return fmt.Errorf("the instance ignored part of a query on %s (%s), so reading on could lose rows; "+
+	return fmt.Errorf("%w on %s (%s), so reading on could lose rows; "+
 		"grant the user query_range and query_match on %s and %s, and set its time zone to UTC",
-		s.table.Name, evidence, s.table.IDField, s.table.CursorField)
+		errDroppedTerm, s.table.Name, evidence, s.table.IDField, s.table.CursorField)
 }

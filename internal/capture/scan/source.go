@@ -2,6 +2,7 @@ package scan
 
 import (
 	"context"
+	"sync/atomic"
 
 	"github.com/snconnect/snconnect/internal/capture/health"
 	"github.com/snconnect/snconnect/internal/servicenow"
@@ -54,14 +55,19 @@ type Source struct {
 	reach               reach
 	counts              countRecord
 	pace                pace
+	classes             classReader
+	// hasClassField is set once a row has shown it.
+	hasClassField atomic.Bool
 }
 
 // NewSource makes no request.
 func NewSource(instance Instance, table Table, monitor *health.Monitor) *Source {
-	return &Source{
+	s := &Source{
 		instance: instance, table: table, monitor: monitor, keys: table.keys(),
 		wholeSize: newPageSizer(table.PageSize, firstPageRows), keysSize: newPageSizer(table.PageSize, table.PageSize),
 	}
+	s.classes.base, s.classes.sources = s, map[string]*Source{}
+	return s
 }
 
 // Table returns what the source reads.

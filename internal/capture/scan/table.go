@@ -24,6 +24,8 @@ type Table struct {
 	Fields []string
 	// ExtraKeys must be readable too, and follow the id, the stamp and the mod count in each Record's Keys.
 	ExtraKeys []string
+	// ByClass takes whole rows from the tables of their own classes. Its last key is then the class.
+	ByClass bool
 	// NeedsNoStamp is for a table that is only ever read whole.
 	NeedsNoStamp                            bool
 	DisplayValues, ReferenceLinks, NoDomain bool
@@ -64,7 +66,11 @@ func (t Table) RequestedFields() []string {
 }
 
 func (t Table) keys() []string {
-	return append([]string{t.IDField, t.CursorField, t.ModField()}, t.ExtraKeys...)
+	keys := append([]string{t.IDField, t.CursorField, t.ModField()}, t.ExtraKeys...)
+	if t.ByClass {
+		return append(keys, classField)
+	}
+	return keys
 }
 
 func prefixOf(field string) string { return field[:max(0, strings.LastIndex(field, "sys_"))] }

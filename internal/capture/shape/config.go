@@ -41,6 +41,8 @@ type Config struct {
 	ReferenceLinks bool
 	// Fields are the fields that are requested; none means all.
 	Fields []string
+	// ByClass gives each class a shaper of its own, and so a schema.
+	ByClass bool
 	// Types overrides the dictionary. It maps a field to one of TypeNames, in any letter case.
 	Types map[string]string
 	// Warn, if set, is given each warning once.

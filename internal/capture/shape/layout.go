@@ -31,7 +31,7 @@ type column struct {
 type sightings map[string]bool
 
 func newLayout(conf Config, defined map[string]catalog.Column, seen sightings) *layout {
-	names := slices.Concat(conf.Fields, slices.Collect(maps.Keys(seen)))
+	names := slices.Concat(fieldsOfClass(conf, defined), slices.Collect(maps.Keys(seen)))
 	if len(conf.Fields) == 0 {
 		names = slices.AppendSeq(names, maps.Keys(defined))
 	}

@@ -38,6 +38,9 @@ type Shaper struct {
 	rereads   *rate.Limiter
 	recheckAt time.Time
 	warned    map[string]bool
+	// Under ByClass, classes holds the subclasses' shapers, and ownColumns what each subclass adds to its parent.
+	classes    map[string]*Shaper
+	ownColumns map[string]map[string]catalog.Column
 }
 
 // Result is a shaped page.
@@ -55,6 +58,7 @@ func New(tables *catalog.Catalog, conf Config) *Shaper {
 	return &Shaper{
 		tables: tables, conf: conf, seen: sightings{}, warned: map[string]bool{},
 		rereads: rate.NewLimiter(rate.Every(rereadInterval), rereadBurst),
+		classes: map[string]*Shaper{}, ownColumns: map[string]map[string]catalog.Column{},
 	}
 }
 
@@ -209,7 +213,7 @@ func (s *Shaper) warnOfGaps(l *layout) {
 			"unless types lists them: %s", s.conf.Table, strings.Join(guessed, ", "))
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.conf.Types)) {
-		if l.columns[name] == nil {
+		if l.columns[name] == nil && !s.conf.ByClass {
 			s.warn("table %s: types lists %s, which is not among the fields that are read; check its spelling", s.conf.Table, name)
 		}
 	}

@@ -74,7 +74,7 @@ func (r *ranges) assign() []*part {
 func (r *ranges) advance(p *part, to checkpoint.Position, rows, passed int, finished bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	p.After, p.left = to, p.left-passed
+	p.After, p.Sent, p.left = to, nil, p.left-passed
 	r.totals.Rows += rows
 	if p.left < -2*passed {
 		p.left, p.measured = 0, false

@@ -131,6 +131,9 @@ func (c *copier) emit(ctx context.Context, page *emit.Page, rows []servicenow.Re
 }
 
 func (c *copier) copy(ctx context.Context, p *part, now load) (err error) {
+	if c.src.Table().ByClass {
+		return c.copyByClass(ctx, p, now)
+	}
 	read := c.selection.readOf(p.Range)
 	cursor := c.src.Open(read)
 	for pages, nextSplit := 0, 0; ; pages++ {

@@ -55,7 +55,12 @@ func (s *splitter) split(ctx context.Context, p *part, now load) bool {
 	return s.cutAt(ctx, p, ends)
 }
 
-func (s *splitter) smallest() int { return max(1, s.src.PageSize()/2) }
+func (s *splitter) smallest() int {
+	if table := s.src.Table(); table.ByClass {
+		return 2 * table.PageSize // Each part costs a request for every class.
+	}
+	return max(1, s.src.PageSize()/2)
+}
 
 // measure never counts more than maxPartRows. It cuts parts of that size off the front of p until the rest is smaller.
 // If that cannot be counted either, it goes on with smaller parts.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/snconnect/snconnect/internal/capture/health"
@@ -24,11 +25,22 @@ type AuditConfig struct {
 	// Monitor is the audit's own.
 	Monitor *health.Monitor
 	Tables  []string
+	// WithHierarchy are those of them that also want the deletes of the other classes in their hierarchy.
+	WithHierarchy []string
 	// Fastest and Slowest are among their poll intervals.
 	Fastest, Slowest time.Duration
 	PageSize         int
 	NoDomain         bool
 	MaxRemembered    int
+}
+
+// wanted returns the tables whose deletes are read, with their subclasses'.
+func (c AuditConfig) wanted() []string {
+	tables := slices.Clone(c.Tables)
+	for _, table := range c.WithHierarchy {
+		tables = append(tables, RootOf(c.Instance.Catalog.Classes(), table))
+	}
+	return tables
 }
 
 // Audit is the one tail of the delete audit that all of a reader's tables share. It has a goroutine of its own, so no

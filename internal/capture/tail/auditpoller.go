@@ -104,7 +104,8 @@ func (p *auditPoller) updateQuery(ctx context.Context, now servicenow.Stamp) err
 			}
 		}
 	}
-	family, asOf := classes.Family(p.conf.Tables)
+	p.query.tables = p.conf.wanted()
+	family, asOf := classes.Family(p.query.tables)
 	term := classTerm(family)
 	if !p.proof.byClass {
 		term = ""

@@ -72,7 +72,7 @@ func (r *AuditReader) scan(ctx context.Context, s scan.Span, q auditQuery, each 
 				return err
 			}
 			if id := row.Keys[rowKey]; id != "" && slices.ContainsFunc(classes, func(c string) bool { return slices.Contains(wanted, c) }) {
-				found = append(found, deletion{emit.Deletion{AuditID: row.ID, ID: id, Stamp: row.Stamp}, classes})
+				found = append(found, deletion{emit.Deletion{AuditID: row.ID, ID: id, Stamp: row.Stamp, Class: classes[0]}, classes})
 			}
 		}
 		return each(found, at)

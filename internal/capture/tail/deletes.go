@@ -57,7 +57,7 @@ func NewDeletes(conf Config, audit *Audit, from checkpoint.Checkpoint, resumed b
 // Recognise works out which unsettled deletions were acted on before the restart that stored a track. It sends nothing.
 // If the audit cannot be read now, they are sent again once it can.
 func (d *Deletes) Recognise(ctx context.Context, stored checkpoint.Track) error {
-	state, query := d.board.current(), auditQuery{tables: []string{d.conf.Table.Name}}
+	state, query := d.board.current(), auditQuery{tables: []string{d.filedUnder()}}
 	if !state.readable {
 		return nil
 	}
@@ -85,7 +85,7 @@ func (d *Deletes) Recognise(ctx context.Context, stored checkpoint.Track) error 
 	if err != nil {
 		return err
 	}
-	for _, deletion := range d.conf.Emitter.RecogniseDeletions(listed, d.conf.Exits) {
+	for _, deletion := range d.conf.Emitter.RecogniseDeletions(listed, d.conf.Exits || d.conf.Hierarchy != nil) {
 		d.lookAgainLater(deletion, d.conf.Source.Now())
 	}
 	return nil
@@ -134,7 +134,7 @@ func (d *Deletes) Poll(ctx context.Context, keepUp func() error) error {
 		return err
 	}
 
-	view := d.board.view(d.conf.Table.Name, d.settled.Stamp, d.next)
+	view := d.board.view(d.filedUnder(), d.settled.Stamp, d.next)
 	if !view.readable {
 		return nil
 	}
@@ -156,6 +156,25 @@ func (d *Deletes) Poll(ctx context.Context, keepUp func() error) error {
 	return d.conf.Emitter.Deletions(ctx, nil, d.mark())
 }
 
+// filedUnder is the table whose deletions count. A row can be reclassified and deleted before its exit has been seen.
+func (d *Deletes) filedUnder() string {
+	if d.conf.Hierarchy != nil {
+		return d.conf.Hierarchy.root.Table().Name
+	}
+	return d.conf.Table.Name
+}
+
+// sentClass is the class that a deletion goes out with: none, unless the table is read by class and that is one of its own.
+func (d *Deletes) sentClass(deletion emit.Deletion) string {
+	if !d.conf.Table.ByClass {
+		return ""
+	}
+	if chain, _ := d.conf.Source.Instance().Catalog.Classes().Ancestry(deletion.Class); !slices.Contains(chain, d.conf.Table.Name) {
+		return ""
+	}
+	return deletion.Class
+}
+
 func (d *Deletes) window() servicenow.Stamp { return d.conf.Source.Instance().Window }
 
 func (d *Deletes) mark() emit.Mark {
@@ -175,7 +194,7 @@ func (d *Deletes) catchUp(ctx context.Context, keepUp func() error) error {
 		}
 		var deletions []emit.Deletion
 		for _, deletion := range page.deletions {
-			if slices.Contains(deletion.classes, d.conf.Table.Name) {
+			if slices.Contains(deletion.classes, d.filedUnder()) {
 				deletions = append(deletions, deletion.Deletion)
 			}
 		}
@@ -233,6 +252,7 @@ func (d *Deletes) lookUp(ctx context.Context, deletions []emit.Deletion, whole b
 		page := make([]emit.LookedUp, n)
 		for i := range page {
 			page[i] = emit.LookedUp{Deletion: deletions[i], Row: byID[strings.ToLower(deletions[i].ID)]}
+			page[i].Class = d.sentClass(deletions[i])
 		}
 		deletions = deletions[n:]
 		return each(page)

@@ -21,7 +21,9 @@ type Config struct {
 	Monitor      *health.Monitor
 	PollInterval time.Duration
 	// Exits sends a delete for a row that has left the filter.
-	Exits         bool
+	Exits bool
+	// Hierarchy, unless it is nil, does the same for a row that has been reclassified out of the table.
+	Hierarchy     *Hierarchy
 	MaxRemembered int
 }
 
@@ -46,6 +48,15 @@ func (r *Rows) Recognise(ctx context.Context, stored checkpoint.Track) error {
 	read := r.follower.swept(stored.Settled)
 	beyond := scan.Span{ByTime: true, After: stored.Position, Until: checkpoint.Position{Stamp: stored.DigestsEnd()}}
 	return r.conf.Emitter.RecogniseRows(func(listing *emit.RowListing) error {
+		for _, span := range []scan.Span{read, beyond} {
+			err := r.conf.Hierarchy.scan(ctx, scan.Read{Span: span}, func(rows []servicenow.Record) error {
+				listing.Add(rows, false, span == beyond)
+				return nil
+			})
+			if err != nil {
+				return err
+			}
+		}
 		for _, filtered := range []bool{false, true} {
 			for _, span := range []scan.Span{read, beyond} {
 				if !filtered && !r.conf.Exits {
@@ -95,12 +106,16 @@ var errOpenSecond = errors.New("the closed seconds have been read")
 // compared page by page, so a view waits.
 func (r *Rows) sweep(ctx context.Context, s scan.Span, reached func(checkpoint.Position) emit.Mark) error {
 	closed := s.Until
+	// These go first, because the table's own rows move the position.
+	if err := r.sendReclassified(ctx, scan.Read{Span: s}, closed.Stamp); err != nil {
+		return err
+	}
 	each := func(rows []servicenow.Record, at checkpoint.Position) (err error) {
 		isOpen := at.Stamp >= closed.Stamp
 		if isOpen {
 			at = closed
 		}
-		if r.conf.Exits {
+		if r.listsFirst() {
 			err = r.reconcile(ctx, rows, closed.Stamp, func() emit.Mark { return reached(at) })
 		} else {
 			err = r.conf.Emitter.Changes(ctx, emit.Changes{Rows: rows, Closed: closed.Stamp}, reached(at))
@@ -127,10 +142,21 @@ func (r *Rows) scan(ctx context.Context, s scan.Span, open bool, each func([]ser
 	if open {
 		s.Until.Stamp += openAhead
 	}
-	if r.conf.Exits {
-		return r.conf.Source.Scan(ctx, scan.Read{Span: s, Open: open}, each)
+	if r.listsFirst() {
+		read := r.listing(s)
+		read.Open = open
+		return r.conf.Source.Scan(ctx, read, each)
 	}
 	return r.conf.Source.ScanAhead(ctx, scan.Read{Span: s, Filtered: true, Whole: true, Open: open}, each)
+}
+
+// listsFirst reports whether even new changes are listed before they are fetched, to find their exits or their classes.
+func (r *Rows) listsFirst() bool { return r.conf.Exits || r.conf.Table.ByClass }
+
+func (r *Rows) sendReclassified(ctx context.Context, read scan.Read, closed servicenow.Stamp) error {
+	return r.conf.Hierarchy.scan(ctx, read, func(rows []servicenow.Record) error {
+		return r.conf.Emitter.Changes(ctx, emit.Changes{Exits: r.conf.Emitter.Unsent(rows, true, closed), Closed: closed}, r.follower.mark())
+	})
 }
 
 // listing fetches only keys, because the instance's cost is per value.
@@ -146,6 +172,9 @@ func (r *Rows) relist(ctx context.Context, s scan.Span, final bool, paused func(
 	read, closed := r.listing(s), r.conf.Source.Now()
 	read.Provisional = !final
 	ctx = servicenow.WithPriority(ctx, servicenow.PriorityLate)
+	if err := r.sendReclassified(ctx, scan.Read{Span: s, Provisional: !final}, closed); err != nil {
+		return err
+	}
 	return r.conf.Source.Scan(ctx, read, func(listed []servicenow.Record, _ checkpoint.Position) error {
 		if err := r.reconcile(ctx, listed, closed, r.follower.mark); err != nil {
 			return err
@@ -163,7 +192,7 @@ func (r *Rows) reconcile(ctx context.Context, listed []servicenow.Record, closed
 	}
 	read, ids := lookupOf(wanted)
 	read.Filtered, read.Whole = true, true
-	return r.conf.Source.Lookup(ctx, read, ids, func(n int, matching []servicenow.Record) (err error) {
+	send := func(n int, matching []servicenow.Record) (err error) {
 		found := emit.Changes{Rows: matching, Closed: closed}
 		if r.conf.Exits {
 			if found.Exits, err = r.exitsAmong(ctx, wanted[:n:n], found); err != nil {
@@ -174,7 +203,11 @@ func (r *Rows) reconcile(ctx context.Context, listed []servicenow.Record, closed
 			return r.conf.Emitter.Changes(ctx, found, r.follower.mark())
 		}
 		return r.conf.Emitter.Changes(ctx, found, reached())
-	})
+	}
+	if r.conf.Exits {
+		return r.conf.Source.Lookup(ctx, read, ids, send) // The listing was made without the filter.
+	}
+	return r.conf.Source.LookupListed(ctx, read, wanted, send)
 }
 
 // lookupOf leaves out a row that has changed again since it was listed, which the sweep will come to.

@@ -7,6 +7,7 @@ const (
 	Operation = "operation"
 	SysID     = "servicenow_sys_id"
 	Alias     = "servicenow_alias"
+	Class     = "servicenow_class"
 	Instance  = "servicenow_instance"
 	UpdatedOn = "servicenow_updated_on"
 	UpdatedMs = "servicenow_updated_ms"

@@ -1,6 +1,8 @@
 package tableinput
 
 import (
+	"cmp"
+
 	"github.com/redpanda-data/benthos/v4/public/service"
 
 	"github.com/snconnect/snconnect/internal/capture/emit"
@@ -12,8 +14,14 @@ import (
 // Messages turns events into the messages that Spec describes. It is not safe for concurrent use.
 type Messages struct {
 	host string
-	// schemas keeps one metadata value per table for as long as its schema lasts, which lets encoders cache by identity.
-	schemas map[*emit.Table]schemaMetadata
+	// schemas keeps one metadata value per table and class for as long as its schema lasts, which lets encoders cache by identity.
+	schemas map[schemaOwner]schemaMetadata
+}
+
+type schemaOwner struct {
+	table *emit.Table
+	// class is empty for the table's own schema.
+	class string
 }
 
 type schemaMetadata struct {
@@ -23,16 +31,20 @@ type schemaMetadata struct {
 
 // NewMessages takes the instance's host.
 func NewMessages(host string) *Messages {
-	return &Messages{host: host, schemas: map[*emit.Table]schemaMetadata{}}
+	return &Messages{host: host, schemas: map[schemaOwner]schemaMetadata{}}
+}
+
+// schemaOf returns the owner's last schema if it is given none, and nil if it has had none.
+func (m *Messages) schemaOf(owner schemaOwner, schema *shape.Schema) any {
+	if schema != nil && schema != m.schemas[owner].schema {
+		m.schemas[owner] = schemaMetadata{schema: schema, value: commonschema.Metadata(schema)}
+	}
+	return m.schemas[owner].value
 }
 
 // Of converts a batch.
 func (m *Messages) Of(batch *emit.Batch) service.MessageBatch {
-	schema := m.schemas[batch.Table]
-	if batch.Schema != nil && batch.Schema != schema.schema {
-		schema = schemaMetadata{schema: batch.Schema, value: commonschema.Metadata(batch.Schema)}
-		m.schemas[batch.Table] = schema
-	}
+	schema := m.schemaOf(schemaOwner{table: batch.Table}, batch.Schema)
 	// Boxed once, since converting a string for every message would allocate.
 	var table, alias, host, resend any = batch.Table.Name, batch.Table.Alias, m.host, batch.Resend
 	operations := map[emit.Operation]any{}
@@ -61,8 +73,13 @@ func (m *Messages) Of(batch *emit.Batch) service.MessageBatch {
 		if event.Body == nil {
 			msg.MetaSetMut(meta.Tombstone, true)
 		}
-		if schema.value != nil {
-			msg.MetaSetMut(meta.Schema, schema.value)
+		if batch.Table.ByClass {
+			msg.MetaSetMut(meta.Class, cmp.Or(event.Class, batch.Table.Name))
+		}
+		if event.Schema != nil {
+			msg.MetaSetMut(meta.Schema, m.schemaOf(schemaOwner{batch.Table, event.Class}, event.Schema))
+		} else if schema != nil {
+			msg.MetaSetMut(meta.Schema, schema)
 		}
 		if event.Err != nil {
 			msg.SetError(event.Err)

@@ -89,6 +89,7 @@ func parseTable(read *configread.Reader, table capture.TableConfig) (capture.Tab
 	table.SkipBadRows = configread.Enum(read, []string{"fail", "skip"}, "on_bad_row") == "skip"
 	table.FullRefresh = read.Duration("full_refresh_interval")
 	table.ReferenceLinks = !read.Bool("exclude_reference_link")
+	table.SubclassFields = read.Bool("subclass_fields")
 	table.NoDomain = read.Bool("query_no_domain")
 	table.Category = read.String("query_category")
 	table.FieldTypes = configread.Field(read, (*service.ParsedConfig).FieldStringMap, "types")

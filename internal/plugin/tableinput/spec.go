@@ -24,6 +24,7 @@ A message is one row, as JSON. The metadata lets a pipeline route and key it wit
 | ~operation~ | ~read~ in a backfill, then ~insert~, ~update~ or ~delete~ |
 | ~servicenow_sys_id~ | The value of ~id_field~ |
 | ~servicenow_alias~ | The entry's alias |
+| ~servicenow_class~ | With ~subclass_fields~, the row's own class, also on a delete |
 | ~servicenow_instance~ | The instance's host |
 | ~servicenow_updated_on~ | The value of ~cursor_field~ (UTC), or the time of the delete; absent when empty |
 | ~servicenow_updated_ms~ | The same in Unix milliseconds, as an integer |

@@ -25,6 +25,9 @@ func sharedFields() []*service.ConfigField {
 		service.NewStringListField("fields").Default(unset{[]string{}}).Example([]string{"number", "state", "caller_id.name"}).
 			Description(code("The fields to fetch; when empty, all. The id, the cursor and ~sys_mod_count~ are always added. " +
 				"The instance's cost is per value, so this is what makes reading faster.")),
+		service.NewBoolField("subclass_fields").Default(unset{false}).
+			Description(code("Send each row with the columns of its own class, typed by that class, and name the class in " +
+				"~servicenow_class~. ~fields~ may then name any subclass's columns. See [classes](../reading.md#classes).")),
 		service.NewStringField("start_from").Default(unset{"beginning"}).Examples("now", "2026-01-31", "2026-01-31T08:00:00+01:00").
 			Description(code("Where a table with no checkpoint starts: ~beginning~, ~now~, or a date or time, inclusive, and UTC unless it has an offset.")),
 		service.NewStringField("cursor_field").Default(unset{capture.DefaultCursorField}).Examples("sys_created_on", "inc_sys_updated_on").
@@ -41,7 +44,8 @@ func sharedFields() []*service.ConfigField {
 		}).Default(unset{string(capture.DeletesOff)}).
 			Description(code("How to send deleted rows. It needs read access to ~sys_audit_delete~, and to ~sys_db_object~ for a table with subclasses.")),
 		service.NewStringField("on_filter_exit").Default(unset{""}).Examples("ignore", "delete").
-			Description(code("What to do when a row changes and no longer matches ~query~: ~ignore~ leaves its last matching version " +
+			Description(code("What to do when a row changes and no longer matches ~query~, or is reclassified out of the table: " +
+				"~ignore~ leaves its last matching version " +
 				"downstream, and ~delete~ sends a delete, possibly for a row that was never sent. Empty is ~ignore~, but it must be " +
 				"stated when both ~query~ and ~deletes~ are set.")).
 			LintRule(`root = if !["", "ignore", "delete"].contains(this.string().lowercase()) { ["must be ignore or delete"] }`),
