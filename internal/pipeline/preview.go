@@ -89,14 +89,17 @@ func (p *Preview) note(format string, args ...any) {
 	}
 }
 
-// Run returns what reaches each output, which is nothing for a message that a processor drops.
-func (p *Preview) Run(ctx context.Context, batch Batch) (arrivals []Arrival, err error) {
+// Run returns what reaches each output, which is nothing for a message that a processor drops. Since one may also be
+// split into thousands, no output gets more than most.
+func (p *Preview) Run(ctx context.Context, batch Batch, most int) (arrivals []Arrival, err error) {
 	if err := p.route.Write(ctx, batch); err != nil {
 		return nil, fmt.Errorf("cannot pass messages through the pipeline's processors: %w", err)
 	}
+	taken := make([]int, len(p.destinations))
 	for _, got := range p.inbox.take() {
-		to := p.destinations[got.destination]
-		arrived, err := to.arrivals(ctx, got.batch)
+		to, n := p.destinations[got.destination], min(len(got.batch), most-taken[got.destination])
+		taken[got.destination] += n
+		arrived, err := to.arrivals(ctx, got.batch[:n])
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", to.name, err)
 		}

@@ -146,7 +146,8 @@ func (p *previewer) showInput(ctx context.Context, input pipeline.Component, rou
 func (p *previewer) show(ctx context.Context, from string, feed pipeline.Feed, route *pipeline.Preview, quiet time.Duration) error {
 	defer feed.Close()
 	var waiting pipeline.Batch
-	read, shown, ending := 0, 0, "; there may be more"
+	var read, shown int
+	var ending string
 	for shown < p.Count && read < MaxRead {
 		if len(waiting) == 0 {
 			var err error
@@ -157,7 +158,7 @@ func (p *previewer) show(ctx context.Context, from string, feed pipeline.Feed, r
 			}
 		}
 		n := min(len(waiting), p.Count-shown, MaxRead-read)
-		arrivals, err := p.pass(ctx, route, waiting[:n])
+		arrivals, err := p.pass(ctx, route, waiting[:n], p.Count-shown)
 		if err != nil {
 			return fmt.Errorf("%s: %w", from, err)
 		}
@@ -190,15 +191,15 @@ func (p *previewer) next(ctx context.Context, feed pipeline.Feed, quiet time.Dur
 		case timedOut:
 			return nil, "", fmt.Errorf("no message came within %v; `snconnect check` may say why, or raise --timeout", limit)
 		case err != nil || len(batch) > 0:
-			return batch, "; --count asks for more", err
+			return batch, "; there may be more", err
 		}
 	}
 }
 
-func (p *previewer) pass(ctx context.Context, route *pipeline.Preview, batch pipeline.Batch) ([]pipeline.Arrival, error) {
+func (p *previewer) pass(ctx context.Context, route *pipeline.Preview, batch pipeline.Batch, most int) ([]pipeline.Arrival, error) {
 	bounded, cancel := context.WithTimeout(ctx, p.Timeout)
 	defer cancel()
-	arrivals, err := route.Run(bounded, batch)
+	arrivals, err := route.Run(bounded, batch, most)
 	if errors.Is(err, context.DeadlineExceeded) {
 		err = fmt.Errorf("the processors and look-ups did not finish within %v; `snconnect check` may say why, or raise --timeout", p.Timeout)
 	}

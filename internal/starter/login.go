@@ -9,39 +9,16 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
-	"github.com/snconnect/snconnect/internal/pipeline"
-	"github.com/snconnect/snconnect/internal/servicenow"
 	"github.com/snconnect/snconnect/internal/yamltext"
 )
 
-// Variables says, for a command's help, what Connect reads.
+// Variables says, for a command's help, what WithClient reads.
 const Variables = `The connection comes from SERVICENOW_URL, and from one of:
   SERVICENOW_USERNAME and SERVICENOW_PASSWORD
   SERVICENOW_CLIENT_ID and SERVICENOW_CLIENT_SECRET, for OAuth; with the two above, by the password grant
   SERVICENOW_API_KEY
 Each secret may instead be in a file that its _FILE variable names. docs/first-pipeline.md lists the rest.`
-
-// A person is waiting, so a request is not tried for as long as a pipeline would try it.
-const tries, patience = 3, 30 * time.Second
-
-// Connect makes a client from the SERVICENOW_ variables, by way of the fields that Write puts into a pipeline.
-func Connect() (client *servicenow.Client, warnings []string, err error) {
-	fields, err := connectionFields()
-	if err != nil {
-		return nil, nil, err
-	}
-	config, warnings, err := pipeline.Connection(fields)
-	if err == nil {
-		config.Retry.MaxAttempts, config.Retry.MaxElapsed = tries, patience
-		client, err = servicenow.New(config)
-	}
-	if err != nil {
-		return nil, nil, fmt.Errorf("%w (a field such as auth.password comes from the variable SERVICENOW_PASSWORD)", err)
-	}
-	return client, warnings, nil
-}
 
 const instancePrefix = "SERVICENOW_"
 

@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -216,6 +217,10 @@ func TestInitSaysWhatToMendAndPrintsNoPipeline(t *testing.T) {
 	fails(1, []string{"--table", "incidnet,task,sys_user"}, "did you mean incident?", "table task:")
 	r.SetAccess("sys_user", func(a *fake.Access) { a.NoRangeFields = []string{"sys_updated_on"} })
 	fails(1, []string{"--table", "sys_user"}, "query_range")
+
+	r.Set(func(s *fake.Settings) { s.RateLimit, s.RateWindow = 2, 1000*time.Hour })
+	fails(1, []string{"--table", "incident"}, "rate limit")
+	r.Set(func(s *fake.Settings) { s.RateLimit = 0 })
 
 	r.env["SERVICENOW_PASSWORD"] = "wrong"
 	fails(1, []string{"--table", "incident"}, "refused the credentials")

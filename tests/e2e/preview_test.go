@@ -83,10 +83,22 @@ cache_resources: [{label: cursors, bolt: {path: cursors.db}}]
 	messages, _ = runPreview(t, r.env, "", path, "--table", "change_request", "--start-from", "beginning")
 	assert.Len(t, messages, 2)
 
-	r.SetAccess("task", func(a *fake.Access) { a.Denied = true })
-	result = r.command("", "preview", path, "--table", "none")
+	r.SetAccess("incident", func(a *fake.Access) { a.Denied = true })
+	result = r.command("", "preview", path, "--table", "incident", "--table", "change_request", "--start-from", "beginning")
 	assert.Equal(t, 1, result.Code)
-	assert.Contains(t, result.Stderr, "403")
+	assert.Regexp(t, "(?m)^incident: .*403", result.Stderr)
+	assert.Contains(t, result.Stdout, "sn.change_request", "one table's failure stops no other")
+}
+
+func TestPreviewKeepsToItsCountWhenAMessageIsSplit(t *testing.T) {
+	t.Parallel()
+	path := harness.WriteFile(t, "pipeline.yaml", `
+input: {generate: {mapping: 'root = range(0, 5000)', interval: ''}}
+pipeline: {processors: [{unarchive: {format: json_array}}]}
+`)
+	messages, _ := runPreview(t, nil, "", path)
+	require.Len(t, messages, 10)
+	assert.Equal(t, "9", messages[9].Body)
 }
 
 func TestPreviewOfAWriterLooksUpAndWritesNothing(t *testing.T) {

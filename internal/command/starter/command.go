@@ -3,7 +3,6 @@ package starter
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -11,6 +10,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/snconnect/snconnect/internal/command/pipelinecli"
+	"github.com/snconnect/snconnect/internal/servicenow"
 	"github.com/snconnect/snconnect/internal/starter"
 )
 
@@ -33,18 +33,13 @@ func Command() *cli.Command {
 		if len(names) == 0 {
 			return call.Misuse("name a table, as in --table incident; `snconnect tables` lists them")
 		}
-		client, warnings, err := starter.Connect()
-		if err != nil {
-			return exitFailure, err
-		}
-		defer client.Close()
-		for _, warning := range warnings {
-			_, _ = fmt.Fprintln(call.Stderr, "Warning:", warning)
-		}
-		text, err := starter.Write(ctx, client, names)
-		if err == nil {
-			_, err = io.WriteString(call.Stdout, text)
-		}
+		err := starter.WithClient(ctx, call.Stderr, func(ctx context.Context, client *servicenow.Client) error {
+			text, err := starter.Write(ctx, client, names)
+			if err == nil {
+				_, err = io.WriteString(call.Stdout, text)
+			}
+			return err
+		})
 		if err != nil {
 			return exitFailure, err
 		}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/snconnect/snconnect/internal/command/pipelinecli"
 	"github.com/snconnect/snconnect/internal/discover"
+	"github.com/snconnect/snconnect/internal/servicenow"
 	"github.com/snconnect/snconnect/internal/starter"
 )
 
@@ -35,15 +36,11 @@ func Command() *cli.Command {
 		if len(call.Arguments) > 1 {
 			return call.Misuse("give one pattern, in quotes if it has a space or a *")
 		}
-		client, warnings, err := starter.Connect()
-		if err != nil {
-			return exitFailure, err
-		}
-		defer client.Close()
-		for _, warning := range warnings {
-			_, _ = fmt.Fprintln(call.Stderr, "Warning:", warning)
-		}
-		listing, err := discover.New(client).Find(ctx, strings.Join(call.Arguments, ""), tryAll)
+		var listing discover.Listing
+		err := starter.WithClient(ctx, call.Stderr, func(ctx context.Context, client *servicenow.Client) (err error) {
+			listing, err = discover.New(client).Find(ctx, strings.Join(call.Arguments, ""), tryAll)
+			return err
+		})
 		if err == nil && asJSON {
 			err = pipelinecli.WriteJSON(call.Stdout, listing)
 		} else if err == nil {
