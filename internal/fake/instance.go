@@ -31,7 +31,7 @@ type Instance struct {
 	logins   logins
 	rate     rateWindow
 	slots    gate
-	sessions map[string]*gate
+	sessions sessions
 	journal  journal
 }
 
@@ -49,7 +49,7 @@ func New(options Options) *Instance {
 		random:    rand.New(rand.NewPCG(options.Seed, 0)),
 		tables:    map[string]*table{},
 		logins:    logins{expiries: map[string]time.Time{}, usedJTIs: map[string]bool{}},
-		sessions:  map[string]*gate{},
+		sessions:  sessions{byID: map[string]*session{}},
 	}
 }
 

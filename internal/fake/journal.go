@@ -102,6 +102,8 @@ type Stats struct {
 	Faults         int            `json:"faults"`
 	FailedLogins   int            `json:"failed_logins"`
 	MaxConcurrency int            `json:"max_concurrency"`
+	Sessions       int            `json:"sessions"`     // that were begun
+	MaxSessions    int            `json:"max_sessions"` // alive at once
 	ByStatus       map[int]int    `json:"by_status"`
 	ByTable        map[string]int `json:"by_table"`
 }

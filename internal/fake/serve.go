@@ -5,7 +5,6 @@ import (
 	"io"
 	"maps"
 	"net/http"
-	"strconv"
 	"strings"
 	"time"
 )
@@ -27,21 +26,13 @@ func (in *Instance) respond(r *http.Request, origin string) *answer {
 	req := newRequest(r.Method, r.URL, r.Header, body, origin)
 	fault, settings := in.arrive(req)
 	var a *answer
-	switch cookie, _ := r.Cookie("JSESSIONID"); {
+	switch {
 	case len(r.URL.RequestURI()) > maxURL:
 		a = htmlAnswer(http.StatusRequestURITooLong, "414 Request-URI Too Large", "")
 	case len(body) > maxBody:
 		a = htmlAnswer(http.StatusRequestEntityTooLarge, "413 Request Entity Too Large", "")
-	case cookie == nil:
-		a = in.admit(r, req, fault, settings)
-		a.header["Set-Cookie"] = []string{
-			"JSESSIONID=" + strconv.Itoa(req.Seq) + "; Path=/; HttpOnly", "glide_user_route=glide.node1; Path=/; HttpOnly",
-		}
-	case in.session(cookie.Value).enter(r.Context(), 1, sessionQueue):
-		a = in.admit(r, req, fault, settings)
-		in.session(cookie.Value).leave()
 	default:
-		a = emptyAnswer(http.StatusAccepted)
+		a = in.inSession(r, req, fault, settings)
 	}
 	settings.reword(a)
 	in.depart(req, a)

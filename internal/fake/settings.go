@@ -80,6 +80,10 @@ type Settings struct {
 	BatchTimeLimit       time.Duration // 0 is 30 s
 	BatchCutItemCommits  bool          // the item running at the time limit commits, yet is listed as unserviced
 
+	SessionIdle       time.Duration // after which an unused session ends; 0 is five minutes
+	SessionMaxAge     time.Duration // after which a session ends however busy; 0 is never
+	EndedSessionAs401 bool          // the cookie of an ended session draws a 401, instead of a new session
+
 	Username, Password     string
 	ClientID, ClientSecret string
 	APIKey                 string

@@ -10,10 +10,7 @@ import (
 	"time"
 )
 
-const (
-	nodeQueue    = 50
-	sessionQueue = 10
-)
+const nodeQueue = 50
 
 // gate lets a number of requests run, and queues others in order of arrival.
 type gate struct {
@@ -60,14 +57,6 @@ func (g *gate) leave() {
 	}
 	close(g.waiting[0])
 	g.waiting = g.waiting[1:]
-}
-
-func (in *Instance) session(id string) *gate {
-	defer in.lock()()
-	if in.sessions[id] == nil {
-		in.sessions[id] = &gate{}
-	}
-	return in.sessions[id]
 }
 
 type rateWindow struct {

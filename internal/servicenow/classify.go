@@ -197,7 +197,7 @@ func (c *Client) quote(text string) string {
 			text = strings.ReplaceAll(text, secret, "[secret]")
 		}
 	}
-	text = oneLine(text)
+	text = oneLine(sessionCookie.ReplaceAllString(text, "$1=[secret]"))
 	if len(text) > maxQuotedText {
 		text = strings.ToValidUTF8(text[:maxQuotedText], "") + "…"
 	}

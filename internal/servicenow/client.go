@@ -25,8 +25,10 @@ type Config struct {
 	// URL has a path only behind a gateway; see ParseBasePath.
 	URL  *url.URL
 	Auth Auth
-	// Headers go with every request, token requests included. Their values are secrets.
+	// Headers go with every request to URL's host, token requests included. Their values are secrets.
 	Headers map[string]string
+	// FreshSessions sends no cookies, so that every request leaves a session on the instance.
+	FreshSessions bool
 	// MaxConcurrent bounds requests to the instance. Among clients that share a Registry the smallest value holds.
 	MaxConcurrent int
 	// Timeout covers one request from its sending to the last byte of its answer.
@@ -87,10 +89,13 @@ func New(conf Config) (*Client, error) {
 		return nil, err
 	}
 	if len(header) > 0 {
-		c.transport = headerTransport{next: c.transport, header: header}
+		c.transport = headerTransport{next: c.transport, host: conf.URL, header: header}
 	}
 	if c.credentials, err = newCredentials(conf, c.transport); err != nil {
 		return nil, err
+	}
+	if !conf.FreshSessions {
+		c.transport = newSessionTransport(conf, c.transport, c.credentials)
 	}
 	c.limiter, c.account, c.guard = conf.Registry.join(c.Host(), conf.Auth)
 	c.leave = sync.OnceFunc(c.limiter.limitTo(conf.MaxConcurrent))
@@ -118,8 +123,7 @@ func (conf *Config) setDefaults() {
 	}
 }
 
-// newTransport is used without an http.Client, so there is no cookie jar and no redirect is followed. A shared session
-// would run one request at a time, and Go turns a redirected POST into a GET.
+// newTransport is used without an http.Client, so no redirect is followed: Go turns a redirected POST into a GET.
 func newTransport(conf Config) *http.Transport {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.TLSClientConfig = conf.TLS

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -99,16 +100,29 @@ func headerSecrets(headers map[string]string) (secrets []string) {
 	return secrets
 }
 
-// headerTransport adds the configured headers. As a transport it also serves the OAuth library's requests.
+// headerTransport adds the configured headers. As a transport it also serves the OAuth library's requests, which may go to
+// a party that must not learn a gateway's key.
 type headerTransport struct {
 	next   http.RoundTripper
+	host   *url.URL
 	header http.Header
 }
 
 func (t headerTransport) RoundTrip(req *http.Request) (*http.Response, error) {
-	req = req.Clone(req.Context())
-	maps.Copy(req.Header, t.header)
+	if origin(req.URL) == origin(t.host) {
+		req = req.Clone(req.Context())
+		maps.Copy(req.Header, t.header)
+	}
 	return t.next.RoundTrip(req)
+}
+
+// origin is the same for two spellings of one scheme, host and port.
+func origin(address *url.URL) string {
+	defaultPort := ":80"
+	if address.Scheme == "https" {
+		defaultPort = ":443"
+	}
+	return address.Scheme + "://" + strings.TrimSuffix(strings.ToLower(address.Host), defaultPort)
 }
 
 func (t headerTransport) CloseIdleConnections() { closeIdleConnections(t.next) }

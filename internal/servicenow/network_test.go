@@ -75,9 +75,9 @@ func TestDamagedGzipIsTransient(t *testing.T) {
 	}
 }
 
-func TestCookiesAreNotSentBackAndRedirectsNotFollowed(t *testing.T) {
+func TestWithoutReuseCookiesAreNotSentBackAndRedirectsNotFollowed(t *testing.T) {
 	in, address := served(t)
-	client := connectTo(t, address, Config{Auth: oauthLogin(GrantClientCredentials)})
+	client := connectTo(t, address, Config{Auth: oauthLogin(GrantClientCredentials), FreshSessions: true})
 	in.SetFaults(fake.Next(1, fake.Fault{Kind: fake.Redirect}))
 	assert.ErrorContains(t, read(t.Context(), client), "redirect")
 	resp, err := client.Send(t.Context(), createUser)

@@ -12,6 +12,8 @@ type Registry struct {
 	limiters map[string]*limiter
 	accounts map[[2]string]*account
 	guards   map[[2]string]*loginGuard
+
+	sessions sessionPool
 }
 
 func (r *Registry) join(host string, auth Auth) (*limiter, *account, *loginGuard) {

@@ -23,8 +23,8 @@ func Fields() []*service.ConfigField {
 			Description("A gateway's prefix, which goes before `/api` and `/oauth_token.do`. A path in `url` is not used.").
 			Example("/itsm/prod"),
 		service.NewStringMapField("headers").Default(map[string]any{}).Secret().Advanced().
-			Description("Headers for every request, token requests included, such as a gateway's key. The values are treated as " +
-				"secrets. A header with an empty value is not sent.").
+			Description("Headers for every request to the host in `url`, such as a gateway's key. An `auth.token_url` on another host " +
+				"does not get them. The values are treated as secrets. A header with an empty value is not sent.").
 			Example(map[string]any{"X-Gateway-Key": "${GATEWAY_KEY}"}),
 		service.NewObjectField("auth", authFields()...).Description("How to log in."),
 		service.NewIntField("max_concurrent_requests").Default(servicenow.DefaultMaxConcurrent).
@@ -32,6 +32,9 @@ func Fields() []*service.ConfigField {
 				"smallest holds. A 429 halves it, and it then recovers. An instance runs about four integration requests at once " +
 				"per node, and more than that only queue.").
 			LintRule(`root = if this.number() < 1 { ["must be at least 1"] }`),
+		service.NewBoolField("reuse_sessions").Default(true).Advanced().
+			Description("Keep one session on the instance for each request in flight, and renew it every ten minutes. Otherwise every " +
+				"request leaves a session behind until it idles out, and thousands of them can exhaust a node."),
 		service.NewDurationField("timeout").Default(servicenow.DefaultTimeout.String()).Advanced().
 			Description("The time allowed for one request, to the last byte of its answer. The default is above the " +
 				"instance's own 60 s quota, so that the instance gets to say why it gave up."),

@@ -60,6 +60,7 @@ func parse(conf *service.ParsedConfig) (config servicenow.Config, stores keystor
 	config = servicenow.Config{
 		Registry:         &shared,
 		Headers:          read.SecretMap("headers"),
+		FreshSessions:    !read.Bool("reuse_sessions"),
 		MaxConcurrent:    read.IntAtLeast(1, "max_concurrent_requests"),
 		Timeout:          read.PositiveDuration("timeout"),
 		MaxResponseBytes: read.Bytes("max_response_bytes"),
