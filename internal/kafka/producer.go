@@ -14,6 +14,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/snconnect/snconnect/internal/wait"
 )
 
 // DefaultRecordBytes is about what a topic accepts unless it is told otherwise.
@@ -48,8 +50,9 @@ type Producer struct {
 	stop context.CancelFunc
 	work sync.WaitGroup
 
-	soloTurn   sync.Mutex // one user of the solo client at a time
-	unanswered unanswered
+	soloTurn     sync.Mutex // one user of the solo client at a time
+	unanswered   unanswered
+	destinations destinations
 
 	// mu guards where writes go.
 	mu        sync.Mutex
@@ -67,6 +70,7 @@ type clients struct {
 // NewProducer checks cfg. It opens no connection.
 func NewProducer(cfg ProducerConfig) (*Producer, error) {
 	p := &Producer{cfg: cfg, unanswered: unanswered{since: map[*Write]time.Time{}}}
+	p.destinations = destinations{doubt: wait.NewWakeup(), topics: map[string]*destination{}}
 	if err := kgo.ValidateOpts(p.options(p.soloBatchBytes())...); err != nil {
 		return nil, fmt.Errorf("invalid producer settings: %w", err)
 	}
@@ -102,6 +106,7 @@ func (p *Producer) Connect(ctx context.Context) error {
 	if p.clients, err = p.newClients(); err == nil {
 		p.clusterID = id
 		p.work.Go(p.watch)
+		p.work.Go(p.watchDestinations)
 	}
 	return err
 }

@@ -36,6 +36,7 @@ func (p *Producer) Start(records []*kgo.Record, partitions map[string]int32, max
 	p.work.Go(func() {
 		defer close(w.done)
 		w.err = w.run(records)
+		p.destinations.wroteTo(partitions)
 	})
 	return w
 }
@@ -126,6 +127,9 @@ func blamesRecord(err error) bool {
 }
 
 func (w *Write) prepareRetry(c *clients, topic string, cause error) {
+	if errors.Is(cause, kerr.UnknownTopicOrPartition) || errors.Is(cause, kerr.UnknownTopicID) {
+		w.p.destinations.doubt.Raise()
+	}
 	var creation creationError
 	switch {
 	case errors.Is(cause, kgo.ErrClientClosed):
