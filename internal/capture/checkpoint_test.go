@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"os"
+	"strings"
 	"testing"
 	"time"
 
@@ -126,6 +127,23 @@ func TestAChangedQueryIsRefusedUntilAWayForwardIsChosen(t *testing.T) {
 			require.NoError(t, r.export())
 			assert.Len(t, r.take(), want)
 		})
+	}
+}
+
+func TestAChangedQueryWarnsOfRowsThatNoExitWillRemove(t *testing.T) {
+	for _, way := range []capture.QueryChange{capture.KeepPosition, capture.StartAgain} {
+		for _, deletes := range []bool{false, true} {
+			withRig(t, fake.Options{}, func(r *rig) {
+				r.seed(2)
+				r.table().OnQueryChange, r.table().DeleteOnFilterExit = way, deletes
+				r.filter("kind=a")
+				require.NoError(t, r.export())
+				require.NotContains(t, r.log.text(), "verify --repair")
+				r.filter("kind=b")
+				require.NoError(t, r.export())
+				assert.Equal(t, deletes, strings.Contains(r.log.text(), "verify --repair"))
+			})
+		}
 	}
 }
 

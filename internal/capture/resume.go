@@ -61,16 +61,18 @@ func (t *TableConfig) shapeSummary() string {
 }
 
 // resume reconciles a stored checkpoint with the one that the configuration would start from.
-func resume(stored, fresh checkpoint.Checkpoint, onChange QueryChange, monitor *health.Monitor) (checkpoint.Checkpoint, error) {
+func resume(stored, fresh checkpoint.Checkpoint, table *TableConfig, monitor *health.Monitor) (checkpoint.Checkpoint, error) {
 	if stored.Scope != fresh.Scope {
 		change := fmt.Sprintf("the checkpoint was made for %v, and the configuration now has %v", stored.Scope, fresh.Scope)
-		switch onChange {
+		switch table.OnQueryChange {
 		case StartAgain:
 			monitor.Reportf(health.Warning, "%s; starting again", change)
+			warnOfLeftRows(table, monitor)
 			fresh.Owner = stored.Owner
 			return fresh, nil
 		case KeepPosition:
 			monitor.Reportf(health.Warning, "%s; keeping the position, so older rows that now match are not sent", change)
+			warnOfLeftRows(table, monitor)
 		default:
 			return fresh, fmt.Errorf("%s. To keep the position, so that the new query applies to changes from here on, set "+
 				"on_query_change: keep_position (or run `snconnect checkpoint reset --accept-filter`). To start again from "+
@@ -92,4 +94,12 @@ func resume(stored, fresh checkpoint.Checkpoint, onChange QueryChange, monitor *
 		monitor.Reportf(health.Info, "resuming from %v", stored.Rows.Position.Stamp)
 	}
 	return stored, nil
+}
+
+// warnOfLeftRows is for those who expect the output to hold exactly the matching rows. An exit is seen only when a row changes.
+func warnOfLeftRows(table *TableConfig, monitor *health.Monitor) {
+	if table.DeleteOnFilterExit {
+		monitor.Reportf(health.Warning, "rows that were sent for the old query and do not match the new one get no delete; "+
+			"run `snconnect verify --repair` to remove them")
+	}
 }

@@ -153,7 +153,7 @@ func (r *run) takeCheckpoint(ctx context.Context) (from checkpoint.Checkpoint, h
 	from = r.common.conf.NewCheckpoint(r.table, r.table.Start, r.access.source.Now())
 	if stored == nil {
 		r.access.monitor.Reportf(health.Info, "no checkpoint at %s, so this is a first run", r.common.conf.CheckpointKeyOf(r.table))
-	} else if from, err = resume(*stored, from, r.table.OnQueryChange, r.access.monitor); err != nil {
+	} else if from, err = resume(*stored, from, r.table, r.access.monitor); err != nil {
 		return from, false, err
 	}
 	return from, stored != nil && stored.Deletes != nil, r.saver.save(ctx, from)
