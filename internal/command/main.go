@@ -2,6 +2,7 @@
 package command
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,13 +22,11 @@ import (
 	"github.com/snconnect/snconnect/internal/command/preview"
 	"github.com/snconnect/snconnect/internal/command/requests"
 	"github.com/snconnect/snconnect/internal/command/starter"
+	"github.com/snconnect/snconnect/internal/command/supervise"
 	"github.com/snconnect/snconnect/internal/command/tables"
 	"github.com/snconnect/snconnect/internal/command/verify"
 	"github.com/snconnect/snconnect/internal/fatal"
 )
-
-// drainTime is how long a pipeline gets to acknowledge what is in flight after a permanent failure.
-const drainTime = 2 * time.Second
 
 // Main runs the command line and returns the process's exit code.
 func Main() int {
@@ -36,7 +35,7 @@ func Main() int {
 	go func() {
 		select {
 		case <-fatal.Reported():
-			time.AfterFunc(drainTime, cancel)
+			time.AfterFunc(supervise.DrainTime, cancel)
 		case <-ctx.Done():
 		}
 	}()
@@ -55,15 +54,18 @@ func Main() int {
 
 	var failures failureReporter
 	var survey surveyor
+	supervisor := supervise.New(ctx)
 	opts := slices.Concat(branding(), []service.CLIOptFunc{
-		service.CLIOptAddTeeLogger(slog.New(&failures)),
+		service.CLIOptAddTeeLogger(slog.New(slog.NewMultiHandler(&failures, supervisor.LogHandler()))),
+		service.CLIOptOnStreamStart(supervisor.NoteStart),
 		service.CLIOptOnConfigParse(func(conf *service.ParsedConfig) error {
 			survey.noteConfig(conf)
-			return errors.Join(failures.noteConfig(conf), serveConsole(ctx, conf))
+			return errors.Join(failures.noteConfig(conf), supervisor.NoteConfig(conf), serveConsole(ctx, conf))
 		}),
 		service.CLIOptSetArgs(args...),
 		service.CLIOptCustomRunFlags([]cli.Flag{telemetryFlag()}, func(c *cli.Context) error {
 			survey.noteFlags(c)
+			supervisor.NoteFlags(c)
 			return failures.noteFlags(c)
 		}),
 		service.CLIOptAddCommand(check.Command()),
@@ -86,10 +88,11 @@ func Main() int {
 	} else {
 		code, err = runEngine()
 	}
-	if fatal.Err() != nil {
+	permanent := cmp.Or(fatal.Err(), supervisor.Err())
+	if permanent != nil {
 		code = max(code, 1)
 	}
-	if line := failures.lastWords(err, fatal.Err()); line != "" {
+	if line := failures.lastWords(err, permanent); line != "" {
 		fmt.Fprintln(os.Stderr, line)
 	}
 	return code

@@ -1,6 +1,7 @@
 // Package fatal lets a component end the process with a failure.
 //
 // Benthos has no such API: an input that gives up exits 0, and an output that cannot connect retries for ever.
+// Components reach it through plugin/hosting, so that a process of several streams can end just one.
 package fatal
 
 import "sync"

@@ -16,13 +16,18 @@ type Report struct {
 	Tables    []Table    `json:"tables"`
 	Outputs   []Output   `json:"outputs"`
 	Instances []Instance `json:"instances"`
+	// Failures are the streams that have stopped while the process goes on.
+	Failures []Failure `json:"failures"`
 	// Replications is always empty.
 	Replications []struct{} `json:"replications"`
 }
 
 // NewReport returns a report of nothing.
 func NewReport() Report {
-	return Report{Now: time.Now().UTC(), Tables: []Table{}, Outputs: []Output{}, Instances: []Instance{}, Replications: []struct{}{}}
+	return Report{
+		Now: time.Now().UTC(), Tables: []Table{}, Outputs: []Output{}, Instances: []Instance{}, Failures: []Failure{},
+		Replications: []struct{}{},
+	}
 }
 
 // The parts of a table that a Problem can hold up.
@@ -40,6 +45,15 @@ type Problem struct {
 	Part    string    `json:"part"`
 	Message string    `json:"message"`
 	Since   time.Time `json:"since,omitzero"`
+}
+
+// Failure is why a stream, or the pipeline of `run --watcher`, has stopped until its config is saved or sent again.
+type Failure struct {
+	Stream string `json:"stream,omitempty"`
+	// Component is the label or the place of the one that failed. It is empty if the stream could not be built.
+	Component string    `json:"component,omitempty"`
+	Message   string    `json:"message"`
+	Since     time.Time `json:"since"`
 }
 
 // Table describes one entry of a reader's tables.

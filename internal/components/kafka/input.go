@@ -14,6 +14,7 @@ import (
 
 	"github.com/snconnect/snconnect/internal/kafka"
 	"github.com/snconnect/snconnect/internal/plugin/configread"
+	"github.com/snconnect/snconnect/internal/plugin/hosting"
 	"github.com/snconnect/snconnect/internal/plugin/kafkaconfig"
 	"github.com/snconnect/snconnect/internal/plugin/kafkaio"
 	"github.com/snconnect/snconnect/internal/wait"
@@ -54,7 +55,7 @@ func newInput(conf *service.ParsedConfig, res *service.Resources) (service.Batch
 	}
 	readTopics(r, &cfg)
 	input := kafkaio.InputConfig{Log: res.Logger(), MultiHeader: r.Bool("multi_header"), AllowSlow: true, DropNacked: !r.Bool("auto_replay_nacks")}
-	input.Handover = kafkaio.NewHandover(kafkaio.ReadHandover(r), res)
+	input.Stream, input.Handover = hosting.StreamOf(res), kafkaio.NewHandover(kafkaio.ReadHandover(r), res)
 	if cfg.Group == "" {
 		input.Handover = kafkaio.NewHandover("finish", res) // There is no next owner, and so nothing to warn of.
 	}

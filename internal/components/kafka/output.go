@@ -8,6 +8,7 @@ import (
 
 	"github.com/snconnect/snconnect/internal/kafka"
 	"github.com/snconnect/snconnect/internal/plugin/configread"
+	"github.com/snconnect/snconnect/internal/plugin/hosting"
 	"github.com/snconnect/snconnect/internal/plugin/kafkaconfig"
 	"github.com/snconnect/snconnect/internal/plugin/kafkaio"
 )
@@ -134,7 +135,8 @@ func newOutput(conf *service.ParsedConfig, res *service.Resources) (service.Batc
 	if err != nil {
 		return nil, policy, 0, err
 	}
-	return kafkaio.NewOutput(kafkaio.OutputConfig{Name: "Kafka", Producer: producer, Encoding: encoding}), policy, maxInFlight, nil
+	output := kafkaio.OutputConfig{Name: "Kafka", Producer: producer, Stream: hosting.StreamOf(res), Encoding: encoding}
+	return kafkaio.NewOutput(output), policy, maxInFlight, nil
 }
 
 func produceOptions(r *configread.Reader, partitioner string) []kgo.Opt {

@@ -30,6 +30,7 @@ func newExporter(conf config, log *service.Logger) *exporter {
 	ctx, cancel := context.WithCancel(context.Background())
 	e := &exporter{families: newFamilies(conf, log), registry: prom.NewRegistry(), stopPushing: cancel}
 	e.registry.MustRegister(e.families)
+	open.Store(e.index, true)
 	if conf.processMetrics {
 		e.registry.MustRegister(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	}
@@ -60,6 +61,7 @@ func (e *exporter) pushUntilDone(ctx context.Context) {
 }
 
 func (e *exporter) Close(ctx context.Context) error {
+	open.Delete(e.index)
 	e.stopPushing()
 	e.pushing.Wait()
 	var failures []error

@@ -23,8 +23,9 @@ const (
 // families holds every metric. Benthos lets components give one name different labels, which a registry refuses from
 // collectors that describe themselves, so this is one collector that describes nothing.
 type families struct {
-	conf config
-	log  *service.Logger
+	conf  config
+	log   *service.Logger
+	index *seriesIndex
 
 	mu      sync.Mutex
 	kinds   map[string]kind
@@ -32,7 +33,8 @@ type families struct {
 }
 
 func newFamilies(conf config, log *service.Logger) *families {
-	return &families{conf: conf, log: log, kinds: map[string]kind{}, vectors: map[string]prom.Collector{}}
+	index := &seriesIndex{series: map[prom.Metric]*indexedSeries{}}
+	return &families{conf: conf, log: log, index: index, kinds: map[string]kind{}, vectors: map[string]prom.Collector{}}
 }
 
 func (f *families) Describe(chan<- *prom.Desc) {}
@@ -83,6 +85,7 @@ func (f *families) NewTimerCtor(name string, labels ...string) service.MetricsEx
 type vector[S any] interface {
 	prom.Collector
 	GetMetricWithLabelValues(...string) (S, error)
+	DeleteLabelValues(...string) bool
 }
 
 // seriesOf returns the look-up of a metric's series by label values. It gives nil for one that cannot be exported.
@@ -109,6 +112,7 @@ func seriesOf[S any](f *families, k kind, name string, labels []string, create f
 	}
 
 	var complain sync.Once
+	declared := time.Now()
 	return func(values []string) S {
 		arranged := make([]string, len(order))
 		for i, from := range order {
@@ -116,7 +120,7 @@ func seriesOf[S any](f *families, k kind, name string, labels []string, create f
 				arranged[i] = strings.ToValidUTF8(values[from], "\uFFFD")
 			}
 		}
-		series, err := vec.GetMetricWithLabelValues(arranged...)
+		series, err := lookUp(f.index, vec, k, sorted, arranged, declared)
 		if err != nil {
 			complain.Do(func() { f.log.Errorf("The %s %s is not exported: %v", k, name, err) })
 		}

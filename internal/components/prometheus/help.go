@@ -20,6 +20,8 @@ var helpTexts = map[string]string{
 	"servicenow_duplicates_dropped_total": "Versions of rows that were read again and not sent.",
 	"servicenow_rows_skipped_total":       "Rows left out under on_bad_row: skip.",
 
+	"servicenow_stream_failed": "1 while a stream is stopped by a failure that needs a person.",
+
 	"servicenow_requests_total":                       "Requests to the instance, by method and status; none means that no answer came.",
 	"servicenow_request_latency_ns":                   "Time from sending a request to the end of its answer.",
 	"servicenow_retries_total":                        "Requests to the instance that were repeated.",

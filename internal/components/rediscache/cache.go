@@ -10,7 +10,7 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/redpanda-data/benthos/v4/public/service"
 
-	"github.com/snconnect/snconnect/internal/fatal"
+	"github.com/snconnect/snconnect/internal/plugin/hosting"
 	"github.com/snconnect/snconnect/internal/wait"
 )
 
@@ -22,6 +22,7 @@ type cache struct {
 	waits      wait.Backoff
 	patience   time.Duration // how long a command is retried
 	log        *service.Logger
+	stream     hosting.Stream
 	hasWorked  atomic.Bool
 }
 
@@ -91,7 +92,7 @@ func (c *cache) retry(ctx context.Context, command func() error) error {
 	// Settings that have worked may work again, as when a password is being rotated.
 	if !c.hasWorked.Load() {
 		c.log.Error(err.Error())
-		fatal.Report(err)
+		c.stream.Fail(err)
 	}
 	return err
 }

@@ -18,6 +18,7 @@ import (
 
 	"github.com/snconnect/snconnect/internal/plugin/cachetraits"
 	"github.com/snconnect/snconnect/internal/plugin/configread"
+	"github.com/snconnect/snconnect/internal/plugin/hosting"
 	"github.com/snconnect/snconnect/internal/wait"
 )
 
@@ -69,7 +70,7 @@ func init() {
 	logging.Disable()
 	cachetraits.Declare[cache](cachetraits.Traits{Kind: "redis", Reach: cachetraits.AllProcesses, ZeroTTLIsForever: true})
 	service.MustRegisterCache("redis", spec(), func(conf *service.ParsedConfig, res *service.Resources) (service.Cache, error) {
-		c, err := newCache(conf, res.Logger())
+		c, err := newCache(conf, res)
 		if err != nil {
 			return nil, fmt.Errorf("redis cache: %w", err)
 		}
@@ -77,10 +78,11 @@ func init() {
 	})
 }
 
-func newCache(conf *service.ParsedConfig, log *service.Logger) (*cache, error) {
+func newCache(conf *service.ParsedConfig, res *service.Resources) (*cache, error) {
 	read := configread.New(conf)
 	c := &cache{
-		log:      log,
+		log:      res.Logger(),
+		stream:   hosting.StreamOf(res),
 		prefix:   read.String("prefix"),
 		patience: read.Duration("retries", "max_elapsed_time"),
 		waits: wait.Backoff{

@@ -44,7 +44,7 @@ func TestBadSettingsAreNamedWithoutThePassword(t *testing.T) {
 		`{url: "redis://:hunter2@a", default_ttl: 1 day}`:      "default_ttl",
 		`{url: "redis://a", retries: {max_elapsed_time: 0s} }`: "above zero",
 	} {
-		_, err := newCache(parse(t, yaml), nil)
+		_, err := newCache(parse(t, yaml), service.MockResources())
 		require.ErrorContains(t, err, want, yaml)
 		require.NotContains(t, err.Error(), "hunter2")
 	}

@@ -13,9 +13,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/snconnect/snconnect/internal/fatal"
 	"github.com/snconnect/snconnect/internal/plugin/cachetraits"
 	"github.com/snconnect/snconnect/internal/plugin/configread"
+	"github.com/snconnect/snconnect/internal/plugin/hosting"
 	"github.com/snconnect/snconnect/internal/plugin/kafkaconfig"
 	"github.com/snconnect/snconnect/internal/wait"
 )
@@ -54,21 +54,22 @@ cache_resources:
 func init() {
 	cachetraits.Declare[cache](cachetraits.Traits{Kind: "redpanda", Reach: cachetraits.AllProcesses})
 	service.MustRegisterCache("redpanda", spec(), func(conf *service.ParsedConfig, res *service.Resources) (service.Cache, error) {
-		return newCache(conf, res.Logger())
+		return newCache(conf, res)
 	})
 }
 
 type cache struct {
 	topic     *topic
 	replica   *replica
+	stream    hosting.Stream
 	patience  time.Duration
 	adding    wait.Lock
 	hasWorked atomic.Bool
 }
 
-func newCache(conf *service.ParsedConfig, log *service.Logger) (*cache, error) {
+func newCache(conf *service.ParsedConfig, res *service.Resources) (*cache, error) {
 	read := configread.New(conf)
-	t := &topic{log: log, name: read.String("topic"), mayCreate: read.Bool("allow_auto_topic_creation")}
+	t := &topic{log: res.Logger(), name: read.String("topic"), mayCreate: read.Bool("allow_auto_topic_creation")}
 	if t.name == "" {
 		read.Failf("redpanda cache: topic is empty; name one, such as snconnect-checkpoints")
 	}
@@ -88,7 +89,7 @@ func newCache(conf *service.ParsedConfig, log *service.Logger) (*cache, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &cache{topic: t, replica: &replica{topic: t}, patience: defaultPatience}, nil
+	return &cache{topic: t, replica: &replica{topic: t}, stream: hosting.StreamOf(res), patience: defaultPatience}, nil
 }
 
 func (c *cache) Get(ctx context.Context, key string) (value []byte, err error) {
@@ -180,7 +181,7 @@ func (c *cache) retry(parent context.Context, step func(context.Context) error) 
 	// Settings that have worked may work again, as when credentials are being rotated.
 	if !c.hasWorked.Load() {
 		c.topic.log.Error(err.Error())
-		fatal.Report(err)
+		c.stream.Fail(err)
 	}
 	return err
 }

@@ -37,7 +37,7 @@ func openCache(t *testing.T, cluster *kfake.Cluster, extra ...string) *cache {
 	t.Helper()
 	conf, err := spec().ParseYAML(fmt.Sprintf("seed_brokers: [%q]\ntopic: %s\n%s", cluster.ListenAddrs()[0], testTopic, strings.Join(extra, "\n")), nil)
 	require.NoError(t, err)
-	c, err := newCache(conf, service.MockResources().Logger())
+	c, err := newCache(conf, service.MockResources())
 	require.NoError(t, err)
 	t.Cleanup(c.topic.client.Close)
 	return c

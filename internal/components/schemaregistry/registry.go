@@ -16,8 +16,8 @@ import (
 	"github.com/twmb/franz-go/pkg/sr"
 
 	"github.com/snconnect/snconnect/internal/components/schemaregistry/codec"
-	"github.com/snconnect/snconnect/internal/fatal"
 	"github.com/snconnect/snconnect/internal/plugin/configread"
+	"github.com/snconnect/snconnect/internal/plugin/hosting"
 	"github.com/snconnect/snconnect/internal/version"
 	"github.com/snconnect/snconnect/internal/wait"
 )
@@ -67,7 +67,7 @@ func readRegistry(read *configread.Reader, conf *service.ParsedConfig, res *serv
 	read.Check(err)
 	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, IdleConnTimeout: time.Minute}
 	transport.TLSClientConfig = configread.Field(read, (*service.ParsedConfig).FieldTLS, "tls")
-	r := &registry{log: res.Logger(), reportFatal: fatal.Report, http: &http.Client{
+	r := &registry{log: res.Logger(), reportFatal: hosting.StreamOf(res).Fail, http: &http.Client{
 		Transport: transport,
 		Timeout:   requestTimeout,
 		// Following one would turn a registration into a GET.

@@ -15,6 +15,7 @@ import (
 	"github.com/snconnect/snconnect/internal/kafka"
 	"github.com/snconnect/snconnect/internal/plugin/configread"
 	"github.com/snconnect/snconnect/internal/plugin/hermesio"
+	"github.com/snconnect/snconnect/internal/plugin/hosting"
 	"github.com/snconnect/snconnect/internal/plugin/kafkaconfig"
 	"github.com/snconnect/snconnect/internal/plugin/kafkaio"
 	"github.com/snconnect/snconnect/internal/plugin/meta"
@@ -134,5 +135,6 @@ func (cfg *Config) build(res *service.Resources) (service.BatchInput, error) {
 	status := hermesio.NewReporter(res, "from_hermes", cfg.Stores, cfg.statusInterval, sides...)
 	return kafkaio.NewInput(kafkaio.InputConfig{
 		Sources: sources, Log: res.Logger(), Handover: kafkaio.NewHandover(cfg.onHandover, res), Replicate: true, Report: status.Run,
+		Stream: hosting.StreamOf(res),
 	}), nil
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/snconnect/snconnect/internal/kafka"
 	"github.com/snconnect/snconnect/internal/plugin/configread"
 	"github.com/snconnect/snconnect/internal/plugin/hermesio"
+	"github.com/snconnect/snconnect/internal/plugin/hosting"
 	"github.com/snconnect/snconnect/internal/plugin/kafkaio"
 	"github.com/snconnect/snconnect/internal/plugin/meta"
 )
@@ -89,6 +90,7 @@ func New(conf *service.ParsedConfig, res *service.Resources) (service.BatchOutpu
 	status := hermesio.NewReporter(res, "to_hermes", cfg.Stores, cfg.statusInterval, side)
 	outputCfg := kafkaio.OutputConfig{
 		Name: cfg.Producer.Name, Producer: producer, Encoding: cfg.encoding, Identity: hermes.Identity, Report: status.Run,
+		Stream: hosting.StreamOf(res),
 	}
 	if cfg.bytesPerSecond > 0 {
 		outputCfg.Limiter = rate.NewLimiter(rate.Limit(cfg.bytesPerSecond), cfg.bytesPerSecond)

@@ -10,8 +10,8 @@ import (
 	"github.com/redpanda-data/benthos/v4/public/service"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/snconnect/snconnect/internal/fatal"
 	"github.com/snconnect/snconnect/internal/kafka"
+	"github.com/snconnect/snconnect/internal/plugin/hosting"
 	"github.com/snconnect/snconnect/internal/wait"
 )
 
@@ -29,6 +29,7 @@ type Source struct {
 type InputConfig struct {
 	Sources     []Source
 	Log         *service.Logger
+	Stream      hosting.Stream
 	Handover    *Handover
 	MultiHeader bool // headers become lists of values
 	DropNacked  bool // rather than replay them
@@ -58,6 +59,9 @@ func NewInput(cfg InputConfig) *Input {
 
 // Connect waits until there is something to read from.
 func (in *Input) Connect(ctx context.Context) error {
+	if err := in.cfg.Stream.Built(ctx); err != nil {
+		return err
+	}
 	in.started.Do(func() { in.start(ctx) })
 	repeat := time.After(repeatProblemAfter)
 	for {
@@ -134,7 +138,7 @@ func (in *Input) failed() bool {
 	}
 	if failure != nil {
 		in.cfg.Log.Error(failure.Error())
-		fatal.Report(failure)
+		in.cfg.Stream.Fail(failure)
 		in.each((*kafka.Consumer).Stop)
 	}
 	return failure != nil

@@ -10,9 +10,9 @@ import (
 	"github.com/redpanda-data/benthos/v4/public/service"
 	"golang.org/x/time/rate"
 
-	"github.com/snconnect/snconnect/internal/fatal"
 	"github.com/snconnect/snconnect/internal/kafka"
 	"github.com/snconnect/snconnect/internal/plugin/hold"
+	"github.com/snconnect/snconnect/internal/plugin/hosting"
 )
 
 // holdAfter is how long a write may take before the output shows as disconnected.
@@ -22,6 +22,7 @@ const holdAfter = 5 * time.Second
 type OutputConfig struct {
 	Name     string // the cluster, in errors
 	Producer *kafka.Producer
+	Stream   hosting.Stream
 	Encoding Encoding
 	Identity string        // names the cluster in loop guard headers; empty: its own id
 	Limiter  *rate.Limiter // optional; in bytes
@@ -92,7 +93,7 @@ func (out *Output) login(ctx context.Context) error {
 	out.connected, out.connectErr = err == nil, err
 	out.mu.Unlock()
 	if kafka.IsLoginFailure(err) {
-		fatal.Report(err)
+		out.cfg.Stream.Fail(err)
 		return service.NewErrBackOff(err, repeatProblemAfter)
 	}
 	return err

@@ -8,8 +8,8 @@ import (
 
 	"github.com/snconnect/snconnect/internal/capture"
 	"github.com/snconnect/snconnect/internal/coordination"
-	"github.com/snconnect/snconnect/internal/fatal"
 	"github.com/snconnect/snconnect/internal/plugin/connection"
+	"github.com/snconnect/snconnect/internal/plugin/hosting"
 	"github.com/snconnect/snconnect/internal/servicenow"
 	"github.com/snconnect/snconnect/internal/status/live"
 )
@@ -33,6 +33,7 @@ type tableInput struct {
 	shown    *live.Input
 	leave    func()
 	log      *service.Logger
+	stream   hosting.Stream
 
 	start sync.Once
 	stop  context.CancelFunc
@@ -57,7 +58,8 @@ func newTableInput(conf *service.ParsedConfig, res *service.Resources) (service.
 	host := config.Client.Host()
 	in := &tableInput{
 		client: config.Client, log: res.Logger(), ended: make(chan struct{}), shown: forStatus(config, res),
-		messages: NewMessages(host), metrics: newTableMetrics(res.Metrics(), host, aliasesOf(config.Tables)),
+		stream: hosting.StreamOf(res), messages: NewMessages(host),
+		metrics: newTableMetrics(res.Metrics(), host, aliasesOf(config.Tables)),
 	}
 	if config.Tables = ownTables(&parsed, in.log); len(config.Tables) == 0 {
 		in.client.Close()
@@ -87,7 +89,7 @@ func (in *tableInput) run() {
 		defer in.metrics.watch(in.reader)()
 		if err := in.read(ctx); err != nil {
 			in.log.Error(err.Error())
-			fatal.Report(err)
+			in.stream.Fail(err)
 		}
 	}()
 }
@@ -117,6 +119,9 @@ func (in *tableInput) ready() (ready bool, outage error) {
 }
 
 func (in *tableInput) Connect(ctx context.Context) error {
+	if err := in.stream.Built(ctx); err != nil {
+		return err
+	}
 	in.start.Do(in.run)
 	for {
 		changed, regrouped := in.changes()

@@ -13,10 +13,10 @@ import (
 	"github.com/redpanda-data/benthos/v4/public/service"
 
 	"github.com/snconnect/snconnect/internal/apply"
-	"github.com/snconnect/snconnect/internal/fatal"
 	"github.com/snconnect/snconnect/internal/plugin/connection"
 	"github.com/snconnect/snconnect/internal/plugin/engine"
 	"github.com/snconnect/snconnect/internal/plugin/hold"
+	"github.com/snconnect/snconnect/internal/plugin/hosting"
 	"github.com/snconnect/snconnect/internal/plugin/kafkaio"
 	"github.com/snconnect/snconnect/internal/servicenow"
 	"github.com/snconnect/snconnect/internal/status/live"
@@ -38,6 +38,7 @@ type output[M any] struct {
 	writer   *apply.Writer[M]
 	messages func(service.MessageBatch) []M
 	reporter *reporter
+	stream   hosting.Stream
 	leave    func()
 
 	// connectFailures paces Connect in place of Benthos' try a second, which would use up a rate limit.
@@ -66,7 +67,7 @@ func New[M any](parsed *service.ParsedConfig, res *service.Resources, conf Confi
 	writer := apply.New(client, api.Target(client), conf.Policy, res.Logger(), newMetrics(res.Metrics(), shown))
 	return &output[M]{
 		client: client, writer: writer, messages: api.Messages, reporter: &reporter{conf, res, client.Backoff()},
-		leave: live.Process.JoinOutput(shown),
+		stream: hosting.StreamOf(res), leave: live.Process.JoinOutput(shown),
 	}, nil
 }
 
@@ -82,7 +83,7 @@ func (o *output[M]) Connect(ctx context.Context) error {
 	switch {
 	case errors.Is(err, apply.ErrPermanent):
 		o.permanent = err
-		fatal.Report(err)
+		o.stream.Fail(err)
 	case err != nil:
 		o.connectFailures++
 		return service.NewErrBackOff(err, o.client.Backoff().After(o.connectFailures))

@@ -25,8 +25,9 @@ var processName = sync.OnceValue(func() string {
 
 // Registry holds running inputs and outputs. The zero value is ready, and safe for concurrent use.
 type Registry struct {
-	inputs  members[Input]
-	outputs members[Output]
+	inputs   members[Input]
+	outputs  members[Output]
+	failures members[status.Failure]
 }
 
 // JoinInput shows an input, and measures it, until leave is called.
@@ -40,6 +41,11 @@ func (r *Registry) JoinInput(in *Input) (leave func()) {
 
 // JoinOutput shows an output until leave is called.
 func (r *Registry) JoinOutput(out *Output) (leave func()) { return r.outputs.add(out) }
+
+// JoinFailure shows a failed stream until leave is called.
+func (r *Registry) JoinFailure(failure *status.Failure) (leave func()) {
+	return r.failures.add(failure)
+}
 
 // Inputs are ordered by stream and label.
 func (r *Registry) Inputs() []*Input {
@@ -61,6 +67,9 @@ func (r *Registry) Report(ctx context.Context) status.Report {
 	}
 	for _, out := range r.Outputs() {
 		report.Outputs, clients = append(report.Outputs, out.describe()), append(clients, out.Client)
+	}
+	for _, failure := range r.failures.sorted(func(a, b *status.Failure) int { return cmp.Compare(a.Stream, b.Stream) }) {
+		report.Failures = append(report.Failures, *failure)
 	}
 	report.Instances = instancesOf(clients)
 	return report
