@@ -91,6 +91,11 @@ func (i *Inspector) Probe(ctx context.Context) (seen Visibility, err error) {
 	case probed.Proof == scan.NothingToRead:
 		seen = NoRows
 	}
+	if i.Table.followsReclassification() {
+		if _, err := i.hierarchy(ctx, probed.Row.ID); err != nil {
+			return seen, err
+		}
+	}
 	return seen, i.access.prepareShaper(ctx)
 }
 

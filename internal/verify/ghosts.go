@@ -103,10 +103,15 @@ func (g *ghostFinder) listDeparted(ctx context.Context, t *comparedTable) (map[r
 			departed[idOf(id)] = true
 		}
 	}
-	if !g.options.removesExited(t) || t.Table.Filter.IsZero() {
+	if !g.options.removesExited(t) {
 		return departed, nil
 	}
-	changed, err := t.versions(ctx, capture.Rows{Since: t.window.Since, Before: t.window.Before, IgnoreQuery: true})
+	window := capture.Rows{Since: t.window.Since, Before: t.window.Before, IgnoreQuery: true}
+	err := t.ScanOtherClasses(ctx, window, func(id string) { departed[idOf(id)] = true })
+	if err != nil || (t.Table.Filter.IsZero() && !t.Table.SubclassFields) {
+		return departed, err
+	}
+	changed, err := t.versions(ctx, window)
 	for id := range changed {
 		departed[id] = true
 	}
@@ -129,15 +134,14 @@ func (g *ghostFinder) goneFrom(ctx context.Context, t *comparedTable, suspects [
 	removals := t.BatchOf()
 	for _, d := range suspects {
 		text := strings.ToLower(g.names.text(d.id))
-		_, matches := where.matching[d.id]
-		exited, exists := where.outside[d.id]
+		exited, matches, exists := where.in(t, d)
 		at, isAudited := audited[text]
 		// A denied table can look empty, which is no ground for deleting a whole topic.
 		trusted := t.seen == capture.HasRows || isAudited || g.options.Ghosts == AllGhosts
 		duringRun, owed := false, g.options.removesDeleted(t) && trusted && !where.unseen[d.id]
 		if exists {
 			d.stamp, duringRun = exited.stamp, t.changedDuringRun(row{d.id, exited})
-			owed = g.options.removesExited(t) && !g.options.distrustsQuery(t)
+			owed = g.options.removesExited(t) && (where.reclassified[d.id] || !g.options.distrustsQuery(t))
 		} else if isAudited {
 			d.stamp, duringRun = at, at >= t.began && t.recentDeletes[text] != at
 		}
@@ -155,7 +159,7 @@ func (g *ghostFinder) goneFrom(ctx context.Context, t *comparedTable, suspects [
 			if duringRun {
 				d.finding = changing
 			}
-			ghosts, removals.Events = append(ghosts, d), append(removals.Events, t.Removal(g.names.text(d.id), t.began))
+			ghosts, removals.Events = append(ghosts, d), append(removals.Events, t.removalFrom(d.topic, g.names.text(d.id), t.began))
 		}
 	}
 	// The processors may drop deletes, or send them somewhere else.

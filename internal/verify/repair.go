@@ -140,17 +140,19 @@ func (r *repairer) freshRemovals(ctx context.Context, t *comparedTable, part []d
 	if err != nil {
 		return nil, err
 	}
-	batch, sent := t.BatchOf(), map[rowID]bool{}
+	// One delete reaches all of a row's topics, unless they are those of different classes.
+	batch, sent := t.BatchOf(), map[[2]string]bool{}
 	for i := range part {
 		d := &part[i]
-		_, isBack := where.matching[d.id]
+		_, isBack, _ := where.in(t, *d)
+		removal := t.removalFrom(d.topic, r.topics.names.text(d.id), max(t.Now(), d.stamp))
 		switch {
-		case d.finding != ghost || sent[d.id]:
+		case d.finding != ghost || sent[[2]string{removal.ID, removal.Class}]:
 		case isBack || where.unseen[d.id]:
 			d.finding = changing
 		default:
-			sent[d.id] = true
-			batch.Events = append(batch.Events, t.Removal(r.topics.names.text(d.id), max(t.Now(), d.stamp)))
+			sent[[2]string{removal.ID, removal.Class}] = true
+			batch.Events = append(batch.Events, removal)
 		}
 	}
 	return batch, nil

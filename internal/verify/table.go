@@ -32,6 +32,7 @@ type comparedTable struct {
 	// departed holds, once it is needed, the rows that may have gone or left the query since the window began.
 	departed map[rowID]bool
 
+	routes      classRoutes
 	rows        []row
 	differences []difference
 	dropped     int

@@ -123,20 +123,19 @@ func (s *topicSet) learn(ctx context.Context, t *comparedTable, batch *emit.Batc
 			if d.Record == nil {
 				continue
 			}
-			if to := s.of(d); !slices.Contains(to.tables, t) && len(examples[to]) < sampleRows {
+			to := s.of(d)
+			t.routes.add(&batch.Events[i], to)
+			if !slices.Contains(to.tables, t) && len(examples[to]) < sampleRows {
 				examples[to] = append(examples[to], example{event: &batch.Events[i], record: &record{Record: d.Record}})
 			}
 		}
 	}
-	if len(examples) == 0 {
-		return nil
-	}
-	removal := t.BatchOf(t.Removal(inventedID, t.began))
-	removals, err := t.rehearse(ctx, removal)
-	if err != nil {
-		return err
-	}
 	for to, list := range examples {
+		removal := t.BatchOf(t.removalFrom(to, inventedID, t.began))
+		removals, err := t.rehearse(ctx, removal)
+		if err != nil {
+			return err
+		}
 		for _, d := range removals[0] {
 			if to.receives(d) {
 				list = append(list, example{event: &removal.Events[0], record: &record{Record: d.Record}})

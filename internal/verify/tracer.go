@@ -61,6 +61,9 @@ func (tr *tracer) follow(ctx context.Context, l lead) (RowReport, error) {
 	case exists:
 		r.Instance, went, isTimed = new(exited.report()), exited.stamp, true
 		r.say(OutsideFilter, VerdictEqual, "outside the filter: it does not match the query %s", t.Table.Filter)
+		if where.reclassified[id] {
+			r.say(OutsideFilter, VerdictEqual, "outside the filter: its class is no longer %s or a subclass of that", t.Table.Name)
+		}
 	case where.unseen[id]:
 		r.say(HiddenByACL, VerdictEqual, hidden)
 	case len(where.archived) > 0:

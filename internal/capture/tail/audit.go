@@ -38,7 +38,7 @@ type AuditConfig struct {
 func (c AuditConfig) wanted() []string {
 	tables := slices.Clone(c.Tables)
 	for _, table := range c.WithHierarchy {
-		tables = append(tables, RootOf(c.Instance.Catalog.Classes(), table))
+		tables = append(tables, rootOf(c.Instance.Catalog.Classes(), table))
 	}
 	return tables
 }

@@ -56,14 +56,14 @@ func NewHierarchy(ctx context.Context, src *scan.Source, monitor *health.Monitor
 	return h, ctx.Err()
 }
 
-// RootOf returns the table at the top of a table's hierarchy, as far as the classes are known.
-func RootOf(classes *catalog.Classes, table string) string {
+// rootOf returns the table at the top of a table's hierarchy, as far as the classes are known.
+func rootOf(classes *catalog.Classes, table string) string {
 	chain, _ := classes.Ancestry(table)
 	return chain[len(chain)-1]
 }
 
-// scan calls each with the keys of the rows of other classes that were updated within a span. A nil Hierarchy has none.
-func (h *Hierarchy) scan(ctx context.Context, read scan.Read, each func([]servicenow.Record) error) error {
+// Scan calls each with the keys of the updated rows of other classes that a read of the root has. A nil Hierarchy has none.
+func (h *Hierarchy) Scan(ctx context.Context, read scan.Read, each func([]servicenow.Record) error) error {
 	if h == nil || time.Now().Before(h.closedUntil) {
 		return nil
 	}
@@ -81,6 +81,21 @@ func (h *Hierarchy) scan(ctx context.Context, read scan.Read, each func([]servic
 		return ctx.Err()
 	}
 	return failure
+}
+
+// Among is Scan for some ids.
+func (h *Hierarchy) Among(ctx context.Context, ids []string) ([]servicenow.Record, error) {
+	if h == nil {
+		return nil, nil
+	}
+	rows, err := h.root.LookupAll(ctx, scan.Read{}, ids)
+	if servicenow.IsRefusal(err) {
+		h.fail(ctx, err)
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return h.ofOtherClasses(ctx, rows)
 }
 
 // ofOtherClasses leaves out a row that was never updated, which has had no other class, and one whose class is unknown.

@@ -49,7 +49,7 @@ func (r *Rows) Recognise(ctx context.Context, stored checkpoint.Track) error {
 	beyond := scan.Span{ByTime: true, After: stored.Position, Until: checkpoint.Position{Stamp: stored.DigestsEnd()}}
 	return r.conf.Emitter.RecogniseRows(func(listing *emit.RowListing) error {
 		for _, span := range []scan.Span{read, beyond} {
-			err := r.conf.Hierarchy.scan(ctx, scan.Read{Span: span}, func(rows []servicenow.Record) error {
+			err := r.conf.Hierarchy.Scan(ctx, scan.Read{Span: span}, func(rows []servicenow.Record) error {
 				listing.Add(rows, false, span == beyond)
 				return nil
 			})
@@ -154,7 +154,7 @@ func (r *Rows) scan(ctx context.Context, s scan.Span, open bool, each func([]ser
 func (r *Rows) listsFirst() bool { return r.conf.Exits || r.conf.Table.ByClass }
 
 func (r *Rows) sendReclassified(ctx context.Context, read scan.Read, closed servicenow.Stamp) error {
-	return r.conf.Hierarchy.scan(ctx, read, func(rows []servicenow.Record) error {
+	return r.conf.Hierarchy.Scan(ctx, read, func(rows []servicenow.Record) error {
 		return r.conf.Emitter.Changes(ctx, emit.Changes{Exits: r.conf.Emitter.Unsent(rows, true, closed), Closed: closed}, r.follower.mark())
 	})
 }
