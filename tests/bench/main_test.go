@@ -30,6 +30,7 @@ func TestTargets(t *testing.T) {
 	}{
 		{"backfill", backfill},
 		{"skew", skewedBackfill},
+		{"classes", classBackfill},
 		{"catchup", catchUp},
 		{"requests", backfillRequests},
 		{"drop", cpuIntoDrop},

@@ -41,7 +41,7 @@ var (
 
 // startReader runs the shipped pipeline from the instance into a topic.
 func startReader(t *testing.T, in instance, into topic, flags ...[]string) *harness.Process {
-	env := in.with(harness.Env{"KAFKA_BROKERS": into.broker.Seeds(), "KAFKA_TOPIC_PREFIX": strings.TrimSuffix(into.name, "incident")})
+	env := in.with(harness.Env{"KAFKA_BROKERS": into.broker.Seeds(), "KAFKA_TOPIC_PREFIX": into.name[:strings.LastIndex(into.name, ".")+1]})
 	return harness.StartPipelineFile(t, harness.RepoPath(t, "config", "servicenow-to-kafka.yaml"), env, slices.Concat(flags...)...)
 }
 

@@ -17,6 +17,9 @@ import (
 // maxRows keeps a slip of the keyboard from taking all the machine's memory.
 const maxRows = 10_000_000
 
+// The classes of --class-rows, and the columns that each adds.
+const classes, classColumns = 50, 15
+
 // The tables of --heavy-tables.
 const (
 	maxHeavyTables = 100
@@ -31,6 +34,7 @@ type config struct {
 	seed          uint64
 	churn         float64
 	heavyTables   int
+	classRows     int
 }
 
 // Command returns `snconnect fake`.
@@ -67,6 +71,7 @@ func (c *config) flags() []cli.Flag {
 		&cli.Float64Flag{Name: "prefix-share", Destination: &c.seeding.PrefixShare, Usage: "share of the initial rows whose ids start with one prefix, from 0 to 1"},
 		&cli.Float64Flag{Name: "hidden-share", Destination: &c.seeding.HiddenShare, Usage: "share of the initial rows that an ACL hides, from 0 to 1"},
 		&cli.IntFlag{Name: "heavy-tables", Destination: &c.heavyTables, Usage: "number of tables, from u_heavy_1 on, with 1 MB in each row"},
+		&cli.IntFlag{Name: "class-rows", Destination: &c.classRows, Usage: "number of further CIs, spread over 50 classes from u_class_1 on"},
 		&cli.Uint64Flag{Name: "seed", Destination: &c.seed, Value: 1, Usage: "the same seed gives the same ids"},
 		&cli.StringFlag{Name: "username", Destination: &s.Username, Value: fake.Username, Usage: "the user's name"},
 		&cli.StringFlag{Name: "password", Destination: &s.Password, Value: fake.Password, Usage: "the user's password; it is printed, so never give a real one"},
@@ -89,6 +94,7 @@ func (c *config) validate() error {
 		}
 	}
 	within("rows", float64(c.seeding.Rows), maxRows)
+	within("class-rows", float64(c.classRows), maxRows)
 	within("heavy-tables", float64(c.heavyTables), maxHeavyTables)
 	within("churn", c.churn, fake.MaxChurn)
 	within("prefix-share", c.seeding.PrefixShare, 1)

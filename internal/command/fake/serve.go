@@ -88,6 +88,9 @@ func (c *config) newInstance() *fake.Instance {
 	others.Rows -= servers.Rows
 	in.Seed("cmdb_ci", others)
 	in.Seed("cmdb_ci_linux_server", servers)
+	if c.classRows > 0 {
+		in.SeedClasses(classes, classColumns, c.classRows)
+	}
 	return in
 }
 
