@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -92,26 +93,32 @@ func TestHiddenRowsThatLeaveDuringTheCrossingHideNoReadableRow(t *testing.T) {
 }
 
 func TestHiddenRowsThatChangeDuringASweepsCrossingHideNoReadableRow(t *testing.T) {
-	withRig(t, fake.Options{}, func(r *rig) {
-		id := func(i int) string { return fmt.Sprintf("%032x", i) }
-		r.table().PageSize = 20
-		r.in.Insert(items, fake.Row{"sys_id": id(0)})
-		require.NoError(t, r.export())
-		time.Sleep(time.Second)
-		for i := 1; i < 200; i++ {
-			r.in.Insert(items, fake.Row{"sys_id": id(i), "secret": map[bool]string{true: "yes"}[i != 61]})
-		}
-		time.Sleep(time.Hour) // Past the window, so that no re-listing mends a jump.
-		upToNow := time.Now().UTC().Format("<2006-01-02 15:")
-		r.in.SetFaults(fake.When(func(req fake.Request) bool { return req.Offset >= 40 && strings.Contains(req.Query, upToNow) },
-			fake.Next(1, fake.Fault{CountFirst: true, BetweenQueries: func() {
-				for i := 1; i <= 45; i++ {
-					r.in.Update(items, id(i), fake.Row{"n": "1"})
-				}
-			}})))
-		require.NoError(t, r.export())
-		r.requireEachOnce("")
-	})
+	for _, lateBy := range []time.Duration{0, time.Minute} {
+		withRig(t, fake.Options{}, func(r *rig) {
+			id := func(i int) string { return fmt.Sprintf("%032x", i) }
+			r.table().PageSize = 20
+			r.in.Insert(items, fake.Row{"sys_id": id(0)})
+			require.NoError(t, r.export())
+			time.Sleep(time.Minute)
+			for i := 1; i < 200; i++ {
+				r.in.Insert(items, fake.Row{"sys_id": id(i), "secret": map[bool]string{true: "yes"}[i != 61]})
+			}
+			time.Sleep(time.Hour) // Past the window, so that no re-listing mends a jump.
+			var moved atomic.Bool
+			r.in.SetFaults(fake.When(func(req fake.Request) bool {
+				return req.Offset >= 40 && strings.Contains(req.Query, "ORDERBYsys_updated_on")
+			},
+				fake.Next(1, fake.Fault{CountFirst: true, BetweenQueries: func() {
+					moved.Store(true)
+					for i := 1; i <= 45; i++ {
+						r.in.Update(items, id(i), fake.Row{"n": "1"}, fake.At(r.in.Now().Add(-lateBy)))
+					}
+				}})))
+			require.NoError(t, r.export())
+			require.True(t, moved.Load())
+			r.requireEachOnce("")
+		})
+	}
 }
 
 func TestAnyIDArrivesUnderAnyCollation(t *testing.T) {

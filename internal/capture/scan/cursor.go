@@ -2,7 +2,6 @@ package scan
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -10,9 +9,6 @@ import (
 	"github.com/snconnect/snconnect/internal/capture/checkpoint"
 	"github.com/snconnect/snconnect/internal/servicenow"
 )
-
-// ErrHiddenWhileOpen asks for the rest of an Open read to be made as a closed one.
-var ErrHiddenWhileOpen = errors.New("hidden rows cannot be crossed in a span that is still open")
 
 // Cursor goes through a Read page by page. Its position is always the last row that it returned, as served: ids are
 // arbitrary text in the instance's collation, so no position is ever computed.
@@ -70,8 +66,8 @@ func (c *Cursor) Next(ctx context.Context) ([]servicenow.Record, error) {
 			return nil, err
 		}
 		if ended {
-			// Rows that are counted and not shown are likely hidden, but nothing reads a snapshot's range again.
-			if c.read.Long && p.count > 0 && p.offset == 0 && !askedTwice {
+			// A few rows that are counted and not shown are likely hidden, but nothing reads a snapshot's range again.
+			if c.read.Long && p.count > 0 && p.count <= c.src.table.PageSize && !askedTwice {
 				askedTwice = true
 				continue
 			}
@@ -94,7 +90,8 @@ func (c *Cursor) Next(ctx context.Context) ([]servicenow.Record, error) {
 	return nil, nil
 }
 
-// nextPage crosses hidden rows. If it returns neither rows nor the end, the page has to be asked for with its count.
+// nextPage crosses hidden rows. At the end it returns the empty page that it began with. If it returns neither rows nor
+// the end, the page has to be asked for with its count.
 func (c *Cursor) nextPage(ctx context.Context) (p page, ended bool, err error) {
 	p, err = c.src.fetch(ctx, c.read, pageRequest{count: c.count})
 	switch {
@@ -104,18 +101,12 @@ func (c *Cursor) nextPage(ctx context.Context) (p page, ended bool, err error) {
 		return p, true, nil
 	case !c.count && !c.src.counts.likelyFails(c.read):
 		return p, false, nil
-	case c.read.Open:
-		return p, false, ErrHiddenWhileOpen
 	}
 	found, ended, err := crossHidden(ctx, c.src, c.read, p)
 	if ended {
-		found.skipped = p.skipped
-		// Pages start small, so even a few counted rows can take several to cross.
-		if p.count > 0 && p.count <= c.src.table.PageSize {
-			found = p
-		}
+		return p, true, nil
 	}
-	return found, ended, err
+	return found, false, err
 }
 
 // lookAhead decides from a page how to ask for the next.

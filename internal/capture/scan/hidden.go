@@ -30,36 +30,69 @@ type crossing struct {
 type sighting struct {
 	page
 	read Read
+	// narrowed says that the read has terms that end it early.
+	narrowed bool
 }
 
 // crossHidden returns the page that begins with the first visible row of r, or says that there is none.
 func crossHidden(ctx context.Context, src *Source, r Read, first page) (p page, ended bool, err error) {
-	x := &crossing{src: src, read: r.keysOnly()}
-	found, err := x.stepOver(ctx, x.read, first)
-	narrowed := errors.Is(err, errCountCancelled)
-	if narrowed {
-		err = src.monitor.Retry(ctx, func() error {
-			found, err = x.narrow(ctx)
-			return err
-		})
-		found.count = -1 // It is that of a part, and proves nothing of the whole.
+	found, err := sight(ctx, src, r.keysOnly(), first)
+	if err != nil || len(found.records) == 0 {
+		return page{}, err == nil, err
 	}
+	row, want := &found.records[0], pageRequest{}
 	switch {
-	case err != nil || len(found.records) == 0:
-		return found.page, err == nil, err
-	case !r.Whole:
-		return found.page, false, nil
-	}
-
-	row := &found.records[0]
-	want := pageRequest{}
-	if servicenow.CheckValue(row.ID) == nil {
+	case servicenow.CheckValue(row.ID) != nil:
+		r.After, r.Terms = found.read.After, found.read.Terms
+		want = pageRequest{offset: found.offset, minLimit: found.limit, count: !found.narrowed}
+	case r.Whole:
 		r.Terms = slices.Concat(r.Terms, r.termsFrom(r.PositionOf(row), src.table.IDField, src.table.CursorField))
-	} else {
-		r.Terms, want = found.read.Terms, pageRequest{offset: found.offset, minLimit: found.limit, count: !narrowed}
+	default:
+		if found.narrowed || found.read.Until != r.Until {
+			found.count = -1 // It is that of a part, and proves nothing of the whole.
+		}
+		return found.page, false, nil
 	}
 	p, err = src.fetch(ctx, r, want)
 	return p, false, err
+}
+
+// sight crosses a read in parts that a hidden row leaves when it changes, since only a fall in the count tells of that.
+// A change that shows now is stamped now or, if it was late, within the window.
+func sight(ctx context.Context, src *Source, r Read, first page) (found sighting, err error) {
+	parts := []Span{r.Span}
+	if r.ByTime && !src.table.IsInsertOnly() {
+		now := src.Now()
+		parts = r.cutAt(now-src.instance.Window, now)
+	}
+	if len(parts) == 1 {
+		return (&crossing{src: src, read: r}).cross(ctx, first)
+	}
+	for _, r.Span = range parts {
+		if first, err = src.fetch(ctx, r, pageRequest{count: true}); err != nil {
+			return found, err
+		}
+		if found, err = (&crossing{src: src, read: r}).cross(ctx, first); err != nil || len(found.records) > 0 {
+			break
+		}
+	}
+	return found, err
+}
+
+func (x *crossing) cross(ctx context.Context, first page) (sighting, error) {
+	if len(first.records) > 0 {
+		return sighting{page: first, read: x.read}, nil
+	}
+	found, err := x.stepOver(ctx, x.read, first)
+	if !errors.Is(err, errCountCancelled) {
+		return found, err
+	}
+	err = x.src.monitor.Retry(ctx, func() error {
+		found, err = x.narrow(ctx)
+		return err
+	})
+	found.narrowed = true
+	return found, err
 }
 
 // stepOver goes by offset from an empty first page to a visible row or the end. It needs the count at each step.
@@ -73,7 +106,7 @@ func (x *crossing) stepOver(ctx context.Context, r Read, p page) (sighting, erro
 		case p.count < 0:
 			return sighting{}, errCountCancelled
 		case trusted && (len(p.records) > 0 || p.provesEnd()):
-			return sighting{p, r}, nil
+			return sighting{page: p, read: r}, nil
 		}
 		overlap := max(p.reach, leastReach) / 2
 		offset, lastCount := max(0, cleared-overlap), p.count
@@ -113,7 +146,7 @@ func (x *crossing) within(ctx context.Context, after, until checkpoint.Position)
 	r.Terms = slices.Concat(r.Terms, Span{ByTime: r.ByTime, After: after, Until: until}.terms(table.IDField, table.CursorField))
 	first, err := x.src.fetch(ctx, r, pageRequest{count: true})
 	if err != nil || len(first.records) > 0 {
-		return sighting{first, r}, err
+		return sighting{page: first, read: r}, err
 	}
 	found, err := x.stepOver(ctx, r, first)
 	if !errors.Is(err, errCountCancelled) {

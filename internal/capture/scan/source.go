@@ -35,9 +35,6 @@ type Read struct {
 	Long bool
 	// Provisional is for a read that a later one will repeat. It saves the request that proves the end.
 	Provisional bool
-	// Open says that the span includes stamps that rows are still being given. It fails with ErrHiddenWhileOpen rather than
-	// cross hidden rows: those that move then stay in the span, so no fall in the count would warn of them.
-	Open bool
 
 	// byID says that Terms name the rows.
 	byID bool

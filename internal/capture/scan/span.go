@@ -26,6 +26,18 @@ func (s Span) IsEmpty() bool {
 	return s.After == s.Until || s.After.Stamp > s.Until.Stamp || (s.After.Stamp == s.Until.Stamp && s.Until.ID == "")
 }
 
+// cutAt divides a span by time before each of the seconds, which are in order, that lie inside it.
+func (s Span) cutAt(seconds ...servicenow.Stamp) (parts []Span) {
+	for _, second := range seconds {
+		before, after := s, s
+		before.Until, after.After = checkpoint.Position{Stamp: second}, checkpoint.Position{Stamp: second}
+		if !before.IsEmpty() && !after.IsEmpty() {
+			parts, s = append(parts, before), after
+		}
+	}
+	return append(parts, s)
+}
+
 // terms relies on ^OR binding tighter than ^.
 func (s Span) terms(idField, stampField string) []string {
 	var terms []string

@@ -123,31 +123,25 @@ func (r *Rows) sweep(ctx context.Context, s scan.Span, reached func(checkpoint.P
 		if err == nil && isOpen {
 			return errOpenSecond
 		}
-		s.After = at
 		return err
 	}
 	open := !r.conf.Table.RepeatsIDs
-	err := r.scan(ctx, s, open, each)
+	if open {
+		s.Until.Stamp += openAhead
+	}
+	err := r.scan(ctx, s, each)
 	r.sawEverything = err == nil && open
-	switch {
-	case errors.Is(err, errOpenSecond):
+	if errors.Is(err, errOpenSecond) {
 		return nil
-	case errors.Is(err, scan.ErrHiddenWhileOpen):
-		return r.scan(ctx, s, false, each)
 	}
 	return err
 }
 
-func (r *Rows) scan(ctx context.Context, s scan.Span, open bool, each func([]servicenow.Record, checkpoint.Position) error) error {
-	if open {
-		s.Until.Stamp += openAhead
-	}
+func (r *Rows) scan(ctx context.Context, s scan.Span, each func([]servicenow.Record, checkpoint.Position) error) error {
 	if r.listsFirst() {
-		read := r.listing(s)
-		read.Open = open
-		return r.conf.Source.Scan(ctx, read, each)
+		return r.conf.Source.Scan(ctx, r.listing(s), each)
 	}
-	return r.conf.Source.ScanAhead(ctx, scan.Read{Span: s, Filtered: true, Whole: true, Open: open}, each)
+	return r.conf.Source.ScanAhead(ctx, scan.Read{Span: s, Filtered: true, Whole: true}, each)
 }
 
 // listsFirst reports whether even new changes are listed before they are fetched, to find their exits or their classes.
