@@ -14,8 +14,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/snconnect/snconnect/internal/capture"
+	"github.com/snconnect/snconnect/internal/capture/checkpoint"
 	"github.com/snconnect/snconnect/internal/capture/health"
 	"github.com/snconnect/snconnect/internal/fake"
+	"github.com/snconnect/snconnect/internal/servicenow"
 )
 
 func TestChangesAndDeletesFlowDuringABackfill(t *testing.T) {
@@ -89,6 +91,38 @@ func TestAPageThatChangesHaveOvertakenSendsNoStaleRow(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestASlowResendSendsNoVersionOlderThanAnotherHasSent(t *testing.T) {
+	withRig(t, fake.Options{}, func(r *rig) {
+		r.conf.LateCommitWindow, r.table().PollInterval = 5*time.Second, 30*time.Second
+		id := r.seed(2)[0]
+		var delay atomic.Int64
+		instance := r.transport
+		r.transport = roundTripper(func(req *http.Request) (*http.Response, error) {
+			resp, err := instance.RoundTrip(req)
+			if err == nil && strings.Contains(req.URL.Query().Get("sysparm_query"), "sys_idIN") {
+				time.Sleep(time.Duration(delay.Swap(0)))
+				resp.Header.Set("Date", r.in.Now().Format(http.TimeFormat))
+			}
+			return resp, err
+		})
+		run := r.following()
+		resendSlowly := func(by time.Duration) {
+			delay.Store(int64(by))
+			r.resend(run, checkpoint.Selection{From: servicenow.Beginning, IDs: []string{id}})
+			r.wait(2 * time.Second)
+		}
+		// The row changes and goes between two polls, so the tail never sees it.
+		resendSlowly(80 * time.Second)
+		r.in.Update(items, id, fake.Row{"n": "newer"})
+		resendSlowly(70 * time.Second)
+		r.in.Delete(items, id)
+		r.wait(time.Hour)
+		events := r.take()
+		require.Equal(t, []string{"read " + id}, summary(events))
+		assert.Equal(t, "newer", events[0].field("n"))
+	})
 }
 
 func TestAFormatOneCheckpointFromMidBackfillRepeatsNothing(t *testing.T) {

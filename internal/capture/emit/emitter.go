@@ -71,7 +71,9 @@ func New(conf Config, from checkpoint.Checkpoint) *Emitter {
 func (e *Emitter) OpenPage(future servicenow.Stamp) (page *Page, closePage func()) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	page = &Page{future: future, capacity: min(e.conf.MaxRemembered, maxOvertaken), overtaken: map[key]overtaking{}}
+	page = &Page{
+		future: future, settled: e.rows.sent.settled, capacity: min(e.conf.MaxRemembered, maxOvertaken), overtaken: map[key]overtaking{},
+	}
 	e.rows.sent.pages = append(e.rows.sent.pages, page)
 	return page, func() {
 		e.mu.Lock()
@@ -98,7 +100,10 @@ func (e *Emitter) Snapshot(ctx context.Context, id string, page *Page, rows []se
 		if len(rows) > 0 && page.overflowed {
 			return nil, ErrReadAgain
 		}
-		return Reads(slices.DeleteFunc(rows, func(row servicenow.Record) bool { return !e.conf.NoTail && !e.rows.isCurrent(&row, page) })), nil
+		if !e.conf.NoTail {
+			rows = e.rows.takeCopies(rows, page)
+		}
+		return Reads(rows), nil
 	}, func(events []Event) error {
 		handedOver = true
 		batch := e.batchOf(events)

@@ -5,11 +5,13 @@ import "github.com/snconnect/snconnect/internal/servicenow"
 // maxOvertaken bounds what one Page remembers.
 const maxOvertaken = 50_000
 
-// Page is a snapshot's request, from before it is made until its rows have been sent. Meanwhile the tail may send newer
-// versions of those rows, and forget them again; the Page remembers them.
+// Page is a snapshot's request, from before it is made until its rows have been sent. Meanwhile the tail or another
+// snapshot may send newer versions of those rows, and forget them again; the Page remembers them.
 type Page struct {
 	// future is the stamp after which the tail sends no row.
-	future    servicenow.Stamp
+	future servicenow.Stamp
+	// settled is the stamp before which the answer holds every version.
+	settled   servicenow.Stamp
 	capacity  int
 	overtaken map[key]overtaking
 	// overflowed means that it can no longer tell which of its rows are stale.

@@ -3,6 +3,7 @@ package emit
 import (
 	"hash/fnv"
 	"maps"
+	"slices"
 
 	"github.com/snconnect/snconnect/internal/capture/checkpoint"
 	"github.com/snconnect/snconnect/internal/capture/health"
@@ -144,6 +145,20 @@ func (l *rowLog) events(found Changes) []Event {
 		}
 	}
 	return events
+}
+
+// takeCopies keeps those of a page's rows that a snapshot may send, and tells the other open pages of any that they may
+// hold an older version of. The tail has not, if the row was deleted or changed again before it came by.
+func (l *rowLog) takeCopies(rows []servicenow.Record, page *Page) []servicenow.Record {
+	rows = slices.DeleteFunc(rows, func(row servicenow.Record) bool { return !l.isCurrent(&row, page) })
+	for _, other := range l.sent.pages {
+		for i := range rows {
+			if row := &rows[i]; other != page && row.Stamped && row.Stamp >= other.settled && row.Stamp < l.sent.settled {
+				other.note(keyOf(l.table.KeyOf(row)), versionOf(row, present), false)
+			}
+		}
+	}
+	return rows
 }
 
 // isCurrent reports whether a snapshot may send one of a page's rows. It never sends a version that is news to the
