@@ -69,26 +69,28 @@ func (m *model) willRead(c *checkpoint.Checkpoint, row *modelRow) bool {
 }
 
 // checkResendsCovered is the same for a resend that has been stored: what it has put behind it, also by ending, has been
-// acknowledged since it was asked for. No crash excuses that.
-func (m *model) checkResendsCovered(c *checkpoint.Checkpoint) {
+// acknowledged since it was asked for, or is left to the tail. From then on no crash excuses a row that is not sent.
+func (r *modelRun) checkResendsCovered(c *checkpoint.Checkpoint) {
 	table, snapshots := c.Scope.Table, slices.Clone(c.Resends)
-	for _, before := range m.storedResends[table] {
+	for _, before := range r.storedResends[table] {
 		if !slices.ContainsFunc(c.Resends, func(now checkpoint.Snapshot) bool { return now.ID == before.ID }) {
 			snapshots = append(snapshots, checkpoint.Snapshot{Selection: before.Selection, Planned: true})
 		}
 	}
-	m.storedResends[table] = c.Resends
+	r.storedResends[table] = c.Resends
 	for _, left := range snapshots {
-		request := m.requestFor(table, left.Selection)
-		if request == nil || m.sim.plan.Lag > 0 {
+		request := r.requestFor(table, left.Selection)
+		if request == nil || r.sim.plan.Lag > 0 {
 			continue
 		}
-		for _, row := range m.rows {
-			// The tail is left to send a version that it has never sent, or has forgotten.
-			forgettable := m.sim.plan.Remembered > 0 && row.stamp >= c.Rows.Settled
-			leftToTail := m.acked[rowKey{table, row.id}] < row.n || forgettable || row.restored
-			if request.unacked[row.id] == row.n && !leftToTail && m.isOwed(table, row) && !m.isLeft(&left, row) {
-				m.violate("%s: the checkpoint of the resend of %+v covers %s, which is not acknowledged", table, left.Selection, row.id)
+		request.stored = true
+		for _, row := range r.rows {
+			// The tail is left to send a version that it has never sent, or has forgotten, as it may at a restart.
+			key := rowKey{table, row.id}
+			forgettable := row.stamp >= c.Rows.Settled && (r.sim.plan.Remembered > 0 || r.highest[key] < row.n)
+			leftToTail := r.acked[key] < row.n || forgettable || row.restored
+			if request.unacked[row.id] == row.n && !leftToTail && r.isOwed(table, row) && !r.isLeft(&left, row) {
+				r.violate("%s: the checkpoint of the resend of %+v covers %s, which is not acknowledged", table, left.Selection, row.id)
 			}
 		}
 	}

@@ -151,6 +151,10 @@ func (p *process) carrySlowly(req *http.Request, resp *http.Response) (*http.Res
 	}
 	for ofBackfill := strings.Contains(req.URL.RawQuery, "ISEMPTY"); err == nil && ofBackfill && s.holding.Load(); {
 		err = p.pause(ctx, purpose, 2*time.Second)
+		// A 429 can leave a single slot, and then changes wait for the page that has it.
+		if s.throttled.Load() {
+			break
+		}
 	}
 	if err != nil {
 		return nil, err

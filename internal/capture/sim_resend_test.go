@@ -23,6 +23,8 @@ type modelResend struct {
 	unacked map[string]int
 	// binding is set from when the reader has taken the request, until a crash may have lost it.
 	binding bool
+	// stored is set once a checkpoint has held it.
+	stored bool
 }
 
 func (s *sim) askForResend() {
@@ -136,7 +138,9 @@ func (m *model) checkResends() {
 	}
 	for _, resend := range m.resends {
 		for _, row := range m.rows {
-			if resend.binding && resend.unsent[row.id] && m.isOwed(resend.alias, row) {
+			_, unacked := resend.unacked[row.id]
+			missing := (resend.binding && resend.unsent[row.id]) || (resend.stored && unacked)
+			if missing && m.isOwed(resend.alias, row) {
 				m.violate("%s: %s was not sent after the resend of %+v", resend.alias, row.id, resend.selection)
 			}
 		}

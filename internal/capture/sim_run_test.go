@@ -28,6 +28,8 @@ type sim struct {
 	failing atomic.Bool
 	// holding keeps the backfill's pages from arriving.
 	holding atomic.Bool
+	// throttled is set once the instance has answered 429.
+	throttled atomic.Bool
 
 	commands                     simCommands
 	process                      *process
@@ -159,6 +161,9 @@ func (s *sim) fault(req fake.Request) (fault fake.Fault) {
 	}
 	if !s.calm.Load() && dice.Float64() < s.plan.BadAnswers {
 		fault.Kind = simFaults[dice.IntN(len(simFaults))]
+	}
+	if fault.Kind == fake.RateLimited {
+		s.throttled.Store(true)
 	}
 	if s.failing.Load() && req.Table == s.plan.Failing {
 		fault.Kind = fake.ServerError

@@ -55,7 +55,7 @@ func TestSimulationSeedsThatOnceFailed(t *testing.T) {
 
 // These found bugs in reading beside a snapshot, in the open second and without counts.
 func TestSimulationSeedsThatOnceFailedOnALargeInstance(t *testing.T) {
-	for _, seed := range []uint64{156, 340, 5065, 5602, 6341} {
+	for _, seed := range []uint64{156, 340, 4533, 5065, 5602, 6341, 35345} {
 		require.Empty(t, simulate(t, seed, extrasFor(seed), false).model.violations, "seed %d", seed)
 	}
 }
