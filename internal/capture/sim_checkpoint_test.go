@@ -87,7 +87,7 @@ func (r *modelRun) checkResendsCovered(c *checkpoint.Checkpoint) {
 		for _, row := range r.rows {
 			// The tail is left to send a version that it has never sent, or has forgotten, as it may at a restart.
 			key := rowKey{table, row.id}
-			forgettable := row.stamp >= c.Rows.Settled && (r.sim.plan.Remembered > 0 || r.highest[key] < row.n)
+			forgettable := row.stamp >= c.Rows.Settled && (r.sim.plan.Remembered > 0 || r.ackedHere[key] < row.n)
 			leftToTail := r.acked[key] < row.n || forgettable || row.restored
 			if request.unacked[row.id] == row.n && !leftToTail && r.isOwed(table, row) && !r.isLeft(&left, row) {
 				r.violate("%s: the checkpoint of the resend of %+v covers %s, which is not acknowledged", table, left.Selection, row.id)

@@ -11,13 +11,14 @@ import (
 // modelRun judges one life of the reader.
 type modelRun struct {
 	*model
-	highest map[rowKey]int
-	deleted map[rowKey]bool
-	unacked []*emit.Batch
+	// highest is the highest n written in this life, and ackedHere the highest acknowledged.
+	highest, ackedHere map[rowKey]int
+	deleted            map[rowKey]bool
+	unacked            []*emit.Batch
 }
 
 func (m *model) newRun() *modelRun {
-	return &modelRun{model: m, highest: map[rowKey]int{}, deleted: map[rowKey]bool{}}
+	return &modelRun{model: m, highest: map[rowKey]int{}, ackedHere: map[rowKey]int{}, deleted: map[rowKey]bool{}}
 }
 
 func numberOf(event emit.Event) int {
@@ -85,6 +86,7 @@ func (r *modelRun) acknowledged(batch *emit.Batch) {
 	for _, event := range batch.Events {
 		key := rowKey{batch.Table.Alias, event.ID}
 		r.acked[key] = max(r.acked[key], numberOf(event))
+		r.ackedHere[key] = max(r.ackedHere[key], numberOf(event))
 		r.acknowledgedAgain(key)
 	}
 }
