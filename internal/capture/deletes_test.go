@@ -2,6 +2,7 @@ package capture_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -82,6 +83,30 @@ func TestARestoredRowIsSentAgainEvenWithItsOldStamp(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestTheLastLookAtAnEarlierDeleteDoesNotUndoALaterRestore(t *testing.T) {
+	withRig(t, fake.Options{History: capture.DefaultLateCommitWindow}, func(r *rig) {
+		r.table().Deletes = capture.DeletesTombstone
+		ids := r.seed(3)
+		restored, companion := ids[0], ids[1]
+		r.following()
+		r.in.Delete(items, companion)
+		var whileGone time.Time
+		for _, then := range []time.Duration{7 * time.Minute, time.Minute} {
+			r.in.Delete(items, restored)
+			whileGone = r.in.Now().Add(time.Second)
+			r.wait(2 * time.Second)
+			r.in.Restore(items, restored, fake.Unstamped())
+			r.wait(then)
+		}
+		// Only the first delete is looked up together with the companion's.
+		r.in.SetFaults(fake.When(func(req fake.Request) bool { return strings.Contains(req.Query, companion) },
+			func(fake.Request) fake.Fault { return fake.Fault{Lag: r.in.Now().Sub(whileGone)} }))
+		r.wait(time.Hour)
+		events := only(r.take(), func(event delivered) bool { return event.ID == restored })
+		assert.Equal(t, emit.OpInsert, events[len(events)-1].Operation)
+	})
 }
 
 func TestALaggingReplicaThatStillShowsARowOnlyDelaysItsDelete(t *testing.T) {

@@ -2,8 +2,6 @@ package emit
 
 import (
 	"context"
-	"maps"
-	"time"
 
 	"github.com/snconnect/snconnect/internal/capture/checkpoint"
 	"github.com/snconnect/snconnect/internal/servicenow"
@@ -49,7 +47,7 @@ func (e *Emitter) Absences(ctx context.Context, id string, page *Page, absences 
 
 func (e *Emitter) isInDoubt(a Absence, page *Page) bool {
 	k, log, certainBefore := keyOf(a.ID), e.rows.sent, a.Asked-e.conf.Window
-	if since, overtaken := page.overtaken[k]; (overtaken && since.state == present) || e.restored.has(k) {
+	if since, overtaken := page.overtaken[k]; (overtaken && since.state == present) || (e.deletes != nil && e.deletes.restored.has(k)) {
 		return true
 	}
 	if held, remembered := log.get(k); remembered {
@@ -91,23 +89,3 @@ func (e *Emitter) deleteOf(a Absence) Event {
 	}
 	return event
 }
-
-// restoredRows holds, for a row that was found after its delete, until when a replica may lack it. A restore keeps the row's
-// old stamp, so the versions sent do not show it.
-type restoredRows map[key]time.Time
-
-func (r *restoredRows) note(deletions []LookedUp, window servicenow.Stamp) {
-	now := time.Now()
-	maps.DeleteFunc(*r, func(_ key, until time.Time) bool { return now.After(until) })
-	for _, d := range deletions {
-		if !d.IsUnexplained() {
-			continue
-		}
-		if *r == nil {
-			*r = restoredRows{}
-		}
-		(*r)[keyOf(d.ID)] = now.Add(time.Duration(window+1) * time.Second)
-	}
-}
-
-func (r *restoredRows) has(k key) bool { return time.Now().Before((*r)[k]) }

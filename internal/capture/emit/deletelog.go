@@ -42,11 +42,13 @@ type deleteLog struct {
 	table    *Table
 	handled  *sentVersions
 	position checkpoint.Position
+	restored restoredRows
 }
 
 // events takes the versions sent of the table's rows, which it must keep in step. A row that was deleted more than once
 // gets its last event only, which keeps the page one batch.
 func (l *deleteLog) events(deletions []LookedUp, rows *sentVersions) (events []Event) {
+	l.restored.note(deletions)
 	at := map[string]int{}
 	for _, d := range deletions {
 		event, ok := l.act(d, rows)
@@ -67,7 +69,7 @@ func (l *deleteLog) act(d LookedUp, rows *sentVersions) (Event, bool) {
 	}
 	last, remembered := rows.get(keyOf(d.ID))
 	switch {
-	case outcome.state == superseded, remembered && last.stamp > d.Stamp:
+	case outcome.state == superseded, remembered && last.stamp > d.Stamp, outcome.state == absent && l.restored.outlives(d.Deletion):
 		// Something later has happened to the row, and the tail or a later deletion deals with it.
 		l.handled.put(keyOf(d.AuditID), outcome)
 		return Event{}, false
@@ -97,6 +99,7 @@ func (l *deleteLog) outcomeOf(d Deletion) (version, bool) { return l.handled.get
 
 // recognise works out which of the deletions were acted on before a restart, and returns those whose row is unexplained.
 func (l *deleteLog) recognise(deletions []LookedUp, stored checkpoint.Track, rows *sentVersions, exits bool) (again []Deletion) {
+	l.restored.note(deletions)
 	listed := newSentVersions(l.handled.capacity, servicenow.Stamp(stored.Slice), stored.Settled)
 	for _, d := range deletions {
 		listed.put(keyOf(d.AuditID), d.outcome())

@@ -48,7 +48,6 @@ type Emitter struct {
 	progress checkpoint.Checkpoint // without the tracks that the logs stand for
 	rows     rowLog
 	deletes  *deleteLog // nil without Config.Deletes
-	restored restoredRows
 }
 
 // New returns an emitter that carries on from a checkpoint.
@@ -62,7 +61,10 @@ func New(conf Config, from checkpoint.Checkpoint) *Emitter {
 		rechecks: maps.Collect(maps.All(from.Rows.Rechecks)),
 	}
 	if conf.Deletes {
-		e.deletes = &deleteLog{table: conf.Table, handled: versionsFrom(*from.Deletes), position: from.Deletes.Position}
+		e.deletes = &deleteLog{
+			table: conf.Table, handled: versionsFrom(*from.Deletes), position: from.Deletes.Position,
+			restored: restoredRows{window: conf.Window, rows: map[key]restore{}},
+		}
 	}
 	return e
 }
@@ -132,7 +134,6 @@ func (e *Emitter) Changes(ctx context.Context, found Changes, reached Mark) erro
 // Deletions sends what the look-ups call for, then moves the audit's track to a mark.
 func (e *Emitter) Deletions(ctx context.Context, deletions []LookedUp, reached Mark) error {
 	return e.stepLive(ctx, func() []Event { return e.deletes.events(deletions, e.rows.sent) }, func() {
-		e.restored.note(deletions, e.conf.Window)
 		e.progress.AuditSeen, e.deletes.position = true, reached.Position
 		e.deletes.handled.forgetBefore(reached.Settled)
 	})
