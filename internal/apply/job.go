@@ -17,16 +17,25 @@ type job struct {
 	turn    *turn
 	client  *servicenow.Client
 	load    *load
+	holds   *holds
 
-	held   bool // counted in the gauge of held messages
-	sleeps int
+	// waiting bounds the waits between tries. It ends early for a held message that a person rejects.
+	waiting context.Context
+	hold    *hold // nil until the message has failed
+	counted bool  // in the gauge of held messages
+	sleeps  int
 }
 
 // run tries until the write is proven or rejected. It is undecided if ctx ends first, or the write may no longer be sent.
-func (j *job) run(ctx context.Context) (_ *Rejection, decided bool) {
+func (j *job) run(ctx context.Context) (rejection *Rejection, decided bool) {
+	j.waiting = ctx
+	defer func() { j.endHold(rejection != nil) }()
 	for {
-		err := j.try(ctx)
-		if err == nil {
+		trial, err := j.permit.pass(j.waiting, j.outages.breaker)
+		if err != nil {
+			return j.interrupted(ctx)
+		}
+		if err = j.try(ctx, trial); err == nil {
 			return nil, true
 		}
 		if ctx.Err() != nil || errors.Is(err, ErrNotSent) && !j.turn.mayWrite() {
@@ -43,22 +52,47 @@ func (j *job) run(ctx context.Context) (_ *Rejection, decided bool) {
 		if ruling.hold == nil {
 			continue
 		}
-		if !j.held {
-			j.held = true
-			j.load.add(0, 1)
-			defer j.load.add(0, -1)
-		}
-		if j.pause(ctx, ruling) != nil {
-			return nil, false
+		j.noteHold(ctx, ruling.hold)
+		if j.pause(j.waiting, ruling) != nil {
+			return j.interrupted(ctx)
 		}
 	}
 }
 
-func (j *job) try(ctx context.Context) error {
-	trial, err := j.permit.pass(ctx, j.outages.breaker)
-	if err != nil {
-		return err
+func (j *job) noteHold(ctx context.Context, reason error) {
+	if !j.counted {
+		j.counted = true
+		j.load.add(0, 1)
 	}
+	switch {
+	case errors.Is(reason, ErrNotSent): // That is no failure of its own.
+	case j.hold == nil:
+		waiting, reject := context.WithCancel(ctx)
+		j.waiting, j.hold = waiting, j.holds.add(j.outages.table, reason, reject)
+	default:
+		j.hold.reason.Store(&reason)
+	}
+}
+
+func (j *job) endHold(failed bool) {
+	if j.counted {
+		j.load.add(0, -1)
+	}
+	if j.hold != nil {
+		j.holds.end(j.hold, failed)
+	}
+}
+
+// interrupted is run's result once a wait has been cut short.
+func (j *job) interrupted(ctx context.Context) (_ *Rejection, decided bool) {
+	if ctx.Err() != nil {
+		return nil, false
+	}
+	mayHaveRun := j.sender.unfinished() != [verbs]*Unconfirmed{}
+	return j.judge.overrule(*j.hold.reason.Load(), mayHaveRun), true
+}
+
+func (j *job) try(ctx context.Context, trial bool) error {
 	j.judge.beginTry()
 	j.sender.beginTry()
 	// A read finds out whether an outage is over without leaving one more write unconfirmed. It also shows the instance's

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/snconnect/snconnect/internal/servicenow"
@@ -86,7 +87,7 @@ func (j *judge) weighDenial(refusal *denial, last attempt) ruling {
 	case detector.isOutage():
 		detector.breaker.fail()
 		reason := fmt.Errorf("%w; so many records in a row were refused that the user seems to have lost a role: "+
-			"restore it, or set outage_threshold: 0 if these records are meant to be refused", refusal.error)
+			"restore it, or run `snconnect resume --reject-held` if these records are meant to be refused", refusal.error)
 		return ruling{hold: reason, pace: detector.breaker}
 	case j.denied.singledOut || j.policy.OutageThreshold == 0 || time.Since(j.denied.since) >= j.policy.OutageGracePeriod:
 		return ruling{rejection: &Rejection{refusal.class, refusal.error}}
@@ -111,7 +112,7 @@ func (j *judge) weighServerFailure(ctx context.Context, failure *servicenow.Erro
 		return j.holdAsOutage(failure)
 	case detector.isOutage():
 		return j.holdAsOutage(fmt.Errorf("%w; reads work, but so many writes in a row failed that it counts as an outage: "+
-			"see the instance's log, or set outage_threshold: 0 to report these records and go on", failure))
+			"see the instance's log, or run `snconnect resume --reject-held` to report these records and go on", failure))
 	}
 	j.outages.resume()
 	j.ownFailures++
@@ -123,6 +124,20 @@ func (j *judge) weighServerFailure(ctx context.Context, failure *servicenow.Erro
 		"while the instance answers other requests, so look for its cause in the instance's log: %w", failure)}}
 }
 
+// overrule rejects a held message at a person's word. Its failures then no longer count towards an outage.
+func (j *judge) overrule(reason error, mayHaveRun bool) *Rejection {
+	for _, s := range []*suspect{j.denied, j.failing} {
+		if s != nil {
+			s.detector.remove(j.record)
+		}
+	}
+	if mayHaveRun {
+		return &Rejection{ClassUnknown, fmt.Errorf("the write may or may not have taken effect, so look for it before sending it "+
+			"again; it was held, and rejected on request: %w", reason)}
+	}
+	return &Rejection{ClassHeld, fmt.Errorf("it was held, and rejected on request: %w", reason)}
+}
+
 // conclude passes on what the message's result shows about its table.
 func (j *judge) conclude(result Result, verb Verb) {
 	if j.failing != nil && result.Outcome != Unknown {
@@ -131,8 +146,8 @@ func (j *judge) conclude(result Result, verb Verb) {
 	if j.denied != nil && result.Class != ClassACL && result.Class != ClassRefused {
 		j.denied.detector.remove(j.record)
 	}
-	unsent := result.Class == ClassInvalid || result.Class == ClassUnknownField || result.Class == ClassUnresolvedReference
-	if !unsent && (result.Outcome != Unknown || !j.outages.serverFailures[verb].isOutage()) {
+	showsNothing := slices.Contains([]Class{ClassInvalid, ClassUnknownField, ClassUnresolvedReference, ClassHeld}, result.Class)
+	if !showsNothing && (result.Outcome != Unknown || !j.outages.serverFailures[verb].isOutage()) {
 		j.outages.resume()
 	}
 }

@@ -42,6 +42,7 @@ const (
 	ClassDataPolicy          Class = "data_policy"
 	ClassConflict            Class = "conflict"
 	ClassRefused             Class = "refused"
+	ClassHeld                Class = "held"
 	ClassUnknown             Class = "unknown"
 	ClassSkipped             Class = "skipped"
 )

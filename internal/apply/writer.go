@@ -38,6 +38,7 @@ type Writer[M any] struct {
 	tables  *outageWatches
 	replays *replays
 	load    *load
+	holds   holds
 }
 
 // entry is a message and its place in its batch.
@@ -185,7 +186,8 @@ func (w *Writer[M]) decide(ctx context.Context, plan Plan, permit *permit, turn 
 	}
 	judge := &judge{outages: outages, policy: w.policy, maxAttempts: w.client.RetryPolicy().MaxAttempts, record: plan.Record}
 	job := job{
-		write: plan.Write, sender: sender, judge: judge, outages: outages, permit: permit, turn: turn, client: w.client, load: w.load,
+		write: plan.Write, sender: sender, judge: judge, outages: outages, permit: permit, turn: turn, client: w.client,
+		load: w.load, holds: &w.holds,
 	}
 	rejection, decided := job.run(ctx)
 	if !decided {

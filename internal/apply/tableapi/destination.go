@@ -218,7 +218,7 @@ func (t *destination) checkRowsVisible(ctx context.Context) error {
 		}
 	}
 	return errors.New("the table's records have all become hidden, so the user seems to have lost a role: restore it, " +
-		"or restart the pipeline if that is meant")
+		"or if that is meant, restart the pipeline or run `snconnect resume --reject-held`")
 }
 
 // explainBlank accepts a success without its record only if that is because the user may not read the record. A denied

@@ -220,7 +220,8 @@ func (r *reference) checkRowsVisible(ctx context.Context, target *destination, h
 		}
 	}
 	if target.outageThreshold > 0 && (hasRows || r.rowsSeen.Load()) {
-		return fmt.Errorf("the user sees no record of %s, so it seems to lack a role: grant that, or set outage_threshold: 0", target.name)
+		return fmt.Errorf("the user sees no record of %s, so it seems to lack a role: grant that, or run "+
+			"`snconnect resume --reject-held` to fail these messages", target.name)
 	}
 	return nil
 }

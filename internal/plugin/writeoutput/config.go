@@ -52,7 +52,8 @@ func PacingFields() []*service.ConfigField {
 				"or a gateway's error, the record's key waits this long before anything more is sent for it. Longer is safer; 60s covers the instance's default quota."),
 		service.NewIntField("outage_threshold").Default(defaults.OutageThreshold).Advanced().
 			Description("This many records in a row that draw an ACL refusal, or a server error, count as an outage and hold the stream. " +
-				"0 blames the record every time, which suits tables whose ACLs refuse many rows but lets a lost role drain the stream."),
+				"`snconnect resume --reject-held` fails those that are held. 0 blames the record every time, which suits tables " +
+				"whose ACLs refuse many rows but lets a lost role drain the stream."),
 		service.NewDurationField("outage_grace_period").Default(defaults.OutageGracePeriod.String()).Advanced().
 			Description("How long fewer such records than that are tried again before they fail. An ACL refusal fails sooner " +
 				"once another write has succeeded."),

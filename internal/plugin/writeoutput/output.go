@@ -39,6 +39,7 @@ type output[M any] struct {
 	messages func(service.MessageBatch) []M
 	reporter *reporter
 	stream   hosting.Stream
+	shown    *live.Output
 	leave    func()
 
 	// connectFailures paces Connect in place of Benthos' try a second, which would use up a rate limit.
@@ -65,9 +66,10 @@ func New[M any](parsed *service.ParsedConfig, res *service.Resources, conf Confi
 	}
 	shown := &live.Output{Stream: engine.Stream(res), Label: engine.Name(res), Client: client, Tables: api.Tables}
 	writer := apply.New(client, api.Target(client), conf.Policy, res.Logger(), newMetrics(res.Metrics(), shown))
+	shown.Writer = writer
 	return &output[M]{
-		client: client, writer: writer, messages: api.Messages, reporter: &reporter{conf, res, client.Backoff()},
-		stream: hosting.StreamOf(res), leave: live.Process.JoinOutput(shown),
+		client: client, writer: writer, messages: api.Messages, reporter: &reporter{conf, res, client.Backoff(), shown},
+		stream: hosting.StreamOf(res), shown: shown, leave: live.Process.JoinOutput(shown),
 	}, nil
 }
 
@@ -80,6 +82,7 @@ func (o *output[M]) Connect(ctx context.Context) error {
 		return nil
 	}
 	err := o.writer.Start(ctx)
+	o.shown.Connected(err)
 	switch {
 	case errors.Is(err, apply.ErrPermanent):
 		o.permanent = err

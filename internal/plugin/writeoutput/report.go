@@ -13,6 +13,7 @@ import (
 
 	"github.com/snconnect/snconnect/internal/apply"
 	"github.com/snconnect/snconnect/internal/plugin/meta"
+	"github.com/snconnect/snconnect/internal/status/live"
 	"github.com/snconnect/snconnect/internal/wait"
 )
 
@@ -59,6 +60,7 @@ type reporter struct {
 	conf  Config
 	res   *service.Resources
 	waits wait.Backoff
+	shown *live.Output
 }
 
 func (r *reporter) report(msg *service.Message, result apply.Result) *service.Message {
@@ -111,6 +113,7 @@ func (r *reporter) deadLetter(batch service.MessageBatch) apply.DeadLetter {
 	}
 	return func(ctx context.Context, i int, result apply.Result) error {
 		r.res.Logger().Warnf("Sending a message to %s: %v", r.conf.ErrorOutput, result.Err)
+		defer r.shown.Reporting(1, r.conf.ErrorOutput)()
 		return r.deliver(ctx, r.conf.ErrorOutput, service.MessageBatch{r.report(batch[i], result)})
 	}
 }
@@ -123,6 +126,10 @@ func (r *reporter) reportSuccesses(ctx context.Context, batch service.MessageBat
 			left = append(left, r.report(batch[i], result))
 		}
 	}
+	if len(left) == 0 {
+		return nil
+	}
+	defer r.shown.Reporting(len(left), r.conf.SuccessOutput)()
 	try := func() error {
 		if len(left) == 0 {
 			return nil

@@ -91,8 +91,12 @@ func (m *members[T]) add(member *T) (remove func()) {
 	}
 }
 
-func (m *members[T]) sorted(order func(a, b *T) int) []*T {
+func (m *members[T]) all() []*T {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return slices.SortedStableFunc(slices.Values(m.list), order)
+	return slices.Clone(m.list)
+}
+
+func (m *members[T]) sorted(order func(a, b *T) int) []*T {
+	return slices.SortedStableFunc(slices.Values(m.all()), order)
 }
