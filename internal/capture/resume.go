@@ -74,9 +74,10 @@ func resume(stored, fresh checkpoint.Checkpoint, table *TableConfig, monitor *he
 			monitor.Reportf(health.Warning, "%s; keeping the position, so older rows that now match are not sent", change)
 			warnOfLeftRows(table, monitor)
 		default:
-			return fresh, fmt.Errorf("%s. To keep the position, so that the new query applies to changes from here on, set "+
+			refusal := fmt.Errorf("%s. To keep the position, so that the new query applies to changes from here on, set "+
 				"on_query_change: keep_position (or run `snconnect checkpoint reset --accept-filter`). To start again from "+
 				"start_from, set on_query_change: start_again (or run `snconnect checkpoint reset --to beginning`)", change)
+			return fresh, health.Quoting(refusal, stored.Scope.Query, fresh.Scope.Query)
 		}
 	}
 	if stored.Shape != fresh.Shape {

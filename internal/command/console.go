@@ -23,7 +23,7 @@ func serveConsole(ctx context.Context, conf *service.ParsedConfig) error {
 	if err := read.Err(); err != nil || !enabled {
 		return err
 	}
-	handler := console.New(ctx, console.Config{Registry: live.Process, Address: address, Token: os.Getenv("SNCONNECT_CONTROL_TOKEN")})
+	handler := console.New(ctx, console.Config{Registry: live.Process, Address: address, Token: os.Getenv(console.TokenVariable)})
 	for _, path := range []string{console.Path, strings.TrimSuffix(console.Path, "/")} {
 		if err := registerEndpoint(conf.Resources(), path, "The ServiceNow console.", handler.ServeHTTP); err != nil {
 			return err

@@ -43,6 +43,8 @@ func New(ctx context.Context, conf Config) *Console {
 		c.history.sample(c.registry)
 		answer(w, http.StatusOK, c.history.report())
 	})
+	g := newGuard(conf)
+	c.routes.HandleFunc("POST /reject-held", change(g, c.rejectHeld))
 	go c.history.record(ctx, c.registry)
 	return c
 }

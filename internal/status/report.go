@@ -68,7 +68,10 @@ type Table struct {
 	Checkpoint string `json:"checkpoint"`
 	// Phase is starting, backfilling, following, paused, parked, standby or finished; or not_started or damaged for a checkpoint.
 	Phase string `json:"phase"`
-	// Owner is the process that reads it.
+	// ReportedAt is set when the table is described by what its owner stored then. Stale says that this is too long ago.
+	ReportedAt time.Time `json:"reported_at,omitzero"`
+	Stale      bool      `json:"stale,omitempty"`
+	// Owner is the process that reads it, or else its shard.
 	Owner         string    `json:"owner,omitempty"`
 	Position      time.Time `json:"position,omitzero"`
 	LagSeconds    float64   `json:"lag_seconds"`
@@ -128,4 +131,6 @@ type Instance struct {
 	// Budget is requests_per_hour, and Limit the instance's X-RateLimit-Limit. Either is 0 when there is none.
 	Budget int `json:"requests_per_hour,omitempty"`
 	Limit  int `json:"instance_limit,omitempty"`
+	// WaitingForBudget is how many requests the Budget holds back now.
+	WaitingForBudget int `json:"waiting_for_budget,omitempty"`
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/snconnect/snconnect/internal/capture/checkpoint"
+	"github.com/snconnect/snconnect/internal/capture/health"
 	"github.com/snconnect/snconnect/internal/servicenow"
 )
 
@@ -175,8 +176,8 @@ func (c *Cursor) resumable(ctx context.Context, p page) ([]servicenow.Record, er
 		c.done = true
 		return p.records, nil
 	}
-	return nil, fmt.Errorf("cannot page past a row of %s whose %s %w; raise page_size, or exclude the row with query",
-		c.src.table.Name, c.src.table.IDField, servicenow.CheckValue(p.records[0].ID))
+	return nil, health.Quoting(fmt.Errorf("cannot page past a row of %s whose %s %w; raise page_size, or exclude the row with query",
+		c.src.table.Name, c.src.table.IDField, servicenow.CheckValue(p.records[0].ID)), p.records[0].ID)
 }
 
 // wholeGroup reads all rows at one position in one page, since they have no order among themselves to page by.
@@ -195,11 +196,11 @@ func (c *Cursor) wholeGroup(ctx context.Context, at checkpoint.Position) ([]serv
 			if c.src.reach.estimate(p.limit) >= p.count {
 				return p.records, nil // The others are hidden.
 			}
-			return nil, fmt.Errorf("%d rows of %s share the %s %s, and something lowers sysparm_limit below that; let it through",
-				p.count, c.src.table.Name, c.src.table.IDField, at.ID)
+			return nil, health.Quoting(fmt.Errorf("%d rows of %s share the %s %s, and something lowers sysparm_limit below that; "+
+				"let it through", p.count, c.src.table.Name, c.src.table.IDField, at.ID), at.ID)
 		}
 		limit = 2 * p.count
 	}
-	return nil, fmt.Errorf("more than %d rows of %s share the %s %s; set id_field to the id of the table on the many side of the join",
-		MaxPageSize/2, c.src.table.Name, c.src.table.IDField, at.ID)
+	return nil, health.Quoting(fmt.Errorf("more than %d rows of %s share the %s %s; set id_field to the id of the table on the many "+
+		"side of the join", MaxPageSize/2, c.src.table.Name, c.src.table.IDField, at.ID), at.ID)
 }

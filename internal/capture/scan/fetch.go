@@ -93,7 +93,8 @@ func (s *Source) placed(ctx context.Context, p page, req servicenow.ListRequest,
 
 func (s *Source) giveUpOn(row *servicenow.Record, cause error) error {
 	if !s.table.SkipBadRows {
-		return fmt.Errorf("row %s cannot be read: %v. Mend the row, or set on_bad_row: skip to leave it out", row.ID, cause)
+		err := fmt.Errorf("row %s cannot be read: %v. Mend the row, or set on_bad_row: skip to leave it out", row.ID, cause)
+		return health.Quoting(err, row.ID)
 	}
 	row.Unreadable = true
 	s.monitor.WarnOnce("skipping row %s, which cannot be read: %v", row.ID, cause)

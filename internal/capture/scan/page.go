@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/snconnect/snconnect/internal/capture/health"
 	"github.com/snconnect/snconnect/internal/servicenow"
 )
 
@@ -37,15 +38,15 @@ func (s *Source) decode(r Read, answer servicenow.Page) (p page, badRow, err err
 			problem = fmt.Errorf("row %s has an empty %s", rec.ID, s.table.CursorField)
 		}
 		if problem != nil {
-			badRow = problem
+			badRow = health.Quoting(problem, rec.ID, row.Keys[stampKey])
 			p.skipped = append(p.skipped, len(p.records))
 			continue
 		}
 		if r.excludes(&rec) || (r.Admits != nil && !r.Admits(&rec)) {
-			return p, nil, s.droppedTerm(fmt.Sprintf("row %s is outside the range that was asked for", rec.ID))
+			return p, nil, health.Quoting(s.droppedTerm(fmt.Sprintf("row %s is outside the range that was asked for", rec.ID)), rec.ID)
 		}
 		if n := len(p.records); n > 0 && r.CertainlyBefore(r.PositionOf(&rec), r.PositionOf(&p.records[n-1])) {
-			return p, nil, s.droppedTerm(fmt.Sprintf("row %s is out of order", rec.ID))
+			return p, nil, health.Quoting(s.droppedTerm(fmt.Sprintf("row %s is out of order", rec.ID)), rec.ID)
 		}
 		p.records = append(p.records, rec)
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/snconnect/snconnect/internal/capture/health"
 	"github.com/snconnect/snconnect/internal/servicenow"
 	"github.com/snconnect/snconnect/internal/servicenow/catalog"
 	"github.com/snconnect/snconnect/internal/wait"
@@ -86,7 +87,7 @@ func (p *Prober) Probe(ctx context.Context) (Probed, error) {
 		}
 		switch {
 		case strikes == probeStrikes:
-			return result, failure.error
+			return result, health.Quoting(failure.error, result.Row.ID)
 		case !mayPass && (err != nil || result.Proof != Inconclusive):
 			return result, err
 		}

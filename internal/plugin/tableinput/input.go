@@ -57,7 +57,7 @@ func newTableInput(conf *service.ParsedConfig, res *service.Resources) (service.
 	}
 	host := config.Client.Host()
 	in := &tableInput{
-		client: config.Client, log: res.Logger(), ended: make(chan struct{}), shown: forStatus(config, res),
+		client: config.Client, log: res.Logger(), ended: make(chan struct{}), shown: forStatus(&parsed, config, res),
 		stream: hosting.StreamOf(res), messages: NewMessages(host),
 		metrics: newTableMetrics(res.Metrics(), host, aliasesOf(config.Tables)),
 	}

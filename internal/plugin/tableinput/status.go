@@ -1,16 +1,45 @@
 package tableinput
 
 import (
+	"context"
+	"fmt"
+	"sync"
+
 	"github.com/redpanda-data/benthos/v4/public/service"
 
 	"github.com/snconnect/snconnect/internal/capture"
+	"github.com/snconnect/snconnect/internal/coordination"
+	"github.com/snconnect/snconnect/internal/plugin/cachetraits"
 	"github.com/snconnect/snconnect/internal/plugin/engine"
 	"github.com/snconnect/snconnect/internal/status/live"
 )
 
 // forStatus describes the input to `status` and the console. config must still have the tables of every shard.
-func forStatus(config capture.Config, res *service.Resources) *live.Input {
-	return &live.Input{Stream: engine.Stream(res), Label: ShownLabel(engine.Name(res)), Config: config}
+func forStatus(parsed *Input, config capture.Config, res *service.Resources) *live.Input {
+	return &live.Input{
+		Stream: engine.Stream(res), Label: ShownLabel(engine.Name(res)), Config: config, ShardOf: parsed.Shard.NameOf,
+		// Asking opens the cache, so that waits until it is needed.
+		HasBoard: sync.OnceValue(func() bool {
+			if !parsed.IsShared() {
+				return false
+			}
+			var traits cachetraits.Traits
+			// The reader reports a cache that cannot be opened.
+			_ = res.AccessCache(context.Background(), parsed.CacheLabel, func(cache service.Cache) { traits = cachetraits.Of(cache) })
+			return traits.Reach != cachetraits.OneProcess
+		}),
+	}
+}
+
+// IsShared reports whether several processes divide the tables.
+func (in *Input) IsShared() bool { return in.Coordination != nil || in.Shard.Count > 1 }
+
+// NameOf names the shard that reads a table, and is empty if there is only one.
+func (s Shard) NameOf(table *capture.TableConfig) string {
+	if s.Count <= 1 {
+		return ""
+	}
+	return fmt.Sprintf("shard %d", coordination.ShardOf(table.Alias, s.Count))
 }
 
 // ShownLabel takes an input's label or place, and leaves a pipeline's only input without a name.

@@ -2,6 +2,7 @@ package live
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -21,7 +22,16 @@ type Input struct {
 	Config capture.Config
 	// Reader is nil for a shard that has no table.
 	Reader *capture.Reader
+	// HasBoard reports whether processes share both the tables and the cache.
+	HasBoard func() bool
+	// ShardOf names a table's shard, if there are shards.
+	ShardOf func(*capture.TableConfig) string
 
+	look struct {
+		sync.Mutex
+		at     time.Time
+		tables []status.Table
+	}
 	mu     sync.Mutex
 	gauges map[string]*gauge // by alias
 }
@@ -61,36 +71,64 @@ func (in *Input) OwnTables() (tables []status.Table) {
 }
 
 // AllTables also has those of other replicas and shards, in the order of the config.
-func (in *Input) AllTables(context.Context) []status.Table {
-	own := map[string]status.Table{}
+func (in *Input) AllTables(ctx context.Context) []status.Table {
+	known := map[string]status.Table{}
 	for _, table := range in.OwnTables() {
-		own[table.Alias] = table
+		known[table.Alias] = table
+	}
+	var others []status.Table
+	for i := range in.Config.Tables {
+		if _, isOwn := known[in.Config.Tables[i].Alias]; !isOwn {
+			others = append(others, in.outline(&in.Config.Tables[i]))
+		}
+	}
+	for _, table := range in.lookUp(ctx, others) {
+		known[table.Alias] = table
 	}
 	tables := make([]status.Table, len(in.Config.Tables))
 	for i := range tables {
-		table, isOwn := own[in.Config.Tables[i].Alias]
-		if !isOwn {
-			table = in.outline(&in.Config.Tables[i])
-		}
-		tables[i] = table
+		tables[i] = known[in.Config.Tables[i].Alias]
 	}
 	return tables
 }
 
+// lookUp reuses a recent look at the board, so that callers cannot keep the cache busy.
+func (in *Input) lookUp(ctx context.Context, others []status.Table) []status.Table {
+	if len(others) == 0 || !in.HasBoard() {
+		return others
+	}
+	in.look.Lock()
+	defer in.look.Unlock()
+	sameTable := func(a, b status.Table) bool { return a.Alias == b.Alias }
+	if time.Since(in.look.at) >= sampleInterval || !slices.EqualFunc(others, in.look.tables, sameTable) {
+		// The result also serves other callers, so it goes on if this one leaves.
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), boardTimeout)
+		defer cancel()
+		Board{in.Config.Cache}.Look(ctx, others)
+		in.look.tables, in.look.at = others, time.Now()
+	}
+	return in.look.tables
+}
+
 func (in *Input) outline(conf *capture.TableConfig) status.Table {
 	table := Outline(&in.Config, conf)
-	table.Stream, table.Input = in.Stream, in.Label
+	table.Stream, table.Input, table.Owner = in.Stream, in.Label, in.ShardOf(conf)
 	return table
 }
 
-// watch keeps the gauges measuring while nobody looks.
+// watch keeps the gauges measuring while nobody looks, and the board current.
 func (in *Input) watch() (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var watching sync.WaitGroup
 	watching.Go(func() {
-		for in.OwnTables(); wait.Sleep(ctx, sampleInterval) == nil; {
-			in.OwnTables()
+		poster := &poster{board: Board{in.Config.Cache}, posted: map[string]post{}}
+		for ctx.Err() == nil {
+			if tables := in.OwnTables(); in.Reader != nil && in.HasBoard() {
+				poster.update(ctx, tables)
+			}
+			_ = wait.Sleep(ctx, sampleInterval)
 		}
+		poster.update(context.Background(), nil)
 	})
 	return func() {
 		cancel()

@@ -18,12 +18,12 @@ func problemsOf(state capture.Status) []status.Problem {
 	}
 	switch {
 	case state.Problem != nil && state.OnlySnapshot:
-		add(status.PartSnapshot, state.Problem.Error(), state.ProblemSince)
+		add(status.PartSnapshot, publicText(state.Problem, state), state.ProblemSince)
 	case state.Problem != nil:
-		add(status.PartChanges, state.Problem.Error(), state.ProblemSince)
+		add(status.PartChanges, publicText(state.Problem, state), state.ProblemSince)
 	}
 	if state.DeletesProblem != nil {
-		add(status.PartDeletes, state.DeletesProblem.Error(), time.Time{})
+		add(status.PartDeletes, publicText(state.DeletesProblem, state), time.Time{})
 	}
 	if state.CacheFailing {
 		add(status.PartCheckpoint, "the checkpoint cannot be saved, so a restart would repeat rows; check that the cache named by "+

@@ -59,6 +59,7 @@ type gauge struct {
 func (g *gauge) fill(table *status.Table, state capture.Status) {
 	table.Phase, table.Owner, table.LagSeconds = string(state.Phase), processName(), tenths(state.Lag.Seconds())
 	table.Rows, table.RowsPerSecond = g.rows, tenths(g.rate.perSecond(g.rows, rateWindow))
+	table.PollSeconds = state.PollInterval.Seconds()
 	if state.Acknowledged != nil {
 		ShowProgress(table, state.Acknowledged)
 	}

@@ -1,0 +1,44 @@
+package health
+
+import (
+	"errors"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+// Hidden stands for what a text leaves out.
+const Hidden = "[hidden]"
+
+// Quoting marks an error whose text quotes values of a row or a query. The log shows them, and Public does not.
+func Quoting(err error, values ...string) error { return &quoting{err, values} }
+
+type quoting struct {
+	error
+	values []string
+}
+
+func (q *quoting) Unwrap() error { return q.error }
+
+// sysID says nothing about its row, and is what a person needs to find it.
+var sysID = regexp.MustCompile(`^[0-9a-f]{32}$`)
+
+// Public returns the text of an error without the values that it is Quoting.
+func Public(err error) string {
+	marked, ok := errors.AsType[*quoting](err)
+	if !ok {
+		return err.Error()
+	}
+	var pairs []string
+	for _, value := range marked.values {
+		if value == "" || sysID.MatchString(value) {
+			continue
+		}
+		pairs = append(pairs, strconv.Quote(value), Hidden)
+		// Only as a whole word, since an id may be as short as "1".
+		for _, next := range []string{" ", ",", ";"} {
+			pairs = append(pairs, " "+value+next, " "+Hidden+next)
+		}
+	}
+	return strings.NewReplacer(pairs...).Replace(err.Error())
+}
