@@ -156,6 +156,18 @@ linters:
             - github.com/snconnect/snconnect/internal/status$
             - github.com/snconnect/snconnect/internal/version$
             - github.com/snconnect/snconnect/internal/wait$
+        status-gather:
+          list-mode: lax
+          files: ["**/internal/status/gather/**", "!$test"]
+          deny: *ours
+          allow:
+            - github.com/snconnect/snconnect/internal/capture
+            - github.com/snconnect/snconnect/internal/checkpoints$
+            - github.com/snconnect/snconnect/internal/components/boltcache$
+            - github.com/snconnect/snconnect/internal/control$
+            - github.com/snconnect/snconnect/internal/pipeline$
+            - github.com/snconnect/snconnect/internal/plugin/
+            - github.com/snconnect/snconnect/internal/status
         plugin:
           list-mode: lax
           files: ["**/internal/plugin/**", "!$test"]

@@ -29,7 +29,8 @@ type saver struct {
 	store   *checkpoint.Store
 	monitor *health.Monitor
 	waits   wait.Backoff
-	failing atomic.Bool
+	// failure is the cache's, until it works again.
+	failure atomic.Pointer[error]
 	// signing makes resends that end together take turns at their receipts.
 	signing wait.Lock
 }
@@ -38,7 +39,11 @@ type saver struct {
 func (s *saver) retry(ctx context.Context, operation func() error) error {
 	return wait.Retry(ctx, s.waits, func() error {
 		err := operation()
-		s.failing.Store(checkpoint.IsCacheFailure(err))
+		if checkpoint.IsCacheFailure(err) {
+			s.failure.Store(&err)
+		} else {
+			s.failure.Store(nil)
+		}
 		return err
 	}, func(f wait.Failure) bool {
 		again := checkpoint.IsCacheFailure(f.Err) && (f.Tries < startupCacheTries || s.monitor.HasRun())
@@ -49,10 +54,15 @@ func (s *saver) retry(ctx context.Context, operation func() error) error {
 	})
 }
 
-func (s *saver) isFailing() bool { return s.failing.Load() }
+func (s *saver) problem() error {
+	if err := s.failure.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
 
 // standBy forgets a failure, which means nothing for a table that is read elsewhere.
-func (s *saver) standBy() { s.failing.Store(false) }
+func (s *saver) standBy() { s.failure.Store(nil) }
 
 // retake makes the next run take the checkpoint from whoever has it by then.
 func (s *saver) retake() { s.store.Disown() }

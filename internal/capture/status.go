@@ -20,7 +20,9 @@ type Status struct {
 	OnlySnapshot bool
 	// DeletesProblem is why the delete audit cannot be read. Other changes flow meanwhile.
 	DeletesProblem error
-	CacheFailing   bool
+	// CacheFailing says that there is a CacheProblem. Rows flow meanwhile.
+	CacheFailing bool
+	CacheProblem error
 	// Waiting is what any part of the table has been waiting for longest.
 	Waiting health.Wait
 	// Late, Duplicates and Skipped count rows since the reader started.
@@ -32,6 +34,8 @@ type Status struct {
 	OldestUnacked  time.Duration
 	// PollInterval is the present one, which a budget or MaxPollInterval can make longer than the table's own.
 	PollInterval time.Duration
+	// Asked is what people have stored for it. It may still have resends that have ended.
+	Asked checkpoint.TableRequests
 	// Acknowledged is nil until the table has been read here, and must not be modified.
 	Acknowledged *checkpoint.Checkpoint
 }
@@ -50,10 +54,12 @@ func statusOf(t *table) Status {
 	state := t.monitor.State()
 	status := Status{
 		Table: t.conf, Phase: state.Phase, Problem: state.Problem, ProblemSince: state.Since, OnlySnapshot: state.OnlySnapshot,
-		CacheFailing: t.saver.isFailing(), Waiting: t.monitor.LongestWait(),
+		CacheProblem: t.saver.problem(), Waiting: t.monitor.LongestWait(),
 		Late: t.monitor.Late.Load(), Duplicates: t.monitor.Duplicates.Load(), Skipped: t.monitor.Skipped.Load(),
 	}
 	status.PollInterval = t.conf.PollInterval
+	status.CacheFailing = status.CacheProblem != nil
+	status.Asked, _ = t.asked.current()
 	status.OldestUnacked, _ = t.latestOutbox().Oldest()
 	followsDeletes := t.conf.Deletes != DeletesOff && state.Phase != health.Standby && state.Phase != health.Paused
 	if followsDeletes {

@@ -6,24 +6,37 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/redpanda-data/benthos/v4/public/service"
+	"github.com/urfave/cli/v2"
 
 	"github.com/snconnect/snconnect/internal/console"
+	"github.com/snconnect/snconnect/internal/control"
 	"github.com/snconnect/snconnect/internal/plugin/configread"
 	"github.com/snconnect/snconnect/internal/plugin/engine"
 	"github.com/snconnect/snconnect/internal/status/live"
 )
 
-// serveConsole puts the console on the engine's HTTP port, and logs its address.
-func serveConsole(ctx context.Context, conf *service.ParsedConfig) error {
+// consoleServer puts the console on the engine's HTTP port, and logs its address.
+type consoleServer struct{ pipeline string }
+
+func (s *consoleServer) noteFlags(c *cli.Context) {
+	if c.Command.Name == "run" && c.Args().Present() {
+		s.pipeline, _ = filepath.Abs(c.Args().First()) // Without it, `status` has one clue less.
+	}
+}
+
+func (s *consoleServer) serve(ctx context.Context, conf *service.ParsedConfig) error {
 	read := configread.New(conf)
 	enabled, address, hasTLS := read.Bool("http", "enabled"), read.String("http", "address"), read.String("http", "cert_file") != ""
 	if err := read.Err(); err != nil || !enabled {
 		return err
 	}
-	handler := console.New(ctx, console.Config{Registry: live.Process, Address: address, Token: os.Getenv(console.TokenVariable)})
+	handler := console.New(ctx, console.Config{
+		Registry: live.Process, Pipeline: s.pipeline, Address: address, Token: os.Getenv(control.TokenVariable),
+	})
 	for _, path := range []string{console.Path, strings.TrimSuffix(console.Path, "/")} {
 		if err := registerEndpoint(conf.Resources(), path, "The ServiceNow console.", handler.ServeHTTP); err != nil {
 			return err

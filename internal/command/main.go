@@ -22,6 +22,7 @@ import (
 	"github.com/snconnect/snconnect/internal/command/preview"
 	"github.com/snconnect/snconnect/internal/command/requests"
 	"github.com/snconnect/snconnect/internal/command/starter"
+	"github.com/snconnect/snconnect/internal/command/status"
 	"github.com/snconnect/snconnect/internal/command/supervise"
 	"github.com/snconnect/snconnect/internal/command/tables"
 	"github.com/snconnect/snconnect/internal/command/verify"
@@ -55,17 +56,19 @@ func Main() int {
 	var failures failureReporter
 	var survey surveyor
 	supervisor := supervise.New(ctx)
+	var console consoleServer
 	opts := slices.Concat(branding(), []service.CLIOptFunc{
 		service.CLIOptAddTeeLogger(slog.New(slog.NewMultiHandler(&failures, supervisor.LogHandler()))),
 		service.CLIOptOnStreamStart(supervisor.NoteStart),
 		service.CLIOptOnConfigParse(func(conf *service.ParsedConfig) error {
 			survey.noteConfig(conf)
-			return errors.Join(failures.noteConfig(conf), supervisor.NoteConfig(conf), serveConsole(ctx, conf))
+			return errors.Join(failures.noteConfig(conf), supervisor.NoteConfig(conf), console.serve(ctx, conf))
 		}),
 		service.CLIOptSetArgs(args...),
 		service.CLIOptCustomRunFlags([]cli.Flag{telemetryFlag()}, func(c *cli.Context) error {
 			survey.noteFlags(c)
 			supervisor.NoteFlags(c)
+			console.noteFlags(c)
 			return failures.noteFlags(c)
 		}),
 		service.CLIOptAddCommand(check.Command()),
@@ -79,6 +82,7 @@ func Main() int {
 		service.CLIOptAddCommand(preview.Command()),
 		service.CLIOptAddCommand(starter.Command()),
 		service.CLIOptAddCommand(tables.Command()),
+		service.CLIOptAddCommand(status.Command()),
 		service.CLIOptAddCommand(verify.Command()),
 	})
 	runEngine := func() (int, error) { return service.RunCLIToCode(ctx, opts...) }

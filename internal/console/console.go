@@ -19,6 +19,8 @@ const securityPolicy = "default-src 'self'; base-uri 'none'; form-action 'self';
 // Config describes a Console.
 type Config struct {
 	Registry *live.Registry
+	// Pipeline is the path of the process's file, if it has one.
+	Pipeline string
 	// Address is the one that the server listens on.
 	Address string
 	// Token, if set, is what a change needs.
@@ -37,13 +39,20 @@ func New(ctx context.Context, conf Config) *Console {
 	c := &Console{registry: conf.Registry, routes: http.NewServeMux()}
 	c.routes.Handle("GET /", http.FileServerFS(page.Files))
 	c.routes.HandleFunc("GET /status", func(w http.ResponseWriter, r *http.Request) {
-		answer(w, http.StatusOK, c.registry.Report(r.Context()))
+		report := c.registry.Report(r.Context())
+		report.Pipeline = conf.Pipeline
+		answer(w, http.StatusOK, report)
 	})
 	c.routes.HandleFunc("GET /history", func(w http.ResponseWriter, _ *http.Request) {
 		c.history.sample(c.registry)
 		answer(w, http.StatusOK, c.history.report())
 	})
+	c.routes.HandleFunc("GET /requests", c.serveRequests)
 	g := newGuard(conf)
+	c.routes.HandleFunc("POST /pause", change(g, c.pause))
+	c.routes.HandleFunc("POST /resume", change(g, c.resume))
+	c.routes.HandleFunc("POST /resend", change(g, c.resend))
+	c.routes.HandleFunc("POST /cancel", change(g, c.cancel))
 	c.routes.HandleFunc("POST /reject-held", change(g, c.rejectHeld))
 	go c.history.record(ctx, c.registry)
 	return c

@@ -7,13 +7,8 @@ import (
 	"net/http"
 	"net/netip"
 	"strings"
-)
 
-const (
-	// TokenVariable holds what a change needs.
-	TokenVariable = "SNCONNECT_CONTROL_TOKEN"
-	// TokenHeader carries the token where http.basic_auth needs the Authorization header for itself.
-	TokenHeader = "X-Snconnect-Token"
+	"github.com/snconnect/snconnect/internal/control"
 )
 
 // guard decides who may change things.
@@ -29,32 +24,31 @@ func newGuard(conf Config) *guard {
 }
 
 func (g *guard) check(r *http.Request) *refusal {
-	const setToken = "; set " + TokenVariable + " for the process, restart it, and send that token"
+	const setToken = "set " + control.TokenVariable + " for the process, restart it, and send that token"
 	switch {
 	case g.origins.Check(r) != nil:
 		return refuse(http.StatusForbidden, "a page of another origin may not change anything; open the console at its own address")
 	case g.token != "":
 		return g.checkToken(r)
 	case !g.onLoopback:
-		return refuse(http.StatusForbidden, "http.address is open to other machines, so a change needs a token"+setToken)
+		return refuse(http.StatusForbidden, "http.address is open to other machines, so a change needs a token; "+setToken)
 	case !isLoopback(r.Host):
-		return refuse(http.StatusForbidden, "without a token, a change must be addressed to localhost or 127.0.0.1; use that address, or else"+
-			strings.TrimPrefix(setToken, ";"))
+		return refuse(http.StatusForbidden, "without a token, a change must be addressed to localhost or 127.0.0.1; use that address, or else "+setToken)
 	case r.Header.Get("Forwarded")+r.Header.Get("X-Forwarded-For") != "":
-		return refuse(http.StatusForbidden, "the request came through a proxy, so a change needs a token"+setToken)
+		return refuse(http.StatusForbidden, "the request came through a proxy, so a change needs a token; "+setToken)
 	}
 	return nil
 }
 
 func (g *guard) checkToken(r *http.Request) *refusal {
-	given := r.Header.Get(TokenHeader)
+	given := r.Header.Get(control.TokenHeader)
 	if scheme, bearer, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
 		given = bearer
 	}
 	// Hashes have one length, so the time does not tell the token's.
 	want, got := sha256.Sum256([]byte(g.token)), sha256.Sum256([]byte(strings.TrimSpace(given)))
 	if subtle.ConstantTimeCompare(want[:], got[:]) != 1 {
-		return refuse(http.StatusUnauthorized, "the token is missing or wrong; send the value that "+TokenVariable+" has for the process")
+		return refuse(http.StatusUnauthorized, "the token is missing or wrong; send the value that "+control.TokenVariable+" has for the process")
 	}
 	return nil
 }

@@ -52,12 +52,20 @@ func Load(path string, resourceFiles []string) (*File, error) {
 			}
 		}
 	}
-	f := &File{Path: path, SHA256: fmt.Sprintf("%x", sha256.Sum256(data)), root: root}
+	f := &File{Path: path, SHA256: sumOf(data), root: root}
 	if err := f.inlineResources(); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return f, nil
 }
+
+// SHA256Of returns what File.SHA256 would be, without loading the file.
+func SHA256Of(path string) (string, error) {
+	data, err := userfile.Read(path, maxFileBytes)
+	return sumOf(data), err
+}
+
+func sumOf(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }
 
 func readDocument(path string) (root *yaml.Node, data []byte, err error) {
 	defer func() {

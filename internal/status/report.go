@@ -7,11 +7,17 @@ import "time"
 
 // Report describes one process. Its lists are never null.
 type Report struct {
-	// Running is false when no process was found, and the tables are described from their checkpoints.
+	// Running is false when no process was found, at http.address or as a table's owner. Checkpoints then describe the tables.
 	Running bool `json:"running"`
 	// Process names the process as Table.Owner does.
-	Process   string     `json:"process,omitempty"`
-	Version   string     `json:"version,omitempty"`
+	Process string `json:"process,omitempty"`
+	Version string `json:"version,omitempty"`
+	// Pipeline is the path of the file that it was started from.
+	Pipeline string `json:"pipeline,omitempty"`
+	// Console is where `status` reached it, and Notes are what that has to say about its search.
+	Console string   `json:"console,omitempty"`
+	Notes   []string `json:"notes,omitempty"`
+
 	Now       time.Time  `json:"now"`
 	Tables    []Table    `json:"tables"`
 	Outputs   []Output   `json:"outputs"`

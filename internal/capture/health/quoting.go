@@ -42,3 +42,13 @@ func Public(err error) string {
 	}
 	return strings.NewReplacer(pairs...).Replace(err.Error())
 }
+
+// WithoutQuery hides an encoded query that the instance has echoed. It goes term by term, since requests add others.
+func WithoutQuery(text, query string) string {
+	for term := range strings.SplitSeq(query, "^") {
+		if term = strings.TrimPrefix(term, "NQ"); len(term) >= len("a=b") {
+			text = strings.ReplaceAll(text, term, Hidden)
+		}
+	}
+	return text
+}

@@ -32,7 +32,7 @@ func showCommand() *cli.Command {
 		}
 		states, err := checkpoints.Show(ctx, selections)
 		if errors.Is(err, pipeline.ErrReaderRunning) {
-			err = fmt.Errorf("%w. Its /metrics has each table's phase and lag; or stop it first", err)
+			err = fmt.Errorf("%w. `snconnect status` asks it for each table's phase and lag; or stop it first", err)
 		}
 		if err != nil {
 			return exitFailure, err

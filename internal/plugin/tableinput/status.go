@@ -9,7 +9,6 @@ import (
 
 	"github.com/snconnect/snconnect/internal/capture"
 	"github.com/snconnect/snconnect/internal/coordination"
-	"github.com/snconnect/snconnect/internal/plugin/cachetraits"
 	"github.com/snconnect/snconnect/internal/plugin/engine"
 	"github.com/snconnect/snconnect/internal/status/live"
 )
@@ -17,16 +16,10 @@ import (
 // forStatus describes the input to `status` and the console. config must still have the tables of every shard.
 func forStatus(parsed *Input, config capture.Config, res *service.Resources) *live.Input {
 	return &live.Input{
-		Stream: engine.Stream(res), Label: ShownLabel(engine.Name(res)), Config: config, ShardOf: parsed.Shard.NameOf,
+		Stream: engine.Stream(res), Label: ShownLabel(engine.Name(res)), Config: config, Shard: parsed.Shard,
 		// Asking opens the cache, so that waits until it is needed.
 		HasBoard: sync.OnceValue(func() bool {
-			if !parsed.IsShared() {
-				return false
-			}
-			var traits cachetraits.Traits
-			// The reader reports a cache that cannot be opened.
-			_ = res.AccessCache(context.Background(), parsed.CacheLabel, func(cache service.Cache) { traits = cachetraits.Of(cache) })
-			return traits.Reach != cachetraits.OneProcess
+			return parsed.IsShared() && !resourceCache{res, parsed.CacheLabel}.IsPrivate(context.Background())
 		}),
 	}
 }

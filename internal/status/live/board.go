@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/snconnect/snconnect/internal/capture/checkpoint"
+	"github.com/snconnect/snconnect/internal/capture/health"
 	"github.com/snconnect/snconnect/internal/status"
 )
 
@@ -29,7 +30,7 @@ func (b Board) Look(ctx context.Context, tables []status.Table) {
 		entry, found, err := b.read(ctx, table.Checkpoint)
 		switch {
 		case err != nil:
-			note(table, status.PartCheckpoint, withoutURLSecrets("what its owner reports cannot be read: "+err.Error()), time.Time{})
+			note(table, status.PartCheckpoint, WithoutURLSecrets("what its owner reports cannot be read: "+err.Error()), time.Time{})
 		case !found:
 			note(table, status.PartChanges, "no process has reported that it reads this table; "+findOwner, time.Time{})
 		case entry.Released:
@@ -51,7 +52,7 @@ func show(table *status.Table, entry status.Entry) {
 	posted.ReportedAt = entry.At
 	if age := time.Since(entry.At); age > staleAfter {
 		posted.Stale, posted.RowsPerSecond = true, 0
-		if posted.Phase != "paused" {
+		if posted.Phase != string(health.Paused) {
 			posted.LagSeconds = tenths(posted.LagSeconds + age.Seconds())
 		}
 		note(&posted, status.PartChanges, fmt.Sprintf("its owner %s has stopped reporting, so this is only its last word; %s", posted.Owner, findOwner), entry.At)

@@ -24,8 +24,7 @@ type Input struct {
 	Reader *capture.Reader
 	// HasBoard reports whether processes share both the tables and the cache.
 	HasBoard func() bool
-	// ShardOf names a table's shard, if there are shards.
-	ShardOf func(*capture.TableConfig) string
+	Shard    Shard
 
 	look struct {
 		sync.Mutex
@@ -34,6 +33,13 @@ type Input struct {
 	}
 	mu     sync.Mutex
 	gauges map[string]*gauge // by alias
+}
+
+// Shard is this process's share of the tables.
+type Shard interface {
+	Reads(*capture.TableConfig) bool
+	// NameOf names a table's shard, if there are shards.
+	NameOf(*capture.TableConfig) string
 }
 
 // Count notes a batch that has been handed to the pipeline.
@@ -112,18 +118,22 @@ func (in *Input) lookUp(ctx context.Context, others []status.Table) []status.Tab
 
 func (in *Input) outline(conf *capture.TableConfig) status.Table {
 	table := Outline(&in.Config, conf)
-	table.Stream, table.Input, table.Owner = in.Stream, in.Label, in.ShardOf(conf)
+	table.Stream, table.Input, table.Owner = in.Stream, in.Label, in.Shard.NameOf(conf)
 	return table
 }
 
 // watch keeps the gauges measuring while nobody looks, and the board current.
 func (in *Input) watch() (stop func()) {
+	if in.Reader == nil {
+		return func() {}
+	}
 	ctx, cancel := context.WithCancel(context.Background())
 	var watching sync.WaitGroup
 	watching.Go(func() {
 		poster := &poster{board: Board{in.Config.Cache}, posted: map[string]post{}}
 		for ctx.Err() == nil {
-			if tables := in.OwnTables(); in.Reader != nil && in.HasBoard() {
+			in.readResends(ctx)
+			if tables := in.OwnTables(); in.HasBoard() {
 				poster.update(ctx, tables)
 			}
 			_ = wait.Sleep(ctx, sampleInterval)

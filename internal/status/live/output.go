@@ -91,7 +91,7 @@ func (o *Output) holds() []status.Hold {
 	slices.SortFunc(each, func(a, b status.Hold) int { return a.Since.Compare(b.Since) })
 	holds := []status.Hold{}
 	for _, next := range each {
-		next.Message, next.Since = withoutURLSecrets(next.Message), next.Since.UTC().Truncate(time.Second)
+		next.Message, next.Since = WithoutURLSecrets(next.Message), next.Since.UTC().Truncate(time.Second)
 		if at := slices.IndexFunc(holds, func(h status.Hold) bool { return h.Table == next.Table && h.Message == next.Message }); at >= 0 {
 			holds[at].Messages += next.Messages
 		} else {

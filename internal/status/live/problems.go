@@ -25,9 +25,8 @@ func problemsOf(state capture.Status) []status.Problem {
 	if state.DeletesProblem != nil {
 		add(status.PartDeletes, publicText(state.DeletesProblem, state), time.Time{})
 	}
-	if state.CacheFailing {
-		add(status.PartCheckpoint, "the checkpoint cannot be saved, so a restart would repeat rows; check that the cache named by "+
-			"checkpoint_cache is reachable and writable, and see the log for its error", time.Time{})
+	if state.CacheProblem != nil {
+		add(status.PartCheckpoint, publicText(state.CacheProblem, state), time.Time{})
 	}
 	switch overdue := state.Waiting.Overdue(); {
 	case state.OldestUnacked >= slowOutput:

@@ -51,6 +51,7 @@ func byID(a, b checkpoint.Snapshot) int { return strings.Compare(a.ID, b.ID) }
 type gauge struct {
 	rows      int64
 	rate      meter
+	resends   resends
 	snapshots map[string]*meter // by id
 	// noticed is when the problem of each part was first seen.
 	noticed map[string]time.Time
@@ -63,8 +64,13 @@ func (g *gauge) fill(table *status.Table, state capture.Status) {
 	if state.Acknowledged != nil {
 		ShowProgress(table, state.Acknowledged)
 	}
-	g.estimate(table.Snapshots)
 	table.Problems = problemsOf(state)
+	g.resends.show(table, state)
+	if state.Phase.IsReading() {
+		g.estimate(table.Snapshots)
+	} else {
+		g.snapshots = nil
+	}
 	g.date(table.Problems)
 }
 

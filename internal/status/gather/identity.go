@@ -1,0 +1,108 @@
+package gather
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/snconnect/snconnect/internal/checkpoints"
+	"github.com/snconnect/snconnect/internal/pipeline"
+	"github.com/snconnect/snconnect/internal/plugin/connection"
+	"github.com/snconnect/snconnect/internal/plugin/tableoutput"
+	"github.com/snconnect/snconnect/internal/status"
+)
+
+// errAnotherPipeline is common, since pipelines share a default address and only the first gets it.
+var errAnotherPipeline = errors.New("runs another pipeline")
+
+func (p *Pipeline) another(report status.Report, evidence string) error {
+	return fmt.Errorf("the process at %s (%s) %w: %s. Give each pipeline an http.address of its own",
+		p.client.URL(), report.Process, errAnotherPipeline, evidence)
+}
+
+// ownPart returns what a process reports of this pipeline, which under `streams` is not all.
+func (p *Pipeline) ownPart(report status.Report) (status.Report, error) {
+	var missing []status.Table
+	streams := map[string]bool{}
+	for _, in := range p.inputs {
+		for _, table := range in.outlines() {
+			at := slices.IndexFunc(report.Tables, func(t status.Table) bool { return t.Checkpoint == table.Checkpoint })
+			if at < 0 {
+				missing = append(missing, notRunning(table))
+				continue
+			}
+			streams[report.Tables[at].Stream] = true
+			if report.Tables[at].Owner == report.Process && in.fileIsIdle() {
+				return report, p.another(report, "it does not have the file of the cache "+in.source.CacheLabel+" open")
+			}
+		}
+	}
+	for _, running := range report.Outputs {
+		if slices.ContainsFunc(p.outputs, func(out output) bool { return out.is(running) }) {
+			streams[running.Stream] = true
+		}
+	}
+	switch {
+	case len(report.Tables)+len(report.Outputs) == 0 && p.isSameFile(report.Pipeline):
+		return report, errors.New("the process that runs this file is starting, reloading or stopping; try again")
+	case len(streams) == 0:
+		return report, p.another(report, "it has none of this file's tables or outputs")
+	}
+	report.Tables = append(slices.DeleteFunc(report.Tables, func(t status.Table) bool { return !streams[t.Stream] }), missing...)
+	report.Outputs = slices.DeleteFunc(report.Outputs, func(o status.Output) bool { return !streams[o.Stream] })
+	return report, p.checkFile(report)
+}
+
+func notRunning(table status.Table) status.Table {
+	table.Phase = string(checkpoints.NotStarted)
+	table.Problems = []status.Problem{{Part: status.PartChanges, Message: "the file has this table and the running process does not; restart it"}}
+	return table
+}
+
+// checkFile tells pipelines apart that look alike, such as two that write different topics to one table. A path on
+// another machine shows nothing.
+func (p *Pipeline) checkFile(report status.Report) error {
+	if info, err := os.Stat(report.Pipeline); err != nil || !info.Mode().IsRegular() || p.isSameFile(report.Pipeline) {
+		return nil
+	}
+	if sum, err := pipeline.SHA256Of(report.Pipeline); err != nil || sum == p.file.SHA256 {
+		return nil
+	}
+	return p.another(report, "it was started from "+report.Pipeline)
+}
+
+func (p *Pipeline) isSameFile(path string) bool {
+	theirs, err := os.Stat(path)
+	if err != nil {
+		return false
+	}
+	ours, err := os.Stat(p.file.Path)
+	return err == nil && os.SameFile(ours, theirs)
+}
+
+// output is what a writer in the file can be known by.
+type output struct {
+	label, instance string
+	tables          []string
+}
+
+func outputOf(c pipeline.Component) (output, error) {
+	parsed, err := c.Parse(tableoutput.Spec())
+	if err != nil {
+		return output{}, err
+	}
+	conf, err := tableoutput.Parse(parsed)
+	if err != nil {
+		return output{}, err
+	}
+	client, _, err := connection.Parse(parsed)
+	if err != nil {
+		return output{}, err
+	}
+	return output{label: c.Label, instance: client.URL.Host + client.URL.Path, tables: conf.Writer.Tables}, nil
+}
+
+func (o output) is(running status.Output) bool {
+	return (o.label == "" || o.label == running.Label) && o.instance == running.Instance && slices.Equal(o.tables, running.Tables)
+}
