@@ -1,7 +1,6 @@
 package command
 
 import (
-	"cmp"
 	"io"
 	"os"
 	"slices"
@@ -10,6 +9,7 @@ import (
 	"github.com/redpanda-data/benthos/v4/public/service"
 	"github.com/urfave/cli/v2"
 
+	"github.com/snconnect/snconnect/internal/pipeline"
 	"github.com/snconnect/snconnect/internal/version"
 )
 
@@ -23,10 +23,6 @@ const (
   snconnect preview pipeline.yaml
   snconnect check pipeline.yaml
   snconnect run pipeline.yaml`
-
-	// httpAddressVariable lets a container image listen on every interface without touching the user's pipeline.
-	httpAddressVariable = "SNCONNECT_HTTP_ADDRESS"
-	defaultHTTPAddress  = "127.0.0.1:4195"
 
 	telemetryFlagName = "disable-telemetry"
 )
@@ -64,7 +60,7 @@ func branding() []service.CLIOptFunc {
 
 func pipelineSchema() *service.ConfigSchema {
 	schema := service.GlobalEnvironment().FullConfigSchema(version.Version, version.Date)
-	schema.SetFieldDefault(cmp.Or(os.Getenv(httpAddressVariable), defaultHTTPAddress), "http", "address")
+	schema.SetFieldDefault(pipeline.DefaultAddress(), "http", "address")
 	schema.SetFieldDefault("/"+productName, "http", "root_path")
 	schema.SetFieldDefault(map[string]any{"@service": productName}, "logger", "static_fields")
 	return schema

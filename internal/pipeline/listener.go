@@ -1,9 +1,13 @@
 package pipeline
 
-import "cmp"
+import (
+	"cmp"
+	"os"
+)
 
-// defaultAddress is Benthos'.
-const defaultAddress = "0.0.0.0:4195"
+// DefaultAddress is the http.address of a pipeline that sets none. The variable lets a container image listen on every
+// interface without touching the user's pipeline.
+func DefaultAddress() string { return cmp.Or(os.Getenv("SNCONNECT_HTTP_ADDRESS"), "127.0.0.1:4195") }
 
 // Listener is the pipeline's http section.
 type Listener struct {
@@ -26,7 +30,7 @@ func (f *File) Listener() Listener {
 		return on
 	}
 	return Listener{
-		Enabled: isOn(true, "http", "enabled"), Address: cmp.Or(text(f.root, "http", "address"), defaultAddress),
+		Enabled: isOn(true, "http", "enabled"), Address: cmp.Or(text(f.root, "http", "address"), DefaultAddress()),
 		CertFile:  text(f.root, "http", "cert_file"),
 		BasicAuth: isOn(false, "http", "basic_auth", "enabled"), User: text(f.root, "http", "basic_auth", "username"),
 	}
