@@ -18,7 +18,7 @@ function show(report) {
   showTiles(report);
   showOutputs(report);
   showTables(report);
-  setShown(byId('idle'), report.tables.length + report.outputs.length === 0);
+  setShown(byId('idle'), report.tables.length + report.outputs.length + report.failures.length === 0);
   setShown(byId('report'), true);
 }
 

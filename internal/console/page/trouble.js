@@ -18,7 +18,7 @@ byId('more-troubles').onclick = () => {
 
 export function showTrouble(latest) {
   report = latest;
-  const troubles = [...ofOutputs(), ...ofInstances(), ...ofTables()];
+  const troubles = [...ofStreams(), ...ofOutputs(), ...ofInstances(), ...ofTables()];
   troubles.sort((a, b) => (b.tone === 'bad') - (a.tone === 'bad'));
   setList(byId('troubles'), 'trouble-item', showAll ? troubles : troubles.slice(0, SHOWN_AT_FIRST), (t) => t.key, fill);
   setShown(byId('more-troubles'), troubles.length > SHOWN_AT_FIRST);
@@ -27,7 +27,7 @@ export function showTrouble(latest) {
   const verdict = troubles.length ? plural(troubles.length, 'problem') : 'No problems';
   setText(byId('verdict'), verdict);
   setTone(byId('verdict'), troubles[0]?.tone ?? 'good');
-  setShown(byId('trouble'), report.tables.length + report.outputs.length > 0);
+  setShown(byId('trouble'), report.tables.length + report.outputs.length + report.failures.length > 0);
   document.title = troubles.length ? `${verdict} · snconnect` : 'snconnect';
 }
 
@@ -63,6 +63,17 @@ function ofTables() {
     }
   }
   return [...troubles.values()].map((trouble) => ({ ...trouble, subject: subjectOf(trouble.names) }));
+}
+
+function ofStreams() {
+  return report.failures.map(({ stream, message, since }) => ({
+    key: JSON.stringify([stream]),
+    subject: stream ? `Stream ${stream}` : 'The pipeline',
+    effect: 'Stopped until its config is saved or sent again',
+    message,
+    since,
+    tone: 'bad',
+  }));
 }
 
 function ofOutputs() {
