@@ -85,6 +85,11 @@ func (r *streamsRig) mustCall(method, path, body string) string {
 	return answer
 }
 
+func (r *streamsRig) status(args ...string) string {
+	env := harness.Env{"SNCONNECT_HTTP_ADDRESS": r.HTTPAddr}
+	return harness.Run(r.t, harness.Command{Args: append([]string{"status"}, args...), Dir: r.dir, Env: env}).Output
+}
+
 // await waits for an answer with that status which matches pattern.
 func (r *streamsRig) await(path string, want int, pattern string) {
 	r.t.Helper()

@@ -62,6 +62,9 @@ func TestStreamsAFailureEndsOnlyItsOwnAndStaysVisible(t *testing.T) {
 		r.await("/metrics", http.StatusOK, `servicenow_stream_failed\{.*stream="`+id+`"\} 1`)
 		assert.Regexp(t, "The stream stops until.*"+stream.cause+".*stream="+id, r.Output())
 	}
+	shown := r.status("-r", "caches.yaml", "streams/reader.yaml")
+	assert.Regexp(t, `(?s)reader has stopped until.*u_nothing`, shown)
+	assert.NotContains(t, shown, "writer")
 	assert.NoFileExists(t, filepath.Join(r.dir, "unconverted"))
 	r.in.Insert("incident", fake.Row{"short_description": "after the failures"})
 	r.await("/metrics", http.StatusOK, `input_received\{.*stream="good"\} 4\n`)
@@ -209,6 +212,7 @@ func TestWatcherOutlivesBadEditsAndDropsARemovedTablesMetrics(t *testing.T) {
 	edit(r.input("{name: incident}") + r.output("username: other, password: wrong"))
 	r.await("/ready", notReady, `^\{"error":".*refused the credentials`)
 	r.await("/servicenow/status", http.StatusOK, `"tables":\[\].*"failures":\[\{"component":"output"`)
+	assert.Contains(t, r.status("pipeline.yaml"), "The pipeline has stopped until")
 	assert.Equal(t, 1, r.Terminate())
 }
 

@@ -83,6 +83,9 @@ func trouble(report status.Report, tables []status.Table) string {
 		}
 		text.WriteString(paragraph([]string{"! " + subject + ":"}, "") + paragraph([]string{message}, "    "))
 	}
+	for _, failure := range report.Failures {
+		add(cmp.Or(failure.Stream, "The pipeline")+" has stopped until its config is saved or sent again", failure.Since, failure.Message)
+	}
 	for _, k := range kinds {
 		subject := strings.Join(names[k][:min(len(names[k]), namesShown)], ", ")
 		if more := len(names[k]) - namesShown; more > 0 {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/redpanda-data/benthos/v4/public/service"
 
+	"github.com/snconnect/snconnect/internal/capture/health"
 	"github.com/snconnect/snconnect/internal/fatal"
 	"github.com/snconnect/snconnect/internal/plugin/engine"
 	"github.com/snconnect/snconnect/internal/plugin/hosting"
@@ -59,7 +60,7 @@ func (m *member) fail(err error) {
 	case b == nil:
 		m.res.Logger().Errorf("This resource has failed, and what uses it waits until it is mended: %v", err)
 	case s.builds[b.id] == b && !b.hasFailed():
-		b.show(engine.Name(m.res), err.Error())
+		b.show(engine.Name(m.res), health.Public(err))
 		m.res.Metrics().NewGauge("servicenow_stream_failed").Set(1)
 		m.res.Logger().Errorf("The stream stops until its config is saved or sent again: %v", err)
 		go s.stop(b)

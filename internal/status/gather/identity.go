@@ -4,7 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/snconnect/snconnect/internal/checkpoints"
 	"github.com/snconnect/snconnect/internal/pipeline"
@@ -43,7 +45,11 @@ func (p *Pipeline) ownPart(report status.Report) (status.Report, error) {
 			streams[running.Stream] = true
 		}
 	}
+	report.Failures = slices.DeleteFunc(report.Failures, func(f status.Failure) bool { return !p.owns(f, report) })
 	switch {
+	case len(report.Failures) > 0 && len(streams) == 0:
+		report.Tables, report.Outputs = []status.Table{}, []status.Output{}
+		return report, nil
 	case len(report.Tables)+len(report.Outputs) == 0 && p.isSameFile(report.Pipeline):
 		return report, errors.New("the process that runs this file is starting, reloading or stopping; try again")
 	case len(streams) == 0:
@@ -52,6 +58,16 @@ func (p *Pipeline) ownPart(report status.Report) (status.Report, error) {
 	report.Tables = append(slices.DeleteFunc(report.Tables, func(t status.Table) bool { return !streams[t.Stream] }), missing...)
 	report.Outputs = slices.DeleteFunc(report.Outputs, func(o status.Output) bool { return !streams[o.Stream] })
 	return report, p.checkFile(report)
+}
+
+// owns goes by the file's name under `streams`, since a stream that has stopped has no tables to be known by.
+func (p *Pipeline) owns(failure status.Failure, report status.Report) bool {
+	if failure.Stream == "" {
+		return p.isSameFile(report.Pipeline)
+	}
+	// The id of a file in a subdirectory begins with that directory's name and an underscore.
+	name := strings.TrimSuffix(filepath.Base(p.file.Path), filepath.Ext(p.file.Path))
+	return failure.Stream == name || failure.Stream == filepath.Base(filepath.Dir(p.file.Path))+"_"+name
 }
 
 func notRunning(table status.Table) status.Table {
