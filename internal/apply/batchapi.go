@@ -37,7 +37,7 @@ type batchAPI struct {
 func (b *batchAPI) Capacity() Capacity {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	capacity := Capacity{Items: b.size, MaxItems: maxBatchItems, Bytes: maxBatchBytes}
+	capacity := Capacity{Items: min(b.size, b.client.AffordableItems()), MaxItems: maxBatchItems, Bytes: maxBatchBytes}
 	if time.Now().Before(b.refusedUntil) {
 		capacity.Items = 1
 	}

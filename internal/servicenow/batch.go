@@ -59,7 +59,7 @@ func (c *Client) SendBatch(ctx context.Context, requests []Request) ([]BatchAnsw
 		return nil, err
 	}
 	began := time.Now()
-	resp, err := c.Send(ctx, Request{Method: http.MethodPost, Path: BatchPath, Body: body})
+	resp, err := c.Send(ctx, Request{Method: http.MethodPost, Path: BatchPath, Body: body, items: len(requests)})
 	if err != nil {
 		return nil, err
 	}
@@ -99,12 +99,13 @@ func (c *Client) batchAnswer(item servicedItem, began time.Time) BatchAnswer {
 	for _, header := range item.Headers {
 		resp.Header.Add(header.Name, header.Value)
 	}
+	c.spending.answered(resp)
 	failure := c.Classify(resp)
 	if failure == nil {
 		return BatchAnswer{Response: resp}
 	}
 	if failure.Kind == KindThrottled {
-		c.conf.Observer.Throttled(c.limiter.throttle(began, failure.RetryAt))
+		c.throttle(began, failure.RetryAt)
 	}
 	return BatchAnswer{Failure: failure}
 }

@@ -31,6 +31,8 @@ type Config struct {
 	FreshSessions bool
 	// MaxConcurrent bounds requests to the instance. Among clients that share a Registry the smallest value holds.
 	MaxConcurrent int
+	// RequestsPerHour is the user's budget; 0 is none. Among clients that share a Registry the smallest holds for all.
+	RequestsPerHour int
 	// Timeout covers one request from its sending to the last byte of its answer.
 	Timeout time.Duration
 	// MaxResponseBytes caps an answer's size after decompression.
@@ -46,7 +48,7 @@ type Config struct {
 	Observer Observer
 }
 
-// Observer is told what a client does, for metrics.
+// Observer is told what a client does, for metrics and the log.
 type Observer interface {
 	// Request reports a finished request; status is 0 when no answer came.
 	Request(method string, status int, took time.Duration)
@@ -54,11 +56,20 @@ type Observer interface {
 	Retry()
 	// Throttled reports time by which a 429 put off all requests.
 	Throttled(pause time.Duration)
+	// WaitedForBudget reports time by which the budget put off one request.
+	WaitedForBudget(wait time.Duration)
+	// Limits reports a change of the budget in force, or of the instance's own limit. Either is 0 when there is none.
+	Limits(budget, instance int)
+	// Warn passes on a cause and its remedy.
+	Warn(text string)
 }
 
 type noObserver struct{}
 
 func (noObserver) Request(string, int, time.Duration) {}
+func (noObserver) WaitedForBudget(time.Duration)      {}
+func (noObserver) Limits(int, int)                    {}
+func (noObserver) Warn(string)                        {}
 func (noObserver) Retry()                             {}
 func (noObserver) Throttled(time.Duration)            {}
 
@@ -69,6 +80,7 @@ type Client struct {
 	credentials credentials
 	limiter     *limiter
 	account     *account
+	spending    *spending
 	guard       *loginGuard
 	clock       instanceClock
 	loggedIn    atomic.Bool
@@ -91,14 +103,21 @@ func New(conf Config) (*Client, error) {
 	if len(header) > 0 {
 		c.transport = headerTransport{next: c.transport, host: conf.URL, header: header}
 	}
-	if c.credentials, err = newCredentials(conf, c.transport); err != nil {
+	c.limiter, c.account, c.guard = conf.Registry.join(c.Host(), conf.Auth)
+	forTokens := tokenCounter{next: c.transport, host: conf.URL.Host, budget: &c.account.budget}
+	if c.credentials, err = newCredentials(conf, forTokens); err != nil {
 		return nil, err
 	}
 	if !conf.FreshSessions {
 		c.transport = newSessionTransport(conf, c.transport, c.credentials)
 	}
-	c.limiter, c.account, c.guard = conf.Registry.join(c.Host(), conf.Auth)
-	c.leave = sync.OnceFunc(c.limiter.limitTo(conf.MaxConcurrent))
+	var leaveBudget func()
+	c.spending, leaveBudget = newSpending(c.account, conf)
+	leaveSlots := c.limiter.limitTo(conf.MaxConcurrent)
+	c.leave = sync.OnceFunc(func() {
+		leaveSlots()
+		leaveBudget()
+	})
 	return c, nil
 }
 
@@ -141,7 +160,7 @@ func newTransport(conf Config) *http.Transport {
 	return transport
 }
 
-// Close gives up the client's say in the shared limit, and its idle connections.
+// Close gives up the client's say in the shared limits, and its idle connections.
 func (c *Client) Close() {
 	c.leave()
 	closeIdleConnections(c.transport)

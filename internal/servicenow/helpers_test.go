@@ -128,10 +128,13 @@ func answering(status int, body string, header ...string) http.RoundTripper {
 }
 
 type recorder struct {
-	mu        sync.Mutex
-	statuses  []int
-	retries   int
-	throttled time.Duration
+	mu            sync.Mutex
+	statuses      []int
+	retries       int
+	throttled     time.Duration
+	waited        time.Duration
+	budget, limit int
+	warnings      []string
 }
 
 func (r *recorder) Request(_ string, status int, _ time.Duration) {
@@ -150,4 +153,22 @@ func (r *recorder) Throttled(pause time.Duration) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.throttled += pause
+}
+
+func (r *recorder) WaitedForBudget(wait time.Duration) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.waited += wait
+}
+
+func (r *recorder) Limits(budget, instance int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.budget, r.limit = budget, instance
+}
+
+func (r *recorder) Warn(text string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.warnings = append(r.warnings, text)
 }

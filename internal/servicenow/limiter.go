@@ -19,8 +19,6 @@ type limiter struct {
 	successes int
 	inFlight  int
 	halvedAt  time.Time
-	resumeAt  time.Time
-	resume    *time.Timer
 	waiting   []waiter // in order of due
 }
 
@@ -85,7 +83,7 @@ func (l *limiter) release() {
 }
 
 func (l *limiter) admit() {
-	for len(l.waiting) > 0 && l.inFlight < l.slots() && !time.Now().Before(l.resumeAt) {
+	for len(l.waiting) > 0 && l.inFlight < l.slots() {
 		close(l.waiting[0].turn)
 		l.waiting = l.waiting[1:]
 		l.inFlight++
@@ -102,40 +100,14 @@ func (l *limiter) succeeded() {
 	}
 }
 
-// throttle takes in the refusal of a request that began at the given time, and returns the pause that it adds.
-func (l *limiter) throttle(began, until time.Time) time.Duration {
+// halve takes in the refusal of a request that began at the given time.
+func (l *limiter) halve(began time.Time) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	now := time.Now()
 	// Requests that were in flight together are refused together, and count as one refusal.
 	if began.After(l.halvedAt) {
 		l.withheld += l.slots() / 2
-		l.halvedAt = now
+		l.halvedAt = time.Now()
 	}
 	l.successes = 0
-
-	pausedUntil := now
-	if l.resumeAt.After(now) {
-		pausedUntil = l.resumeAt
-	}
-	if !until.After(pausedUntil) {
-		return 0
-	}
-	l.resumeAt = now.Add(until.Sub(now)) // on the monotonic clock, like the timer
-	if l.resume != nil {
-		l.resume.Stop()
-	}
-	l.resume = time.AfterFunc(until.Sub(now), func() {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		l.admit()
-	})
-	return until.Sub(pausedUntil)
-}
-
-// PausedUntil is when the instance's last Retry-After runs out; it is in the past when requests may flow.
-func (c *Client) PausedUntil() time.Time {
-	c.limiter.mu.Lock()
-	defer c.limiter.mu.Unlock()
-	return c.limiter.resumeAt
 }

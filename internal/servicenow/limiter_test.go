@@ -49,7 +49,7 @@ func TestClientsOfOneInstanceShareTheSmallestLimit(t *testing.T) {
 		setLatency(in, time.Second)
 		shared := &Registry{}
 		wide := connect(t, in, Config{Registry: shared, MaxConcurrent: 6})
-		narrow := connect(t, in, Config{Registry: shared, MaxConcurrent: 2, Auth: oauthLogin(GrantClientCredentials)})
+		narrow := connect(t, in, Config{Registry: shared, MaxConcurrent: 2, Auth: oauthLogin(GrantPassword)})
 		elsewhere, _ := ParseURL("other.service-now.invalid")
 		connect(t, in, Config{Registry: shared, MaxConcurrent: 1, URL: elsewhere, Transport: in.Transport()})
 		assert.Equal(t, 2, peak(t, in, 20, wide, narrow))

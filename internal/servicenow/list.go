@@ -27,9 +27,9 @@ type ListRequest struct {
 	ReferenceLinks bool
 	NoDomain       bool
 	Category       string
-	// MaxBytes and OnSlot are as in Request.
-	MaxBytes int64
-	OnSlot   func()
+	// MaxBytes, OnBudget and OnSlot are as in Request.
+	MaxBytes         int64
+	OnBudget, OnSlot func()
 }
 
 // Page is a well-formed answer to a ListRequest. ACLs remove rows after the limit is applied, so a short or empty page
@@ -96,7 +96,8 @@ func (c *Client) ListOnce(ctx context.Context, req ListRequest) (Page, error) {
 		return Page{}, err
 	}
 	resp, err := c.Send(ctx, Request{
-		Method: http.MethodGet, Path: TablePath(req.Table), Query: req.values(), MaxBytes: req.MaxBytes, OnSlot: req.OnSlot,
+		Method: http.MethodGet, Path: TablePath(req.Table), Query: req.values(), MaxBytes: req.MaxBytes,
+		OnBudget: req.OnBudget, OnSlot: req.OnSlot,
 	})
 	if err != nil {
 		return Page{}, judgeListFailure(err, req.Table)

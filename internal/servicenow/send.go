@@ -27,9 +27,15 @@ type Request struct {
 	Body []byte
 	// MaxBytes, if above zero, lowers the client's cap on the size of the answer.
 	MaxBytes int64
-	// OnSlot, if set, is called when the request stops waiting for its turn.
-	OnSlot func()
+	// OnBudget, if set, is called when the request has to wait for the budget, and OnSlot when it stops waiting for its turn.
+	OnBudget, OnSlot func()
+
+	// items is how many requests a call to the Batch API holds.
+	items int
 }
+
+// cost counts a batch's items too, since an instance's rate limit may.
+func (r Request) cost() int { return 1 + r.items }
 
 // Target is the request's path and query string.
 func (r Request) Target() string {
@@ -65,27 +71,8 @@ func (c *Client) Send(ctx context.Context, req Request) (*Response, error) {
 	}
 }
 
-// admit waits for a slot and then for the lockout guard. A Retry-After can arrive during the second wait.
-func (c *Client) admit(ctx context.Context) (*loginAttempt, error) {
-	for {
-		if err := c.limiter.acquire(ctx); err != nil {
-			return nil, err
-		}
-		attempt, err := c.guard.admit(ctx, c.credentials)
-		if err != nil {
-			c.limiter.release()
-			return nil, err
-		}
-		if !time.Now().Before(c.PausedUntil()) {
-			return attempt, nil
-		}
-		attempt.end()
-		c.limiter.release()
-	}
-}
-
 func (c *Client) sendOnce(ctx context.Context, req Request) (*Response, error) {
-	attempt, err := c.admitUnlessWithdrawn(ctx)
+	attempt, err := c.admitUnlessWithdrawn(ctx, req)
 	if err != nil {
 		return nil, err
 	}
@@ -95,7 +82,7 @@ func (c *Client) sendOnce(ctx context.Context, req Request) (*Response, error) {
 		req.OnSlot()
 	}
 
-	ctx, cancel := context.WithTimeoutCause(ctx, c.conf.Timeout, ErrTimeout)
+	ctx, cancel := context.WithTimeoutCause(ctx, c.timeoutOf(ctx), ErrTimeout)
 	defer cancel()
 	header := http.Header{
 		"Accept":          {"application/json"},
@@ -107,6 +94,8 @@ func (c *Client) sendOnce(ctx context.Context, req Request) (*Response, error) {
 	login, failure := c.credentials.authorize(ctx, header)
 	if failure == nil {
 		resp, failure = c.exchange(ctx, req, header, attempt)
+	} else {
+		c.spending.giveBack(req)
 	}
 	if failure == nil {
 		failure = c.Classify(resp)
@@ -122,7 +111,7 @@ func (c *Client) sendOnce(ctx context.Context, req Request) (*Response, error) {
 		}
 		return nil, failure
 	case failure.Kind == KindThrottled || !failure.RetryAt.IsZero():
-		c.conf.Observer.Throttled(c.limiter.throttle(attempt.began, failure.RetryAt))
+		c.throttle(attempt.began, failure.RetryAt)
 	}
 	// A refusal without the instance's own message comes from a gateway, before any login.
 	if failure == nil || (failure.Status >= 400 && !failure.Transient() && failure.Message != "") {
@@ -150,13 +139,14 @@ func (c *Client) exchange(ctx context.Context, req Request, header http.Header, 
 	}
 	httpReq, err := http.NewRequestWithContext(ctx, req.Method, c.conf.URL.String()+req.Target(), body)
 	if err != nil {
+		c.spending.giveBack(req)
 		return nil, &Error{Kind: KindRefused, what: "the request cannot be built", cause: err}
 	}
 	httpReq.Header = header
 
 	resp := &Response{sentAt: time.Now()}
 	defer func() { c.conf.Observer.Request(req.Method, resp.Status, time.Since(resp.sentAt)) }()
-	defer c.account.record(resp)
+	defer c.spending.sent(ctx, req, resp)
 	httpResp, err := c.transport.RoundTrip(httpReq)
 	if err != nil {
 		return nil, c.transportFailure(ctx, err, !unconnected.Load())
@@ -182,7 +172,7 @@ func (c *Client) exchange(ctx context.Context, req Request, header http.Header, 
 
 func (c *Client) transportFailure(ctx context.Context, err error, sent bool) *Error {
 	if errors.Is(context.Cause(ctx), ErrTimeout) {
-		err = fmt.Errorf("%w after %v", ErrTimeout, c.conf.Timeout)
+		err = fmt.Errorf("%w after %v", ErrTimeout, c.timeoutOf(ctx))
 	}
 	return classifyTransport(err, sent)
 }

@@ -24,21 +24,20 @@ func (w Withdrawal) Attach(ctx context.Context) context.Context {
 	return context.WithValue(ctx, withdrawalKey{}, w)
 }
 
-func (c *Client) admitUnlessWithdrawn(ctx context.Context) (*loginAttempt, error) {
+func (c *Client) admitUnlessWithdrawn(ctx context.Context, req Request) (*loginAttempt, error) {
 	w, ok := ctx.Value(withdrawalKey{}).(Withdrawal)
 	if !ok {
-		return c.admit(ctx)
+		return c.admit(ctx, req)
 	}
 	waiting, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(w.When, cancel)()
-	attempt, err := c.admit(waiting)
+	attempt, err := c.admit(waiting, req)
 	switch {
 	case err != nil && waiting.Err() != nil:
 		return nil, ErrWithdrawn
 	case err == nil && !w.Wanted():
-		attempt.end()
-		c.limiter.release()
+		c.callOff(req, attempt)
 		return nil, ErrWithdrawn
 	}
 	return attempt, err

@@ -35,6 +35,12 @@ func Fields() []*service.ConfigField {
 		service.NewBoolField("reuse_sessions").Default(true).Advanced().
 			Description("Keep one session on the instance for each request in flight, and renew it every ten minutes. Otherwise every " +
 				"request leaves a session behind until it idles out, and thousands of them can exhaust a node."),
+		service.NewIntField("requests_per_hour").Default(0).
+			Description("The most requests in any 60 minutes by this user to this instance; 0 is no cap. Every component in the " +
+				"process shares it, and where they differ the smallest holds for all. Polls are slowed to fit, and other requests " +
+				"wait. Each process counts by itself, so divide the instance's limit among replicas.").
+			Example(4500).
+			LintRule(`root = if this.number() < 0 { ["must be at least 0"] }`),
 		service.NewDurationField("timeout").Default(servicenow.DefaultTimeout.String()).Advanced().
 			Description("The time allowed for one request, to the last byte of its answer. The default is above the " +
 				"instance's own 60 s quota, so that the instance gets to say why it gave up."),

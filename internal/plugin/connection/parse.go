@@ -28,7 +28,7 @@ func NewClient(conf *service.ParsedConfig, res *service.Resources) (*servicenow.
 	for _, warning := range warningsAbout(conf, config.URL, stores) {
 		res.Logger().Warn(warning)
 	}
-	config.Observer = newMetrics(res.Metrics(), config.URL.Host+config.URL.Path, stores.Expiry())
+	config.Observer = newMetrics(res.Metrics(), res.Logger(), config.URL.Host+config.URL.Path, stores.Expiry())
 	return servicenow.New(config)
 }
 
@@ -62,6 +62,7 @@ func parse(conf *service.ParsedConfig) (config servicenow.Config, stores keystor
 		Headers:          read.SecretMap("headers"),
 		FreshSessions:    !read.Bool("reuse_sessions"),
 		MaxConcurrent:    read.IntAtLeast(1, "max_concurrent_requests"),
+		RequestsPerHour:  read.IntAtLeast(0, "requests_per_hour"),
 		Timeout:          read.PositiveDuration("timeout"),
 		MaxResponseBytes: read.Bytes("max_response_bytes"),
 		Retry: servicenow.RetryPolicy{
