@@ -72,6 +72,8 @@ type Config struct {
 	// MaxRemembered bounds, per table, the versions kept to tell late rows from ones already sent.
 	MaxRemembered    int
 	StopWhenCaughtUp bool
+	// MaxPollInterval, when set, is what a quiet table slows down to, unless its priority is high.
+	MaxPollInterval time.Duration
 }
 
 // TableConfig describes one table or view. Zero values take the defaults.
@@ -87,6 +89,7 @@ type TableConfig struct {
 	Category             string
 	PageSize             int
 	PollInterval         time.Duration
+	Priority             servicenow.Rank
 	Deletes              Deletes
 	DeleteOnFilterExit   bool
 	// SubclassFields sends each row with the columns of its own class.
@@ -139,6 +142,7 @@ func (t *TableConfig) setDefaults() {
 	t.Display = cmp.Or(t.Display, shape.DisplayFalse)
 	t.PageSize = cmp.Or(t.PageSize, DefaultPageSize)
 	t.PollInterval = cmp.Or(t.PollInterval, DefaultPollInterval)
+	t.Priority = cmp.Or(t.Priority, servicenow.RankNormal)
 	t.Deletes = cmp.Or(t.Deletes, DeletesOff)
 	t.OnQueryChange = cmp.Or(t.OnQueryChange, RefuseChange)
 	t.SchemaMode = cmp.Or(t.SchemaMode, shape.Raw)

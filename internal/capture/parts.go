@@ -20,6 +20,7 @@ type common struct {
 	instance scan.Instance
 	audit    *tail.Audit
 	queue    *emit.Queue
+	cadences cadences
 }
 
 func newCommon(conf Config) (common, error) {
@@ -31,7 +32,9 @@ func newCommon(conf Config) (common, error) {
 		Parallelism: conf.BackfillParallelism,
 		Memory:      scan.NewMemory(conf.Client.MaxConcurrent(), conf.BackfillParallelism),
 	}
-	audit := tail.AuditConfig{Instance: instance, MaxRemembered: conf.MaxRemembered}
+	instance.Catalog.Expect(conf.tablesWithSchemas())
+	cadences := newCadences(&conf)
+	audit := tail.AuditConfig{Instance: instance, MaxRemembered: conf.MaxRemembered, Slowed: cadences.auditIntervals}
 	audit.Monitor = health.NewMonitor(health.Config{Client: conf.Client, Report: logTo(conf.Log, "Table "+tail.AuditTable)}, health.Standby)
 	for _, table := range conf.Tables {
 		if table.Deletes != DeletesOff {
@@ -47,9 +50,19 @@ func newCommon(conf Config) (common, error) {
 	}
 	if conf.StopWhenCaughtUp {
 		audit.Fastest = min(audit.Fastest, time.Second)
+		audit.Slowed = func() (_, _ time.Duration) { return 0, 0 }
 	}
 	audit.PageSize = cmp.Or(audit.PageSize, DefaultPageSize)
-	return common{conf: &conf, instance: instance, audit: tail.NewAudit(audit), queue: emit.NewQueue()}, nil
+	return common{conf: &conf, instance: instance, audit: tail.NewAudit(audit), queue: emit.NewQueue(), cadences: cadences}, nil
+}
+
+func (c *Config) tablesWithSchemas() (names []string) {
+	for i := range c.Tables {
+		if c.Tables[i].SchemaMode != shape.Raw {
+			names = append(names, c.Tables[i].Name)
+		}
+	}
+	return names
 }
 
 // access is the parts that read one table and need no checkpoint.

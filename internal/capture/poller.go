@@ -21,12 +21,15 @@ type poller struct {
 	audit     *tail.Audit
 	snapshots *snapshots
 	quiet     *quietTimes
+	cadence   *cadence
 	// rows is nil under FullRefresh, and deletes while they are off.
 	rows    *tail.Rows
 	deletes *tail.Deletes
 
 	probed   scan.Probed
 	probedAt servicenow.Stamp
+	// reprobed says that the latest probe is not the run's first.
+	reprobed bool
 	// polledAt is the second in which the rows' last poll began, and pollDue is when the next one does.
 	polledAt servicenow.Stamp
 	pollDue  time.Time
@@ -41,7 +44,7 @@ type poller struct {
 func (p *poller) run(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
-		polling := p.access.source.Instance().Memory.ForPolls(ctx)
+		polling := p.access.source.Instance().Memory.ForPolls(ctx, p.table.Priority)
 		goal := exportGoal{target: p.access.source.Now() + 1}
 		for {
 			auditChanged := p.audit.Changed()
@@ -94,7 +97,7 @@ func (p *poller) isCopying() bool {
 
 func (p *poller) work(ctx context.Context) (polled bool, err error) {
 	polled = !time.Now().Before(p.pollDue)
-	if err := p.pollIfDue(ctx); err != nil || p.deletes == nil {
+	if err := p.pollIfDue(ctx); err != nil || p.deletes == nil || (!polled && !p.followsAuditAtOnce()) {
 		return polled, err
 	}
 	err = p.deletes.Poll(ctx, func() error { return p.pollIfDue(ctx) })
@@ -102,8 +105,13 @@ func (p *poller) work(ctx context.Context) (polled bool, err error) {
 	return polled, err
 }
 
+// followsAuditAtOnce is false while the budget is short. Deletes then wait for the table's poll, and share their look-ups.
+func (p *poller) followsAuditAtOnce() bool {
+	return p.deletes != nil && (!p.cadence.short || p.export || p.deletes.IsBehind())
+}
+
 func (p *poller) sleep(ctx context.Context, auditChanged <-chan struct{}) error {
-	if p.deletes == nil {
+	if !p.followsAuditAtOnce() {
 		auditChanged = nil
 	}
 	if _, waiting := p.snapshots.count(); waiting > 0 && p.probed.Proof >= scan.IDsProven {
@@ -129,31 +137,44 @@ func (p *poller) pollIfDue(ctx context.Context) (err error) {
 	}
 	p.probedAt = min(p.probedAt, now)
 	unproven := p.probed.Proof < p.access.prober.Needed() && !p.pollDue.IsZero()
-	if unproven || now >= p.probedAt+scan.ProbeInterval(src.Instance().Window, p.table.PollInterval) {
+	economy := tail.Economy{Thrifty: p.cadence.isThrifty(), Unproven: now >= p.probedAt+p.probeInterval()}
+	if unproven || (economy.Unproven && !p.mayPutOffProbe(now)) {
 		if p.probed, err = p.access.probe(ctx); err != nil {
 			return err
 		}
-		p.probedAt = now
+		p.probedAt, p.reprobed, economy.Unproven = now, true, false
 	}
 	if err := p.refreshIfDue(ctx, now); err != nil {
 		return err
 	}
+	changed := false
 	switch proof := p.probed.Proof; {
 	case p.rows != nil && proof == scan.StampsProven:
 		p.checkClock(now)
-		if err := p.rows.Poll(ctx); err != nil {
+		if changed, err = p.rows.PollWith(ctx, economy); err != nil {
 			return err
 		}
 	case proof == scan.NothingToRead, p.rows != nil && proof == scan.IDsProven:
 		p.quiet.setRows(src.Now())
 	}
 
-	interval := p.table.PollInterval * time.Duration(max(1, p.probed.HiddenPages))
+	interval := p.cadence.next(changed, p.table.PollInterval*time.Duration(p.probed.HiddenPages))
 	if p.export && !p.isCopying() {
 		interval = 0
 	}
 	p.polledAt, p.pollDue = now, tail.NextPoll(src, began, now, interval)
 	return nil
+}
+
+func (p *poller) probeInterval() servicenow.Stamp {
+	return scan.ProbeInterval(p.access.source.Instance().Window, p.table.PollInterval)
+}
+
+// mayPutOffProbe keeps a table that has been slowed from spending most of its requests on probes. Nothing settles
+// meanwhile, which is cheap only while few rows change.
+func (p *poller) mayPutOffProbe(now servicenow.Stamp) bool {
+	patience := servicenow.Seconds(p.cadence.probePatience(p.reprobed))
+	return p.cadence.isThrifty() && now < p.probedAt+patience && (p.rows == nil || p.rows.HasFewUnsettled())
 }
 
 // refreshIfDue counts from the start of the last refresh. An export makes one.

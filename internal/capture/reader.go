@@ -43,6 +43,7 @@ func (r *Reader) Run(ctx context.Context) error {
 	defer running.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	r.common.reportBudget()
 	running.Go(func() { r.common.audit.Run(ctx) })
 	r.inbox.lookFirst(ctx)
 	running.Go(func() { r.inbox.watch(ctx) })

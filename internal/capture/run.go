@@ -32,6 +32,8 @@ type run struct {
 
 // read returns nil once the table has caught up and everything is acknowledged, which only StopWhenCaughtUp allows.
 func (r *run) read(ctx context.Context) error {
+	ctx, endCadence := r.common.cadences[r.table.Alias].begin(ctx)
+	defer endCadence()
 	probed, err := r.prove(ctx)
 	if err != nil {
 		return err
@@ -93,6 +95,7 @@ func (r *run) open(ctx context.Context, probed scan.Probed) (*poller, error) {
 		table: r.table, export: conf.StopWhenCaughtUp, access: r.access, audit: r.common.audit, quiet: r.quiet,
 		snapshots: newSnapshots(copying, from, r.asked, r.saver),
 		probed:    probed, probedAt: r.access.source.Now(), refreshedAt: from.Rows.Position.Stamp,
+		cadence: r.common.cadences[r.table.Alias],
 	}
 	if from.Backfill != nil {
 		p.refreshedAt, p.refreshed = from.Backfill.Cut, true

@@ -57,7 +57,7 @@ func statusOf(t *table) Status {
 		CacheProblem: t.saver.problem(), Waiting: t.monitor.LongestWait(),
 		Late: t.monitor.Late.Load(), Duplicates: t.monitor.Duplicates.Load(), Skipped: t.monitor.Skipped.Load(),
 	}
-	status.PollInterval = t.conf.PollInterval
+	status.PollInterval = t.common.cadences[t.conf.Alias].interval()
 	status.CacheFailing = status.CacheProblem != nil
 	status.Asked, _ = t.asked.current()
 	status.OldestUnacked, _ = t.latestOutbox().Oldest()

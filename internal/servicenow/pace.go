@@ -72,14 +72,6 @@ func (p *Pace) EndRound(wanted time.Duration) time.Duration {
 	return max(wanted, pacer.plan(budget).Least(p.rank))
 }
 
-// Least is the shortest interval that the budget leaves to polls of a rank at present.
-func (c *Client) Least(rank Rank) time.Duration {
-	budget, pacer := c.account.budget.perHour(), &c.account.pacer
-	pacer.mu.Lock()
-	defer pacer.mu.Unlock()
-	return pacer.plan(budget).Least(rank)
-}
-
 // pacer keeps a plan for all of one user's paces.
 type pacer struct {
 	mu    sync.Mutex

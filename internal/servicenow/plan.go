@@ -81,8 +81,10 @@ func PlanPolls(polls []Poll, budget int, writes float64) (plan Plan) {
 	return plan
 }
 
-// BudgetFor is the least budget under which polls that make so many requests an hour are not slowed.
-func BudgetFor(requests float64) int { return int(requests/(pollsShare*steadyRate(1))) + 1 }
+// BudgetFor is the least budget that slows no high or normal poll to more than an interval.
+func BudgetFor(polls []Poll, interval time.Duration) int {
+	return int(Plan{high: interval, normal: interval}.RequestsPerHour(polls)/(pollsShare*steadyRate(1))) + 1
+}
 
 func shortest(fits func(time.Duration) bool) time.Duration {
 	steps := sort.Search(int(longestPlanned/planStep), func(n int) bool { return fits(time.Duration(n) * planStep) })

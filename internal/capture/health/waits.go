@@ -12,6 +12,7 @@ type Cause string
 // The causes.
 const (
 	OnSlot   Cause = "slot"
+	OnBudget Cause = "budget"
 	OnAnswer Cause = "answer"
 	OnRetry  Cause = "retry"
 	OnMemory Cause = "memory"
@@ -20,13 +21,14 @@ const (
 )
 
 // Causes lists them all.
-var Causes = []Cause{OnSlot, OnAnswer, OnRetry, OnMemory, OnOutput, OnPace}
+var Causes = []Cause{OnSlot, OnBudget, OnAnswer, OnRetry, OnMemory, OnOutput, OnPace}
 
 // explanations is without the causes that are reported as they arise.
 var explanations = map[Cause]string{
 	OnSlot:   "a request slot; the instance has asked for a pause, or other requests fill max_concurrent_requests",
+	OnBudget: "the budget; raise requests_per_hour, or give the table priority: high",
 	OnAnswer: "the instance to answer; check its load, and that the cursor field has an index",
-	OnMemory: "room for a page; other pages are on their way, or are waiting for the output",
+	OnMemory: "room for a page; other pages are on their way, or are waiting for the output or the budget",
 	OnOutput: "the output to acknowledge earlier rows; look for its errors",
 }
 

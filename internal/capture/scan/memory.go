@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/snconnect/snconnect/internal/capture/health"
+	"github.com/snconnect/snconnect/internal/servicenow"
 	"github.com/snconnect/snconnect/internal/wait"
 )
 
@@ -20,7 +21,8 @@ const (
 // Memory bounds, over all tables, the pages of whole rows that are on the wire or are waiting for the output. Polls,
 // backlogs and snapshots have a pool each, so that none keeps another waiting.
 type Memory struct {
-	polls, backlogs, snapshots pool
+	// urgentPolls are those of high tables, which must not wait behind pages that are waiting for the budget.
+	polls, urgentPolls, backlogs, snapshots pool
 	// afterTimeout bounds the tries that follow one that timed out, so that tables that hang leave slots for the others.
 	afterTimeout *semaphore.Weighted
 	// rosters bounds those that are longer than a page.
@@ -40,13 +42,17 @@ func NewMemory(slots, parallelism int) *Memory {
 		return pool{room: semaphore.NewWeighted(int64(pages) * pageBytes), size: int64(pages) * pageBytes}
 	}
 	return &Memory{
-		polls: ofPages(slots), backlogs: ofPages(parallelism), snapshots: ofPages(max(slots-1, parallelism)),
+		polls: ofPages(slots), urgentPolls: ofPages(max(1, slots/2)),
+		backlogs: ofPages(parallelism), snapshots: ofPages(max(slots-1, parallelism)),
 		afterTimeout: semaphore.NewWeighted(int64(max(1, slots/2))), rosters: semaphore.NewWeighted(int64(max(slots, parallelism))),
 	}
 }
 
 // ForPolls returns a context whose reads take room for one page at a time from the polls' pool.
-func (m *Memory) ForPolls(ctx context.Context) context.Context {
+func (m *Memory) ForPolls(ctx context.Context, rank servicenow.Rank) context.Context {
+	if rank == servicenow.RankHigh {
+		return (&permit{pool: m.urgentPolls}).in(ctx)
+	}
 	return (&permit{pool: m.polls}).in(ctx)
 }
 

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/snconnect/snconnect/internal/capture/health"
@@ -131,6 +130,9 @@ func (p *Prober) attempt(ctx context.Context, try int) (Probed, error) {
 		candidates = slices.DeleteFunc(candidates, func(r servicenow.Record) bool { return !r.Stamped })
 	}
 	row := candidates[try%len(candidates)]
+	if proof, err := p.compareAtOnce(ctx, row, candidates); err != nil || proof != Inconclusive {
+		return Probed{Proof: proof, Row: row}, err
+	}
 	proof, err := p.compare(ctx, row)
 	return Probed{Proof: proof, Row: row}, err
 }
@@ -168,22 +170,51 @@ func (p *Prober) candidates(rows []servicenow.Row) []servicenow.Record {
 	return records
 }
 
+// holding gives ranges that hold just a known row, or rather its id and a margin around its stamp.
+func (p *Prober) holding(row servicenow.Record, margin servicenow.Stamp) string {
+	idField, stampField := p.src.table.IDField, p.src.table.CursorField
+	terms := idField + "=" + row.ID + "^" + idField + ">=" + row.ID + "^" + idField + "<=" + row.ID
+	if row.Stamped {
+		terms += "^" + stampField + ">=" + (row.Stamp - margin).String() + "^" + stampField + "<=" + (row.Stamp + margin).String()
+	}
+	return terms
+}
+
+// missing gives ranges that just miss a known row, and what it proves if they do.
+func (p *Prober) missing(row servicenow.Record) (query string, proof Proof) {
+	idField := p.src.table.IDField
+	query = idField + "=" + row.ID + "^" + idField + ">" + row.ID
+	if !row.Stamped {
+		return query, IDsProven
+	}
+	// In a view, other rows with this id may well have other stamps.
+	return query + "^NQ" + p.holding(row, 0) + "^" + p.src.table.CursorField + ">" + row.Stamp.String(), StampsProven
+}
+
+func isRow(found servicenow.Row, row servicenow.Record) bool {
+	return found.Keys[idKey] == row.ID && (!row.Stamped || found.Keys[stampKey] == row.Keys[stampKey])
+}
+
+// compareAtOnce makes both of compare's trials in one request, on two rows: the first must come, and nothing else. Any other
+// answer is Inconclusive, and left for compare to explain.
+func (p *Prober) compareAtOnce(ctx context.Context, row servicenow.Record, candidates []servicenow.Record) (Proof, error) {
+	other := slices.IndexFunc(candidates, func(r servicenow.Record) bool { return r.ID != row.ID })
+	if other < 0 || p.src.table.RepeatsIDs() {
+		return Inconclusive, nil
+	}
+	misses, proof := p.missing(candidates[other])
+	req := p.src.keysRequest(p.holding(row, 0)+"^NQ"+misses, min(sampleRows, p.src.table.PageSize))
+	answer, err := p.src.list(ctx, &req)
+	if err != nil || answer.Filled || len(answer.Rows) != 1 || !isRow(answer.Rows[0], row) {
+		return Inconclusive, err
+	}
+	return proof, nil
+}
+
 // compare asks for a known row by ranges that hold just it, then by ranges that just miss it.
 func (p *Prober) compare(ctx context.Context, row servicenow.Record) (Proof, error) {
 	idField, stampField := p.src.table.IDField, p.src.table.CursorField
-	byID := idField + "=" + row.ID
-	within := func(margin servicenow.Stamp) string {
-		terms := byID + "^" + idField + ">=" + row.ID + "^" + idField + "<=" + row.ID
-		if row.Stamped {
-			terms += "^" + stampField + ">=" + (row.Stamp - margin).String() + "^" + stampField + "<=" + (row.Stamp + margin).String()
-		}
-		return terms
-	}
-	misses, result := []string{byID + "^" + idField + ">" + row.ID}, IDsProven
-	if row.Stamped {
-		// In a view, other rows with this id may well have other stamps.
-		misses, result = append(misses, within(0)+"^"+stampField+">"+row.Stamp.String()), StampsProven
-	}
+	misses, result := p.missing(row)
 
 	var err error
 	finds := func(query string) bool {
@@ -192,19 +223,17 @@ func (p *Prober) compare(ctx context.Context, row servicenow.Record) (Proof, err
 		if err == nil {
 			answer, err = p.src.list(ctx, &req)
 		}
-		return slices.ContainsFunc(answer.Rows, func(found servicenow.Row) bool {
-			return found.Keys[idKey] == row.ID && (!row.Stamped || found.Keys[stampKey] == row.Keys[stampKey])
-		})
+		return slices.ContainsFunc(answer.Rows, func(found servicenow.Row) bool { return isRow(found, row) })
 	}
 	switch {
-	case !finds(within(0)):
-	case finds(strings.Join(misses, "^NQ")):
+	case !finds(p.holding(row, 0)):
+	case finds(misses):
 		return Inconclusive, maybeChance{p.src.droppedTerm(fmt.Sprintf("row %s came back from a range that excludes it", row.ID))}
 	default:
 		return result, err
 	}
 	switch {
-	case row.Stamped && finds(within(servicenow.Day)):
+	case row.Stamped && finds(p.holding(row, servicenow.Day)):
 		return Inconclusive, maybeChance{fmt.Errorf("the instance does not read date-times in queries as UTC (row %s was not found by its own %s), "+
 			"so changes would be skipped; set the user's time zone to UTC", row.ID, stampField)}
 	case err != nil:
@@ -213,7 +242,7 @@ func (p *Prober) compare(ctx context.Context, row servicenow.Record) (Proof, err
 	// If the row is still as it was, the range is at fault. Asked without a query, in case even "=" is denied.
 	again, err := p.sample(ctx, "")
 	unchanged := func(r servicenow.Row) bool { return slices.Equal(r.Keys, row.Keys) }
-	if err == nil && (slices.ContainsFunc(again.rows, unchanged) || finds(byID)) {
+	if err == nil && (slices.ContainsFunc(again.rows, unchanged) || finds(idField+"="+row.ID)) {
 		err = maybeChance{fmt.Errorf("row %s exists but a range query does not find it, so the table would look empty; "+
 			"grant the user query_range and query_match on %s and %s", row.ID, idField, stampField)}
 	}

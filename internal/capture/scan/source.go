@@ -128,12 +128,15 @@ func (s *Source) list(ctx context.Context, req *servicenow.ListRequest) (answer 
 func (s *Source) send(ctx context.Context, req *servicenow.ListRequest, smaller func(error) bool) (servicenow.Page, error) {
 	over := s.monitor.Waiting(health.OnSlot)
 	defer func() { over() }()
-	req.OnSlot = func() {
-		over()
-		over = s.monitor.Waiting(health.OnAnswer)
+	waitOn := func(cause health.Cause) func() {
+		return func() {
+			over()
+			over = s.monitor.Waiting(cause)
+		}
 	}
+	req.OnBudget, req.OnSlot = waitOn(health.OnBudget), waitOn(health.OnAnswer)
 	answer, err := s.instance.Client.ListShrinking(ctx, req, smaller)
-	req.OnSlot = nil
+	req.OnBudget, req.OnSlot = nil, nil
 	if err == nil {
 		s.reach.observe(req.Limit, answer)
 	}

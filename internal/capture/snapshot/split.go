@@ -92,9 +92,7 @@ func (s *splitter) count(ctx context.Context, p *part) int {
 	if s.countFailed.Load() {
 		return -1
 	}
-	ctx, cancel := context.WithTimeout(ctx, countPatience)
-	defer cancel()
-	count := s.src.Peek(ctx, s.selection.readOf(p.Range), 0, true).Count
+	count := s.src.Peek(servicenow.WithTimeout(ctx, countPatience), s.selection.readOf(p.Range), 0, true).Count
 	if count < 0 {
 		s.countFailed.Store(true)
 	}

@@ -29,9 +29,11 @@ type AuditConfig struct {
 	WithHierarchy []string
 	// Fastest and Slowest are among their poll intervals.
 	Fastest, Slowest time.Duration
-	PageSize         int
-	NoDomain         bool
-	MaxRemembered    int
+	// Slowed returns what stands in for those two while tables are polled less often than that, and otherwise zeros.
+	Slowed        func() (fastest, slowest time.Duration)
+	PageSize      int
+	NoDomain      bool
+	MaxRemembered int
 }
 
 // wanted returns the tables whose deletes are read, with their subclasses'.
@@ -50,6 +52,7 @@ type Audit struct {
 	board *board
 	// loadingClasses lets one of the tables that start together read them.
 	loadingClasses wait.Lock
+	start          auditStart
 }
 
 // NewAudit makes no request.
@@ -64,7 +67,7 @@ func (a *Audit) NewReader(monitor *health.Monitor) *AuditReader {
 		Name: AuditTable, IDField: "sys_id", CursorField: "sys_created_on", ExtraKeys: []string{"tablename", "documentkey"},
 		PageSize: a.conf.PageSize, NoDomain: a.conf.NoDomain,
 	}, monitor)
-	return &AuditReader{src: src, prober: scan.NewProber(src, giveUpAfterHiddenPages), monitor: monitor}
+	return &AuditReader{src: src, prober: scan.NewProber(src, giveUpAfterHiddenPages), monitor: monitor, start: &a.start}
 }
 
 // Run follows the audit whenever a table has joined, until ctx ends.

@@ -31,20 +31,31 @@ type auditPoller struct {
 	// settled is the follower's mark, held back to certainBefore, up to which the query names every class.
 	settled, certainBefore servicenow.Stamp
 	classesCheckedAt       time.Time
+	// interval is the present one, and slowest that of the table that is polled least often.
+	interval, slowest time.Duration
 }
 
 func newAuditPoller(conf AuditConfig, b *board, reader *AuditReader) *auditPoller {
-	return &auditPoller{conf: conf, board: b, reader: reader, query: auditQuery{tables: conf.Tables}, classesCheckedAt: time.Now()}
+	return &auditPoller{
+		conf: conf, board: b, reader: reader, query: auditQuery{tables: conf.Tables}, classesCheckedAt: time.Now(),
+		interval: conf.Fastest, slowest: conf.Slowest,
+	}
 }
 
 func (p *auditPoller) pollWhileWanted(ctx context.Context) error {
 	src := p.reader.src
+	// Its rank is high whatever the tables' are, since it asks for no more than they need.
+	pace := p.conf.Instance.Client.NewPace(servicenow.RankHigh, p.interval)
+	defer pace.Close()
+	ctx = pace.Attach(ctx)
 	for p.board.hasReaders() {
 		began, now := time.Now(), src.Now()
 		if err := p.poll(ctx, now); err != nil {
 			return err
 		}
-		next := NextPoll(src, began, now, p.conf.Fastest)
+		fastest, slowest := p.conf.Slowed()
+		p.interval, p.slowest = pace.EndRound(max(fastest, p.conf.Fastest)), max(slowest, p.conf.Slowest)
+		next := NextPoll(src, began, now, p.interval)
 		for ctx.Err() == nil {
 			read, err := p.readBacklog(ctx)
 			if err != nil {
@@ -85,13 +96,14 @@ func (p *auditPoller) poll(ctx context.Context, now servicenow.Stamp) (err error
 	if err := p.updateQuery(ctx, now); err != nil {
 		return err
 	}
+	p.follower.economy.Thrifty = p.conf.Instance.Client.Usage().Budget > 0
 	return p.follower.poll(ctx)
 }
 
 // updateQuery starts a new follower when there is none, or when the classes to ask for have changed.
 func (p *auditPoller) updateQuery(ctx context.Context, now servicenow.Stamp) error {
 	classes, window := p.conf.Instance.Catalog.Classes(), p.conf.Instance.Window
-	if p.query.term != "" && p.follower != nil && time.Since(p.classesCheckedAt) >= pollsPerClassCheck*p.conf.Fastest {
+	if p.query.term != "" && p.follower != nil && time.Since(p.classesCheckedAt) >= pollsPerClassCheck*p.interval {
 		p.classesCheckedAt = time.Now()
 		sought := ""
 		isHeldBack := p.follower.mark().Settled-p.settled > window/4
@@ -143,7 +155,9 @@ func (p *auditPoller) readBacklog(ctx context.Context) (read bool, err error) {
 }
 
 func (p *auditPoller) sweep(ctx context.Context, s scan.Span, reached func(checkpoint.Position) emit.Mark) error {
-	return p.reader.scan(ctx, s, p.query, func(found []deletion, at checkpoint.Position) error {
+	query := p.query
+	query.provisional = p.follower.provisional
+	return p.reader.scan(ctx, s, query, func(found []deletion, at checkpoint.Position) error {
 		p.board.add(found, p.follower.mark().Position.Stamp)
 		return p.moved(ctx, reached(at))
 	})
@@ -168,7 +182,7 @@ func (p *auditPoller) moved(_ context.Context, mark emit.Mark) error {
 		settled = min(settled, p.certainBefore)
 	}
 	p.settled = max(p.settled, settled)
-	p.board.dropBefore(p.settled - (p.conf.Instance.Window+1)/2 - servicenow.Seconds(4*p.conf.Slowest))
+	p.board.dropBefore(p.settled - (p.conf.Instance.Window+1)/2 - servicenow.Seconds(4*p.slowest))
 	p.board.update(func(s *auditState) {
 		*s = auditState{answered: true, readable: true, head: mark.Position.Stamp, settled: p.settled, byClass: p.proof.byClass}
 	})

@@ -34,6 +34,7 @@ type AuditReader struct {
 	src     *scan.Source
 	prober  *scan.Prober
 	monitor *health.Monitor
+	start   *auditStart
 }
 
 // maxClassList is the longest list of classes, in bytes, that goes into a query.
@@ -53,11 +54,13 @@ type auditQuery struct {
 	tables []string
 	// term has the instance leave the others out, unless it is "".
 	term string
+	// provisional is as in scan.Read.
+	provisional bool
 }
 
 // scan calls each with every page's deletions.
 func (r *AuditReader) scan(ctx context.Context, s scan.Span, q auditQuery, each func([]deletion, checkpoint.Position) error) error {
-	read, wanted := scan.Read{Span: s}, q.tables
+	read, wanted := scan.Read{Span: s, Provisional: q.provisional}, q.tables
 	if q.term != "" {
 		read.Terms = []string{q.term}
 	}
@@ -91,7 +94,7 @@ func (r *AuditReader) ancestry(ctx context.Context, class string, certainAt serv
 // knowsClass loads the classes unless this one is known already.
 func (r *AuditReader) knowsClass(ctx context.Context, class string) (known bool, err error) {
 	classes := r.src.Instance().Catalog.Classes()
-	if _, known = classes.Ancestry(class); !known {
+	if _, known = classes.Ancestry(class); !known && !classes.WereJustDenied() {
 		err = r.loadClasses(ctx, class)
 		_, known = classes.Ancestry(class)
 	}
@@ -155,10 +158,8 @@ func (r *AuditReader) Check(ctx context.Context) error {
 // warnIfPruned compares how far deletes have been read with the oldest row that the audit still has.
 func (r *AuditReader) warnIfPruned(ctx context.Context, reached servicenow.Stamp, hadRows bool) {
 	const consequence = "If it was pruned, deletes from that time are lost; `snconnect verify --repair` finds and sends them"
-	ctx, cancel := context.WithTimeout(ctx, startPatience)
-	defer cancel()
-	oldest := r.src.Peek(ctx, scan.Read{Span: scan.Between(servicenow.Beginning, r.src.Now()+1)}, 0, false)
-	switch {
+	switch oldest, err := r.start.look(ctx, r.src); {
+	case err != nil: // The table is stopping.
 	case !oldest.Answered:
 		r.monitor.Reportf(health.Warning, "could not check whether %s has been pruned since %v", AuditTable, reached)
 	case len(oldest.Records) == 0 && hadRows:

@@ -144,6 +144,12 @@ func (b *board) view(table string, from servicenow.Stamp, next int64) auditView 
 	return v
 }
 
+func (b *board) hasBacklogFrom(from servicenow.Stamp) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.state.readable && from < min(b.recent.base, b.state.settled)
+}
+
 // pageAt returns the piece of the backlog that goes on from a position. If that has not been read, it is asked for.
 func (b *board) pageAt(at checkpoint.Position) (*auditPage, bool) {
 	b.mu.Lock()

@@ -34,6 +34,7 @@ type follower struct {
 	now      func() servicenow.Stamp
 	window   servicenow.Stamp
 	interval time.Duration
+	economy  Economy
 
 	position checkpoint.Position
 	settled  servicenow.Stamp
@@ -41,6 +42,8 @@ type follower struct {
 	// finalDue is when the next look past the end of the window is made.
 	finalDue servicenow.Stamp
 	polledAt servicenow.Stamp
+	// provisional says that the sweep under way need not prove its end, since a later pass will.
+	provisional bool
 }
 
 // pass repeats every period, and looks back far enough to find each row that was up to lateness seconds late.
@@ -179,6 +182,7 @@ func (f *follower) sweep(ctx context.Context, from checkpoint.Position, now serv
 	if s.IsEmpty() {
 		return nil
 	}
+	f.provisional = f.economy.Thrifty && (!settling || f.economy.Unproven)
 	if err := f.feed.sweep(ctx, s, reached); err != nil {
 		return err
 	}
@@ -186,7 +190,9 @@ func (f *follower) sweep(ctx context.Context, from checkpoint.Position, now serv
 }
 
 func (f *follower) settle(before servicenow.Stamp) {
-	f.settled = max(f.settled, min(before, f.now()-f.window))
+	if !f.economy.Unproven {
+		f.settled = max(f.settled, min(before, f.now()-f.window))
+	}
 }
 
 // NextPoll returns when to poll after one that began at a time, in the instance's second now. That is never within the

@@ -62,7 +62,9 @@ func (r *Rows) Recognise(ctx context.Context, stored checkpoint.Track) error {
 				if !filtered && !r.conf.Exits {
 					continue
 				}
-				err := r.conf.Source.Scan(ctx, scan.Read{Span: span, Filtered: filtered}, func(rows []servicenow.Record, _ checkpoint.Position) error {
+				// A row that this misses is at worst sent twice.
+				keys := scan.Read{Span: span, Filtered: filtered, Provisional: true}
+				err := r.conf.Source.Scan(ctx, keys, func(rows []servicenow.Record, _ checkpoint.Position) error {
 					listing.Add(rows, filtered, span == beyond)
 					return nil
 				})
@@ -89,7 +91,7 @@ func (r *Rows) Settled() servicenow.Stamp { return r.follower.settled }
 
 func (r *Rows) isQuietSince(stamp servicenow.Stamp) bool {
 	newest, _ := r.conf.Emitter.Newest()
-	return newest < stamp
+	return newest < stamp || (r.follower.economy.Thrifty && r.HasFewUnsettled())
 }
 
 func (r *Rows) moved(ctx context.Context, mark emit.Mark) error {
@@ -107,7 +109,7 @@ var errOpenSecond = errors.New("the closed seconds have been read")
 func (r *Rows) sweep(ctx context.Context, s scan.Span, reached func(checkpoint.Position) emit.Mark) error {
 	closed := s.Until
 	// These go first, because the table's own rows move the position.
-	if err := r.sendReclassified(ctx, scan.Read{Span: s}, closed.Stamp); err != nil {
+	if err := r.sendReclassified(ctx, scan.Read{Span: s, Provisional: r.follower.provisional}, closed.Stamp); err != nil {
 		return err
 	}
 	each := func(rows []servicenow.Record, at checkpoint.Position) (err error) {
@@ -139,9 +141,11 @@ func (r *Rows) sweep(ctx context.Context, s scan.Span, reached func(checkpoint.P
 
 func (r *Rows) scan(ctx context.Context, s scan.Span, each func([]servicenow.Record, checkpoint.Position) error) error {
 	if r.listsFirst() {
-		return r.conf.Source.Scan(ctx, r.listing(s), each)
+		read := r.listing(s)
+		read.Provisional = r.follower.provisional
+		return r.conf.Source.Scan(ctx, read, each)
 	}
-	return r.conf.Source.ScanAhead(ctx, scan.Read{Span: s, Filtered: true, Whole: true}, each)
+	return r.conf.Source.ScanAhead(ctx, scan.Read{Span: s, Filtered: true, Whole: true, Provisional: r.follower.provisional}, each)
 }
 
 // listsFirst reports whether even new changes are listed before they are fetched, to find their exits or their classes.

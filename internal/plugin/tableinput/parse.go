@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/redpanda-data/benthos/v4/public/service"
 
@@ -43,6 +44,7 @@ func Parse(conf *service.ParsedConfig) (Input, error) {
 	input.Coordination = readCoordination(conf, read, &input)
 	var inherited capture.TableConfig
 	readInheritable(read, &inherited)
+	input.Reader.MaxPollInterval = readMaxPollInterval(read, inherited.PollInterval)
 	entries := configread.Field(read, (*service.ParsedConfig).FieldObjectList, "tables")
 	if err := read.Err(); err != nil {
 		return Input{}, err
@@ -62,6 +64,18 @@ func Parse(conf *service.ParsedConfig) (Input, error) {
 		input.Reader.Tables = append(input.Reader.Tables, table)
 	}
 	return input, input.Reader.Normalize()
+}
+
+func readMaxPollInterval(read *configread.Reader, pollInterval time.Duration) time.Duration {
+	const field = "max_poll_interval"
+	if strings.TrimSpace(read.String(field)) == "" {
+		return 0
+	}
+	longest := read.Duration(field)
+	if longest > 0 && longest < pollInterval {
+		read.Check(fmt.Errorf("%v is less than poll_interval (%v); raise it, or leave it empty", longest, pollInterval), field)
+	}
+	return longest
 }
 
 // readInheritable reads the fields that both the input and a table have.
@@ -86,6 +100,7 @@ func parseTable(read *configread.Reader, table capture.TableConfig) (capture.Tab
 	table.Display = configread.Enum(read, []shape.Display{shape.DisplayFalse, shape.DisplayTrue, shape.DisplayAll}, "display_value")
 	table.Deletes = configread.Enum(read, []capture.Deletes{capture.DeletesOff, capture.DeletesEvent, capture.DeletesTombstone}, "deletes")
 	table.OnQueryChange = configread.Enum(read, []capture.QueryChange{capture.RefuseChange, capture.KeepPosition, capture.StartAgain}, "on_query_change")
+	table.Priority = configread.Enum(read, []servicenow.Rank{servicenow.RankHigh, servicenow.RankNormal, servicenow.RankLow}, "priority")
 	table.SkipBadRows = configread.Enum(read, []string{"fail", "skip"}, "on_bad_row") == "skip"
 	table.FullRefresh = read.Duration("full_refresh_interval")
 	table.ReferenceLinks = !read.Bool("exclude_reference_link")

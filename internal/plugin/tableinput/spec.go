@@ -58,6 +58,9 @@ func Spec() *service.ConfigSpec {
 			service.NewDurationField("poll_interval").Default(capture.DefaultPollInterval.String()).
 				Description("The time between polls of a table. An idle table costs about one request a poll. Stamps are whole "+
 					"seconds, so values below 1s act as 1s."),
+			service.NewStringField("max_poll_interval").Default("").Example("5m").
+				Description(code("When set, each poll that finds nothing doubles a table's interval, up to this, and a change brings back "+
+					"~poll_interval~. It leaves alone tables whose ~priority~ is ~high~. ~requests_per_hour~ can slow a table further.")),
 			service.NewIntField("page_size").Default(capture.DefaultPageSize).
 				Description("The most rows asked for at once, up to 10000. A page starts small and grows to about 4 MiB. It shrinks "+
 					"when the instance cancels one, and grows back."),

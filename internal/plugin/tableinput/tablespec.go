@@ -8,6 +8,7 @@ import (
 	"github.com/snconnect/snconnect/internal/capture"
 	"github.com/snconnect/snconnect/internal/capture/shape"
 	"github.com/snconnect/snconnect/internal/plugin/connection"
+	"github.com/snconnect/snconnect/internal/servicenow"
 )
 
 func tableFields() []*service.ConfigField {
@@ -49,6 +50,12 @@ func sharedFields() []*service.ConfigField {
 				"downstream, and ~delete~ sends a delete, possibly for a row that was never sent. Empty is ~ignore~, but it must be " +
 				"stated when both ~query~ and ~deletes~ are set.")).
 			LintRule(`root = if !["", "ignore", "delete"].contains(this.string().lowercase()) { ["must be ignore or delete"] }`),
+		service.NewStringAnnotatedEnumField("priority", map[string]string{
+			string(servicenow.RankHigh):   code("Slowed last, and never by ~max_poll_interval~. Its requests go first."),
+			string(servicenow.RankNormal): "Slowed until all polls fit.",
+			string(servicenow.RankLow):    "Slowed to four times a normal table's interval.",
+		}).Default(unset{string(servicenow.RankNormal)}).
+			Description(code("Who keeps its pace when ~requests_per_hour~ is short. See [many tables](../estates.md).")),
 		service.NewStringEnumField("on_query_change", string(capture.RefuseChange), string(capture.KeepPosition), string(capture.StartAgain)).
 			Default(unset{string(capture.RefuseChange)}).Advanced().
 			Description(code("What to do with a checkpoint made under another ~query~, ~name~, ~id_field~ or ~query_no_domain~. " +

@@ -30,6 +30,7 @@ const (
 type Catalog struct {
 	client  *servicenow.Client
 	classes *Classes
+	ahead   readAhead
 
 	mu     sync.Mutex
 	tables map[string]*entry
@@ -66,7 +67,7 @@ func (c *Catalog) DescribeOrGiveUp(ctx context.Context, table string, maxAge tim
 	}
 	defer e.reading.Unlock()
 	if e.readAt.IsZero() || time.Since(e.readAt) >= maxAge {
-		definition, err := readDefinition(ctx, c.client, table)
+		definition, err := c.read(ctx, table, maxAge)
 		switch {
 		case err == nil:
 			e.definition = definition
@@ -79,6 +80,15 @@ func (c *Catalog) DescribeOrGiveUp(ctx context.Context, table string, maxAge tim
 		e.denial, e.readAt = err, time.Now()
 	}
 	return e.definition, e.denial
+}
+
+func (c *Catalog) read(ctx context.Context, table string, maxAge time.Duration) (Definition, error) {
+	if maxAge != Fresh {
+		if definition, found, err := c.ahead.take(ctx, c.classes, table); err != nil || found {
+			return definition, err
+		}
+	}
+	return readDefinition(ctx, c.client, table)
 }
 
 func (c *Catalog) entryOf(table string) *entry {

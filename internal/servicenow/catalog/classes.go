@@ -71,6 +71,13 @@ func (c *Classes) WorthLoading(class string, certainAt servicenow.Stamp) bool {
 	return !c.sought[class] || (c.loadedAt <= certainAt && c.client.NowStamp() > certainAt)
 }
 
+// WereJustDenied reports whether Load has found no class at all, too recently for anyone to have mended that.
+func (c *Classes) WereJustDenied() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.loaded && len(c.chains) == 0 && c.client.NowStamp() < c.loadedAt+servicenow.Seconds(Recent)
+}
+
 // Load reads every class, for the sake of one. If the user may not read them, it keeps what it knew. It returns how many
 // ACLs hide among others that they show.
 func (c *Classes) Load(ctx context.Context, sought string) (hidden int, err error) {

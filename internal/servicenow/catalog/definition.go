@@ -65,15 +65,29 @@ func readDefinition(ctx context.Context, client *servicenow.Client, table string
 	if err != nil {
 		return Definition{}, err
 	}
-	keys := []string{"name", "element", "internal_type", "reference", "max_length", "sys_id"}
-	rows, hidden, err := client.ListAll(ctx, servicenow.ListRequest{
-		Table: "sys_dictionary", Query: "nameIN" + strings.Join(chain, ",") + "^ORDERBYsys_id",
-		Fields: keys, Keys: keys, Limit: pageSize,
-	})
+	rows, hidden, err := readColumns(ctx, client, chain)
 	if err != nil {
 		return Definition{}, refusalAsNoDictionary(err)
 	}
-	definition := Definition{Ancestry: chain, Columns: map[string]Column{}, Lengths: map[string]int{}, Partial: hidden > 0}
+	definition := definitionOf(chain, rows)
+	if len(definition.Columns) == 0 {
+		return Definition{}, ErrNoDictionary
+	}
+	definition.Partial = hidden > 0
+	return definition, nil
+}
+
+// readColumns returns the dictionary's rows for some tables, without those of their parents.
+func readColumns(ctx context.Context, client *servicenow.Client, tables []string) (rows []servicenow.Row, hidden int, err error) {
+	keys := []string{"name", "element", "internal_type", "reference", "max_length", "sys_id"}
+	return client.ListAll(ctx, servicenow.ListRequest{
+		Table: "sys_dictionary", Query: "nameIN" + strings.Join(tables, ",") + "^ORDERBYsys_id",
+		Fields: keys, Keys: keys, Limit: pageSize,
+	})
+}
+
+func definitionOf(chain []string, rows []servicenow.Row) Definition {
+	definition := Definition{Ancestry: chain, Columns: map[string]Column{}, Lengths: map[string]int{}}
 	for _, owner := range slices.Backward(chain) {
 		for _, row := range rows {
 			if name := row.Keys[1]; row.Keys[0] == owner && name != "" {
@@ -82,10 +96,7 @@ func readDefinition(ctx context.Context, client *servicenow.Client, table string
 			}
 		}
 	}
-	if len(definition.Columns) == 0 {
-		return Definition{}, ErrNoDictionary
-	}
-	return definition, nil
+	return definition
 }
 
 // readAncestry follows parents by id, because a dot-walk that is denied looks like a table with no parent.
