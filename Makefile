@@ -27,7 +27,7 @@ GO_TEST = SNCONNECT_BIN="$(CURDIR)/$(BIN)" go test -count=1 -vet=off -parallel=6
 INTEGRATION_PACKAGES = $(sort $(dir $(shell grep -rl --include='*_test.go' '^//go:build integration' ./internal ./input ./output ./tests)))
 RACE_PACKAGES = $(patsubst %,./internal/%/...,wait servicenow capture apply kafka hermes coordination keystore plugin components/kafka)
 # Tests of volume take minutes under the detector, and replays need the order of goroutines that it shuffles.
-RACE_SKIP = TestABulkUpdateInsideTheWindow|TestFiftyThousandRowsInOneSecond|TestSimulationReplaysExactly|TestTenIdleTablesWithDeletes|TestAMostlyHiddenTable|TestTenThousandWrites
+RACE_SKIP = TestAHundredTablesKeep|TestABulkUpdateInsideTheWindow|TestFiftyThousandRowsInOneSecond|TestSimulationReplaysExactly|TestTenIdleTablesWithDeletes|TestAMostlyHiddenTable|TestTenThousandWrites
 
 .PHONY: build demo test test-race test-integration test-contract soak bench vet lint lint-workflows vulncheck docs docs-check dist install-rpk clean
 

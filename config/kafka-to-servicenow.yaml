@@ -10,6 +10,8 @@
 #   SERVICENOW_TABLE          incident
 #   SERVICENOW_BATCH_API      false
 #   SERVICENOW_PASSWORD_FILE  a file that holds the password, instead of SERVICENOW_PASSWORD
+#   SERVICENOW_REQUESTS_PER_HOUR
+#                             0, which is no cap; set it below the user's rate limit
 #   KAFKA_CONSUMER_GROUP      snconnect
 #   KAFKA_TLS                 false
 #   KAFKA_SASL_MECHANISM      none; or PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512, with KAFKA_USERNAME and KAFKA_PASSWORD
@@ -38,6 +40,7 @@ output:
   label: servicenow
   servicenow_table:
     url: '${SERVICENOW_URL}'
+    requests_per_hour: ${SERVICENOW_REQUESTS_PER_HOUR:0}
     auth:
       type: basic
       username: |-

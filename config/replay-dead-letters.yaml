@@ -48,6 +48,7 @@ output:
   label: servicenow
   servicenow_table:
     url: '${SERVICENOW_URL}'
+    requests_per_hour: ${SERVICENOW_REQUESTS_PER_HOUR:0}
     auth:
       type: basic
       username: |-

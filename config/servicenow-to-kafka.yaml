@@ -11,6 +11,8 @@
 #   SERVICENOW_ON_FILTER_EXIT ignore or delete; it must be set when both the query and deletes are
 #   SERVICENOW_POLL_INTERVAL  5s
 #   SERVICENOW_PASSWORD_FILE  a file that holds the password, instead of SERVICENOW_PASSWORD
+#   SERVICENOW_REQUESTS_PER_HOUR
+#                             0, which is no cap; set it below the user's rate limit
 #   KAFKA_TLS                 false
 #   KAFKA_SASL_MECHANISM      none; or PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512, with KAFKA_USERNAME and KAFKA_PASSWORD
 #   KAFKA_TOPIC_PREFIX        servicenow.
@@ -24,6 +26,7 @@ input:
   label: servicenow
   servicenow_table:
     url: '${SERVICENOW_URL}'
+    requests_per_hour: ${SERVICENOW_REQUESTS_PER_HOUR:0}
     auth:
       type: basic
       username: |-

@@ -34,9 +34,10 @@ groups:
           summary: 'A row of {{ $labels.table }} has waited {{ $value | humanizeDuration }} for the output'
           description: The output is down, or keeps rejecting one message. /ready and the log say which.
 
+      # A long interval, from requests_per_hour or max_poll_interval, is allowed for.
       # A table with full_refresh_interval lags by design: exclude it with table!="its_alias".
       - alert: SnconnectTableLagging
-        expr: servicenow_lag_seconds > 300 and servicenow_table_paused == 0
+        expr: servicenow_lag_seconds > 300 + servicenow_poll_interval_seconds and servicenow_table_paused == 0
         for: 10m
         labels: {severity: warning}
         annotations:
@@ -68,7 +69,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: '{{ $labels.host }} keeps throttling snconnect'
-          description: Raise the user's rate limit rule, or poll less often. Replicas share that user's limit.
+          description: Set requests_per_hour below the user's rate limit rule, or raise that. Replicas share that user's limit.
 
       - alert: SnconnectCertificateExpiring
         expr: servicenow_certificate_expiry_timestamp_seconds - time() < 30 * 86400

@@ -202,10 +202,10 @@ func TestABudgetThatIsTooSmallSaysSoAndLosesNothing(t *testing.T) {
 
 		r.wait(12 * time.Hour)
 		read := r.take()
-		require.Len(t, read, 3*12)
+		require.Equal(t, 3*12, len(read))
 		r.in.Delete(read[0].alias, read[0].ID, fake.Late(r.conf.LateCommitWindow-time.Second))
 		id := r.in.Insert(read[0].alias, nil, fake.Late(r.conf.LateCommitWindow-time.Second))
-		r.wait(12 * time.Hour)
+		r.wait(6 * time.Hour)
 		assert.ElementsMatch(t, []string{"delete " + read[0].ID, "insert " + id}, summary(r.take()))
 		assert.LessOrEqual(t, busiestHour(r.in.Requests()), 40)
 		assert.NotContains(t, r.log.text(), "pruned")
@@ -249,4 +249,27 @@ func TestTheEstimateIsNearWhatIsRequested(t *testing.T) {
 		}
 		assert.InEpsilon(t, conf.Estimate().Busy, 3*len(r.in.Requests()), 0.25)
 	})
+}
+
+func TestRangeRightsLostWhileAProbeIsPutOffLoseNoRow(t *testing.T) {
+	for _, how := range []fake.Denial{fake.TermDropped, fake.NoRows} {
+		for _, after := range []time.Duration{time.Hour, 80 * time.Minute, 100 * time.Minute} {
+			withRig(t, fake.Options{}, func(r *rig) {
+				r.conf.MaxPollInterval = 5 * time.Minute
+				r.seed(5)
+				run := r.start()
+				r.wait(after)
+				r.take()
+				r.in.SetAccess(items, func(a *fake.Access) { a.NoRangeFields, a.QueryDenial = []string{"sys_updated_on"}, how })
+				id := r.in.Insert(items, nil)
+				r.wait(time.Hour + 2*r.conf.MaxPollInterval)
+				require.True(t, run.ended(), how)
+				require.ErrorContains(t, run.err, "query_range")
+
+				r.in.SetAccess(items, func(a *fake.Access) { a.NoRangeFields = nil })
+				require.NoError(t, r.export())
+				assert.Equal(t, []string{id}, idsOf(r.take()))
+			})
+		}
+	}
 }

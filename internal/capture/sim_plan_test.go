@@ -69,6 +69,7 @@ type simExtras struct {
 	Slots int
 	// Requests has commands pause, resume, resend and cancel from outside. It is never drawn either.
 	Requests bool
+	Budget   simBudget
 }
 
 func extrasFor(seed uint64) simExtras {
@@ -90,6 +91,7 @@ func extrasFor(seed uint64) simExtras {
 	if chance(0.15) {
 		e.MaxLimit = 4 + random.IntN(4)
 	}
+	e.Budget = budgetFor(seed)
 	return e
 }
 

@@ -36,7 +36,7 @@ func (s *sim) startProcess() *process {
 	s.trace("start")
 	p := &process{sim: s, run: s.model.newRun(), stopTaking: make(chan struct{})}
 	conf := s.conf
-	conf.Client = newClient(s.t, servicenow.Config{Auth: s.auth, Transport: p, MaxConcurrent: s.plan.Slots})
+	conf.Client = newClient(s.t, s.underBudget(servicenow.Config{Auth: s.auth, Transport: p, MaxConcurrent: s.plan.Slots}))
 	conf.Cache, conf.Log = p, s.log
 	// Until one login has worked, requests go one at a time, in an order that nothing here decides.
 	calm, failing := s.calm.Swap(true), s.failing.Swap(false)

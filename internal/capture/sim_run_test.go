@@ -89,6 +89,7 @@ func (s *sim) configure() {
 		next.Name, next.PollInterval = name, p.Poll+time.Second
 		s.conf.Tables = append(s.conf.Tables, next)
 	}
+	s.configureBudget()
 	s.in.SetFaults(s.fault)
 }
 

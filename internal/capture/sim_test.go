@@ -56,7 +56,9 @@ func TestSimulationSeedsThatOnceFailed(t *testing.T) {
 // These found bugs in reading beside a snapshot, in the open second and without counts.
 func TestSimulationSeedsThatOnceFailedOnALargeInstance(t *testing.T) {
 	for _, seed := range []uint64{156, 340, 4533, 5065, 5602, 6341, 35345} {
-		require.Empty(t, simulate(t, seed, extrasFor(seed), false).model.violations, "seed %d", seed)
+		extras := extrasFor(seed)
+		extras.Budget = simBudget{}
+		require.Empty(t, simulate(t, seed, extras, false).model.violations, "seed %d", seed)
 	}
 }
 
@@ -75,6 +77,7 @@ func TestSimulationReplaysExactly(t *testing.T) {
 	trace := func(seed uint64) []string {
 		extras := extrasFor(seed)
 		extras.Slots = 64 // The race detector shuffles goroutines, so leave them nothing to compete for.
+		extras.Budget.PerHour = 0
 		text := resendID.ReplaceAllString(simulate(t, seed, extras, true).log.text(), "ID")
 		return slices.Sorted(strings.Lines(text + "\n"))
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/snconnect/snconnect/internal/pipeline"
+	"github.com/snconnect/snconnect/internal/servicenow"
 )
 
 // A person is waiting, so nothing is given as long as a pipeline would give it.
@@ -26,6 +27,7 @@ func Run(ctx context.Context, path string, load func() (*pipeline.File, error), 
 		return c.Report
 	}
 	c.file = file
+	ctx = servicenow.OutsideBudget(ctx) // A budget that is too small has to be reported, not waited for.
 	c.traps()
 	var sources []*pipeline.Source
 	for _, input := range c.file.Components("input", "servicenow_table") {

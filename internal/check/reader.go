@@ -27,6 +27,7 @@ func (c *checker) reader(ctx context.Context, source *pipeline.Source) {
 			c.dictionary(ctx, conf.Client, inspector.Table.Name, "field names can be checked only against rows, and values cannot be typed")
 		}
 	}
+	c.requests(source.String(), conf)
 }
 
 // step runs one of the reader's own probes, and reports the warnings that the reader would log.

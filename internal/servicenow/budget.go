@@ -199,6 +199,12 @@ func (b *budget) perHour() int {
 	return b.allowance.perHour
 }
 
+func (b *budget) holdsSnapshots() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return len(b.queues[snapshots]) > 0
+}
+
 // spare is how many requests could go at once; limited is false without a budget.
 func (b *budget) spare() (requests int, limited bool) {
 	b.mu.Lock()

@@ -61,7 +61,8 @@ func paceOf(ctx context.Context) *Pace {
 // EndRound returns the time from the start of this round to the next: the wanted one, or more. The first round is a
 // start-up, and says nothing of what the others cost.
 func (p *Pace) EndRound(wanted time.Duration) time.Duration {
-	cost, budget := float64(min(p.requests.Swap(0), maxRoundCost)), p.account.budget.perHour()
+	cost := float64(min(p.requests.Swap(0), maxRoundCost))
+	budget, copying := p.account.budget.perHour(), p.account.budget.holdsSnapshots()
 	pacer := &p.account.pacer
 	pacer.mu.Lock()
 	defer pacer.mu.Unlock()
@@ -69,7 +70,7 @@ func (p *Pace) EndRound(wanted time.Duration) time.Duration {
 		p.poll.Requests += (cost - p.poll.Requests) / float64(min(p.rounds, roundsAveraged))
 	}
 	p.poll.Interval = wanted
-	return max(wanted, pacer.plan(budget).Least(p.rank))
+	return max(wanted, pacer.plan(budget, copying).Least(p.rank))
 }
 
 // pacer keeps a plan for all of one user's paces.
@@ -115,12 +116,17 @@ func (p *pacer) polls() []Poll {
 	return polls
 }
 
-func (p *pacer) plan(budget int) Plan {
+// plan takes copying to say that a snapshot is waiting for the budget.
+func (p *pacer) plan(budget int, copying bool) Plan {
 	if budget == 0 {
 		return Plan{}
 	}
 	if time.Since(p.plannedAt) >= planLifetime {
-		p.latest, p.plannedAt = PlanPolls(p.polls(), budget, p.unpacedNow()/unpacedMemory.Hours()), time.Now()
+		polls := p.polls()
+		p.latest, p.plannedAt = PlanPolls(polls, budget, p.unpacedNow()/unpacedMemory.Hours()), time.Now()
+		if copying {
+			p.latest = p.latest.besideSnapshots(polls, budget)
+		}
 	}
 	return p.latest
 }

@@ -81,6 +81,13 @@ func PlanPolls(polls []Poll, budget int, writes float64) (plan Plan) {
 	return plan
 }
 
+// besideSnapshots gives up as much as polls would to writes, as far as that leaves them reasonably prompt.
+func (p Plan) besideSnapshots(polls []Poll, budget int) Plan {
+	const prompt = 2 * time.Minute
+	p.normal = max(p.normal, min(PlanPolls(polls, budget, float64(budget)).normal, prompt))
+	return p
+}
+
 // BudgetFor is the least budget that slows no high or normal poll to more than an interval.
 func BudgetFor(polls []Poll, interval time.Duration) int {
 	return int(Plan{high: interval, normal: interval}.RequestsPerHour(polls)/(pollsShare*steadyRate(1))) + 1

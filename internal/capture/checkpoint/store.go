@@ -1,6 +1,7 @@
 package checkpoint
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -28,6 +29,8 @@ type Store struct {
 	key   string
 	// owner has no token until the first Save.
 	owner Owner
+	// written is the latest value written as its owner. Finding that again saves decoding it, for each table at every save.
+	written []byte
 }
 
 // NewStore returns a store that does not own the checkpoint yet.
@@ -52,12 +55,14 @@ func (s *Store) Save(ctx context.Context, checkpoint Checkpoint) error {
 
 // SaveLatest makes sure that the checkpoint is still ours, and only then asks for what to write; nil is nothing.
 func (s *Store) SaveLatest(ctx context.Context, latest func() *Checkpoint) error {
-	// A damaged value passes, since ours is good and will overwrite it.
-	stored, err := s.read(ctx)
-	if IsCacheFailure(err) {
-		return err
+	data, found, err := get(ctx, s.cache, s.key)
+	if err == nil && found && !bytes.Equal(data, s.written) {
+		// A damaged value passes, since ours is good and will overwrite it.
+		if stored, damage := Decode(data); damage == nil {
+			err = s.checkOwner(&stored)
+		}
 	}
-	if err := s.checkOwner(stored); err != nil {
+	if err != nil {
 		return err
 	}
 	if checkpoint := latest(); checkpoint != nil {
@@ -102,6 +107,9 @@ func (s *Store) write(ctx context.Context, checkpoint Checkpoint, owner Owner) e
 	data, err := checkpoint.Encode()
 	if err != nil {
 		return err
+	}
+	if owner == s.owner {
+		s.written = data
 	}
 	return set(ctx, s.cache, s.key, data)
 }

@@ -6,6 +6,7 @@ import "cmp"
 var helpTexts = map[string]string{
 	"servicenow_rows_total":               "Messages sent for a table's rows, by operation.",
 	"servicenow_lag_seconds":              "How long ago the moment is up to which all of a table's changes are acknowledged.",
+	"servicenow_poll_interval_seconds":    "A table's present interval, which a budget or max_poll_interval can lengthen.",
 	"servicenow_oldest_unacked_seconds":   "How long a table's oldest message has waited for the output.",
 	"servicenow_backfill_share":           "How much of a table's backfill is done, from 0 to 1.",
 	"servicenow_table_assigned":           "1 when this process reads the table, 0 when another shard or replica does.",
@@ -26,6 +27,9 @@ var helpTexts = map[string]string{
 	"servicenow_request_latency_ns":                   "Time from sending a request to the end of its answer.",
 	"servicenow_retries_total":                        "Requests to the instance that were repeated.",
 	"servicenow_throttled_ms_total":                   "Milliseconds of pause that the instance imposed.",
+	"servicenow_budget_requests_per_hour":             "The requests_per_hour in force; 0 when there is none.",
+	"servicenow_budget_wait_ms_total":                 "Milliseconds that requests have waited for the budget, added up.",
+	"servicenow_rate_limit_requests_per_hour":         "The instance's X-RateLimit-Limit for the user; 0 until it has sent one.",
 	"servicenow_certificate_expiry_timestamp_seconds": "When the first certificate in tls.keystore or tls.truststore expires.",
 
 	"servicenow_writes_total":                      "Messages with a verdict, by operation and outcome.",

@@ -18,6 +18,7 @@ type tableMetrics struct {
 
 	rows, late, duplicates, skipped                       *service.MetricCounter
 	share, parked, failing, cacheFailing, lag, oldestSent *service.MetricGauge
+	pollInterval                                          *service.MetricGauge
 	assigned, deletesFailing, deleteLag, waiting, paused  *service.MetricGauge
 	previous                                              map[string]capture.Status
 }
@@ -39,6 +40,7 @@ func newTableMetrics(registry *service.Metrics, host string, aliases []string) *
 		lag:            gauge("servicenow_lag_seconds"),
 		oldestSent:     gauge("servicenow_oldest_unacked_seconds"),
 		deletesFailing: gauge("servicenow_deletes_failing"),
+		pollInterval:   gauge("servicenow_poll_interval_seconds"),
 		deleteLag:      gauge("servicenow_delete_lag_seconds"),
 		waiting:        registry.NewGauge("servicenow_table_waiting_seconds", "host", "table", "on"),
 		assigned:       gauge("servicenow_table_assigned"),
@@ -97,6 +99,7 @@ func (m *tableMetrics) update(statuses []capture.Status) {
 		m.lag.SetFloat64(status.Lag.Seconds(), m.host, alias)
 		m.oldestSent.SetFloat64(status.OldestUnacked.Seconds(), m.host, alias)
 		m.deletesFailing.Set(oneIf(status.DeletesProblem != nil), m.host, alias)
+		m.pollInterval.SetFloat64(status.PollInterval.Seconds(), m.host, alias)
 		m.deleteLag.SetFloat64(status.DeleteLag.Seconds(), m.host, alias)
 		for _, cause := range health.Causes {
 			waited := time.Duration(0)
