@@ -79,8 +79,8 @@ func (e *Explorer) describe(ctx context.Context, name string) (_ *Description, f
 	names := slices.Concat(slices.Collect(maps.Keys(columns)), slices.Collect(maps.Keys(shown)))
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
-		column := columns[name]
-		d.Fields = append(d.Fields, Field{Name: name, Type: column.Type, Reference: column.Reference, Hidden: len(rows) > 0 && !shown[name]})
+		column, hidden := columns[name], len(rows) > 0 && !shown[name]
+		d.Fields = append(d.Fields, Field{Name: name, Type: column.Type, Reference: column.Reference, Hidden: hidden})
 	}
 	return d, true, nil
 }
@@ -105,10 +105,25 @@ func (e *Explorer) columns(ctx context.Context, d *Description) (map[string]cata
 	return columns, nil
 }
 
+// AnyEmpty reports whether some row is known to have nothing in a field. An instance that will not search finds none.
+func (e *Explorer) AnyEmpty(ctx context.Context, table, field string) (bool, error) {
+	if err := servicenow.CheckFieldName(field); err != nil {
+		return false, err
+	}
+	keys := []string{field}
+	req := servicenow.ListRequest{Table: table, Query: field + "ISEMPTY", Fields: keys, Keys: keys, Limit: sampleRows}
+	page, err := e.client.List(ctx, req)
+	if servicenow.IsRefusal(err) || servicenow.KindOf(err) == servicenow.KindTooBig {
+		return false, nil
+	}
+	return slices.ContainsFunc(page.Rows, func(row servicenow.Row) bool { return row.Keys[0] == "" }), err
+}
+
 func (d *Description) notes() []string {
 	notes := []string{}
 	if d.untyped {
-		notes = append(notes, "The dictionary cannot be read, so the fields are those of a few rows, without types. For types, "+GrantDictionary+".")
+		notes = append(notes, "The dictionary cannot be read, so the fields are those of a few rows, without types. "+
+			"For types, "+GrantDictionary+".")
 	}
 	if d.Access == NoRows {
 		notes = append(notes, "The table shows no rows: it is empty, or ACLs hide its first rows from the user.")

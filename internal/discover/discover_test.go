@@ -136,7 +136,7 @@ func TestWithoutTheDictionaryItSaysWhatToGrant(t *testing.T) {
 }
 
 func TestAMisspeltNameGetsASuggestion(t *testing.T) {
-	explorer := explore(t, fake.New(fake.Options{}))
+	explorer := explore(t, fake.New(fake.Options{Settings: fake.Settings{OtherWords: true}}))
 	for wrong, advice := range map[string]string{
 		"incidnet": "did you mean incident?", "Change Request": "did you mean change_request?", "cmdb-ci": "did you mean cmdb_ci?",
 		"sys_users": "did you mean sys_user?", "weather": "`snconnect tables PATTERN`",

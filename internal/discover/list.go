@@ -70,7 +70,7 @@ func (d directory) notes() []string {
 	case d.guessed:
 		return []string{"The list of tables cannot be read, so only some common ones were tried. To see all, " + GrantDictionary + "."}
 	case d.hidden > 0:
-		return []string{fmt.Sprintf("ACLs hide %s of the list of tables. To see all, %s.", english.Plural(d.hidden, "entry", ""), GrantDictionary)}
+		return []string{"ACLs hide " + english.Plural(d.hidden, "entry", "") + " of the list of tables. To see all, " + GrantDictionary + "."}
 	}
 	return []string{}
 }
@@ -97,7 +97,8 @@ func (e *Explorer) keepReadable(ctx context.Context, listing Listing) (Listing, 
 	switch {
 	case len(listing.Tables) == 0:
 		why := cmp.Or(append(refusals, errors.New("the instance does not serve them"))...)
-		return Listing{}, fmt.Errorf("no table that matches can be read: %w%s", why, strings.Join(slices.Insert(listing.Notes, 0, ""), ". "))
+		notes := strings.Join(slices.Insert(listing.Notes, 0, ""), ". ")
+		return Listing{}, fmt.Errorf("no table that matches can be read: %w%s", why, notes)
 	case len(refusals) > 0:
 		listing.Notes = append(listing.Notes, "Left out: "+english.Plural(len(refusals), "table", "")+" that the user may not read.")
 	}

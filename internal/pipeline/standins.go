@@ -53,7 +53,8 @@ func (p *Preview) standInForOutput(c Component) error {
 	}
 	switch {
 	case c.Name == "reject_errored":
-		failed := set(mapping("check", scalar("errored()")), "output", mapping(collectorName, p.collect(&destination{name: c.Name, rejects: true})))
+		rejected := mapping(collectorName, p.collect(&destination{name: c.Name, rejects: true}))
+		failed := set(mapping("check", scalar("errored()")), "output", rejected)
 		replace(c, "switch", mapping("cases", sequence(failed, mapping("output", settings))))
 	case slices.Contains(wrappers, c.Name):
 		remove(settings, "batching")

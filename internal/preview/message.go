@@ -72,7 +72,8 @@ func messageOf(from string, a pipeline.Arrival) Message {
 		}
 	}
 	if write := a.Write; write != nil {
-		m.Write = &Write{Outcome: write.Result.Outcome, Class: write.Result.Class, DroppedFields: write.Result.Dropped, FollowsAnother: write.Follows}
+		result := write.Result
+		m.Write = &Write{Outcome: result.Outcome, Class: result.Class, DroppedFields: result.Dropped, FollowsAnother: write.Follows}
 		if req := write.Request; req != nil {
 			m.Write.Method, m.Write.Target, m.Write.Body = req.Method, req.Target(), maskFields(req.Body)
 		}

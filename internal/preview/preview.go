@@ -21,6 +21,8 @@ const (
 	MaxRead = 1000
 	// hermesQuiet is taken for the end of Hermes' topics, which either of its clusters may lack.
 	hermesQuiet = 8 * time.Second
+
+	afterTimeout = "`snconnect check` may say why, or raise --timeout"
 )
 
 // Options say what to show.
@@ -172,7 +174,9 @@ func (p *previewer) show(ctx context.Context, from string, feed pipeline.Feed, r
 }
 
 // next returns no messages at the end. ending completes the summary, should no more be read.
-func (p *previewer) next(ctx context.Context, feed pipeline.Feed, quiet time.Duration, begun bool) (_ pipeline.Batch, ending string, _ error) {
+func (p *previewer) next(
+	ctx context.Context, feed pipeline.Feed, quiet time.Duration, begun bool,
+) (_ pipeline.Batch, ending string, _ error) {
 	limit := p.Timeout
 	if quiet > 0 {
 		limit = quiet
@@ -189,7 +193,7 @@ func (p *previewer) next(ctx context.Context, feed pipeline.Feed, quiet time.Dur
 		case timedOut && (begun || quiet > 0):
 			return nil, fmt.Sprintf("; no more came within %v", limit), nil
 		case timedOut:
-			return nil, "", fmt.Errorf("no message came within %v; `snconnect check` may say why, or raise --timeout", limit)
+			return nil, "", fmt.Errorf("no message came within %v; %s", limit, afterTimeout)
 		case err != nil || len(batch) > 0:
 			return batch, "; there may be more", err
 		}
@@ -201,7 +205,7 @@ func (p *previewer) pass(ctx context.Context, route *pipeline.Preview, batch pip
 	defer cancel()
 	arrivals, err := route.Run(bounded, batch, most)
 	if errors.Is(err, context.DeadlineExceeded) {
-		err = fmt.Errorf("the processors and look-ups did not finish within %v; `snconnect check` may say why, or raise --timeout", p.Timeout)
+		err = fmt.Errorf("the processors and look-ups did not finish within %v; %s", p.Timeout, afterTimeout)
 	}
 	return arrivals, err
 }

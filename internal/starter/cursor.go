@@ -2,6 +2,8 @@ package starter
 
 import (
 	"cmp"
+	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -12,16 +14,25 @@ import (
 const updatedOn, createdOn = "sys_updated_on", "sys_created_on"
 
 // chooseCursor decides how the table's changes are found.
-func chooseCursor(d *discover.Description) *entry {
+func chooseCursor(ctx context.Context, explorer *discover.Explorer, table string) (*entry, error) {
+	d, err := explorer.Describe(ctx, table)
+	if err != nil {
+		return nil, err
+	}
 	e := &entry{Name: d.Name}
 	_, isUpdated := d.Field(updatedOn)
 	// Without the dictionary, only its neighbours tell a stamp that ACLs hide from one that does not exist.
 	isUpdated = isUpdated || shows(d, "sys_mod_count") || shows(d, "sys_updated_by")
 	switch parts := partsOf(d); {
 	case len(parts) > 0 && (d.View || !shows(d, "sys_id")):
-		e.followView(d, parts)
+		part, err := keyPart(ctx, explorer, d, parts)
+		if err != nil {
+			return nil, fmt.Errorf("table %s: %w", table, err)
+		}
+		e.followView(d, part, parts)
 	case len(d.Fields) == 0:
-		e.note("Neither a row nor the dictionary shows its fields. If it has no sys_updated_on, as logs do not, set cursor_field: sys_created_on.")
+		e.note("Neither a row nor the dictionary shows its fields. " +
+			"If it has no sys_updated_on, as logs do not, set cursor_field: sys_created_on.")
 	case shows(d, updatedOn):
 	case isUpdated:
 		e.refreshInFull("The user may not read its sys_updated_on; grant that and run init again to follow changes.")
@@ -31,7 +42,7 @@ func chooseCursor(d *discover.Description) *entry {
 	default:
 		e.refreshInFull("It has no stamp that shows a change.")
 	}
-	return e
+	return e, nil
 }
 
 func shows(d *discover.Description, name string) bool {
@@ -55,18 +66,26 @@ func partsOf(d *discover.Description) (prefixes []string) {
 	return prefixes
 }
 
-// followView keys a view by the part that every sampled row has, and that tells most of them apart.
-func (e *entry) followView(d *discover.Description, parts []string) {
-	rank := func(prefix string) []int {
-		ids, complete := map[string]bool{}, true
-		for _, row := range d.Sample {
-			ids[row[prefix+"sys_id"]], complete = true, complete && row[prefix+"sys_id"] != ""
+// keyPart picks the part of a view that no left join leaves empty, and that tells most of the sampled rows apart.
+func keyPart(ctx context.Context, explorer *discover.Explorer, d *discover.Description, parts []string) (string, error) {
+	ranks := map[string][]int{}
+	for _, prefix := range parts {
+		hasGaps, err := explorer.AnyEmpty(ctx, d.Name, prefix+"sys_id")
+		if err != nil {
+			return "", err
 		}
-		// A view is usually named after its first table, which a left join never leaves empty.
+		ids := map[string]bool{}
+		for _, row := range d.Sample {
+			ids[row[prefix+"sys_id"]] = true
+		}
+		// A view is usually named after its first table.
 		isNamesake := strings.HasPrefix(strings.TrimPrefix(d.Name, "u_"), strings.TrimSuffix(prefix, "_"))
-		return []int{oneIf(complete), oneIf(shows(d, prefix+updatedOn)), len(ids), oneIf(isNamesake)}
+		ranks[prefix] = []int{oneIf(!hasGaps && !ids[""]), oneIf(shows(d, prefix+updatedOn)), len(ids), oneIf(isNamesake)}
 	}
-	part := slices.MaxFunc(parts, func(a, b string) int { return slices.Compare(rank(a), rank(b)) })
+	return slices.MaxFunc(parts, func(a, b string) int { return slices.Compare(ranks[a], ranks[b]) }), nil
+}
+
+func (e *entry) followView(d *discover.Description, part string, parts []string) {
 	e.IDField = part + "sys_id"
 	switch {
 	case shows(d, part+updatedOn):

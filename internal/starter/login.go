@@ -36,9 +36,10 @@ func connectionFields() (string, error) {
 		return "", errors.New("SERVICENOW_URL is not set; export the instance's name or address in it, or add --env-file FILE")
 	}
 	login, err := loginFields()
-	return references(instancePrefix, "url base_path proxy_url") + section("headers", headerFields()) + section("auth", login) + section("tls",
-		section("keystore", references(instancePrefix+"KEYSTORE_", "path key_path password password_file"))+
-			section("truststore", references(instancePrefix+"TRUSTSTORE_", "path password password_file"))), err
+	stores := section("keystore", references(instancePrefix+"KEYSTORE_", "path key_path password password_file")) +
+		section("truststore", references(instancePrefix+"TRUSTSTORE_", "path password password_file"))
+	return references(instancePrefix, "url base_path proxy_url") +
+		section("headers", headerFields()) + section("auth", login) + section("tls", stores), err
 }
 
 var headerVariable = regexp.MustCompile(`^(` + instancePrefix + `HEADER_(\w+))=.`)
@@ -73,7 +74,8 @@ func loginFields() (string, error) {
 		if !known {
 			return "", errors.New("SERVICENOW_GRANT must be client_credentials, password or jwt_bearer")
 		}
-		return "type: oauth2\ngrant: " + grant + "\n" + references(instancePrefix, "client_id client_secret client_secret_file token_url scope"+own), nil
+		return "type: oauth2\ngrant: " + grant + "\n" +
+			references(instancePrefix, "client_id client_secret client_secret_file token_url scope"+own), nil
 	case "":
 		return "", errors.New("no login is set; export SERVICENOW_USERNAME and SERVICENOW_PASSWORD, or SERVICENOW_CLIENT_ID and " +
 			"SERVICENOW_CLIENT_SECRET for OAuth, or SERVICENOW_API_KEY; or add --env-file FILE")

@@ -34,13 +34,11 @@ func Write(ctx context.Context, client *servicenow.Client, tables []string) (str
 	var entries []*entry
 	var problems []error
 	for _, name := range tables {
-		description, err := explorer.Describe(ctx, name)
+		e, err := chooseCursor(ctx, explorer, name)
 		if err != nil && !isOfOneTable(ctx, err) {
 			return "", err
 		}
-		if problems = append(problems, err); err == nil {
-			entries = append(entries, chooseCursor(description))
-		}
+		entries, problems = append(entries, e), append(problems, err)
 	}
 	if err := errors.Join(problems...); err != nil {
 		return "", err

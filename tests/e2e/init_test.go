@@ -100,10 +100,14 @@ func TestInitPicksEachTablesCursorAndDeletes(t *testing.T) {
 	r.DefineView(fake.View{Name: "u_left", Tables: []fake.ViewTable{
 		{Table: "incident", Prefix: "inc"}, {Table: "u_sla", Prefix: "a", On: "task", Equals: "inc_sys_id", LeftJoin: true},
 	}})
-	ids := r.Seed("incident", fake.Seeding{Rows: 3})
+	ids := []string{strings.Repeat("0", 32), strings.Repeat("1", 32), strings.Repeat("2", 32)}
+	for _, id := range ids {
+		r.Insert("incident", fake.Row{"sys_id": id})
+	}
 	r.Delete("incident", ids[2])
 	r.Update("incident", ids[0], fake.Row{"comments": "hello"})
-	for range 3 {
+	// In the left join, the row with no second part lies beyond the sample.
+	for range 30 {
 		r.Insert("u_sla", fake.Row{"task": ids[0]})
 	}
 	for _, table := range []string{"u_unaudited", "u_stampless", "u_guarded"} {

@@ -26,7 +26,8 @@ func Command() *cli.Command {
 		Description: "Picks each table's cursor, and turns deletes on where they can be found. The pipeline names variables and holds\n" +
 			"no secret. It writes to Kafka if KAFKA_BROKERS is set, and otherwise to standard output.\n\n" + starter.Variables,
 		Flags: []cli.Flag{
-			&cli.GenericFlag{Name: "table", Aliases: []string{"t"}, Value: &tables, Usage: "read the table or view `NAME`; repeat it, or list several"},
+			&cli.GenericFlag{Name: "table", Aliases: []string{"t"}, Value: &tables,
+				Usage: "read the table or view `NAME`; repeat it, or list several"},
 		},
 	}, func(ctx context.Context, call pipelinecli.Call) (int, error) {
 		names := namesIn(slices.Concat(tables, call.Arguments))

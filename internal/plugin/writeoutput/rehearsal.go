@@ -34,7 +34,8 @@ func Rehearse[M any](parsed *service.ParsedConfig, log apply.Logger, conf Config
 	if err != nil {
 		return nil, err
 	}
-	return &rehearsal[M]{client: client, writes: apply.NewRehearsal(client, api.Target(client), conf.Policy, log), messages: api.Messages}, nil
+	writes := apply.NewRehearsal(client, api.Target(client), conf.Policy, log)
+	return &rehearsal[M]{client: client, writes: writes, messages: api.Messages}, nil
 }
 
 func (r *rehearsal[M]) Try(ctx context.Context, batch service.MessageBatch) (all []apply.Rehearsed, err error) {
