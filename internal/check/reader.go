@@ -10,6 +10,8 @@ import (
 	"github.com/snconnect/snconnect/internal/capture/health"
 	"github.com/snconnect/snconnect/internal/capture/scan"
 	"github.com/snconnect/snconnect/internal/pipeline"
+	"github.com/snconnect/snconnect/internal/servicenow"
+	"github.com/snconnect/snconnect/internal/servicenow/catalog"
 )
 
 func (c *checker) reader(ctx context.Context, source *pipeline.Source) {
@@ -23,7 +25,7 @@ func (c *checker) reader(ctx context.Context, source *pipeline.Source) {
 		c.add(Failed, "settings", source.String(), "%v", err)
 	}
 	for _, inspector := range inspectors {
-		if c.table(ctx, inspector) {
+		if c.table(ctx, conf.Client, inspector) {
 			c.dictionary(ctx, conf.Client, inspector.Table.Name, "field names can be checked only against rows, and values cannot be typed")
 		}
 	}
@@ -47,7 +49,7 @@ func (c *checker) step(ctx context.Context, i *capture.Inspector, check string, 
 }
 
 // table reports whether the table can be read at all.
-func (c *checker) table(ctx context.Context, i *capture.Inspector) bool {
+func (c *checker) table(ctx context.Context, client *servicenow.Client, i *capture.Inspector) bool {
 	alias := i.Table.Alias
 	var seen capture.Visibility
 	passed, clean := c.step(ctx, i, "table", func(ctx context.Context) (err error) {
@@ -80,11 +82,25 @@ func (c *checker) table(ctx context.Context, i *capture.Inspector) bool {
 		}
 	}
 	if i.Table.Deletes != capture.DeletesOff {
-		if _, clean := c.step(ctx, i, "audit", i.ProbeDeletes); clean {
-			c.add(OK, "audit", alias, "its deletes can be read from sys_audit_delete")
-		}
+		c.audit(ctx, client, i)
 	}
 	return true
+}
+
+func (c *checker) audit(ctx context.Context, client *servicenow.Client, i *capture.Inspector) {
+	var unaudited string
+	_, clean := c.step(ctx, i, "audit", func(ctx context.Context) (err error) {
+		if err = i.ProbeDeletes(ctx); err == nil {
+			unaudited, err = catalog.WhyUnaudited(ctx, client, i.Table.Name)
+		}
+		return err
+	})
+	if unaudited != "" {
+		c.add(Warning, "audit", i.Table.Alias, "deletes will probably send nothing: %s. Have the instance audit them, "+
+			"or remove rows that have gone with `snconnect verify --repair`", unaudited)
+	} else if clean {
+		c.add(OK, "audit", i.Table.Alias, "its deletes can be read from sys_audit_delete")
+	}
 }
 
 func (c *checker) hiddenShare(ctx context.Context, i *capture.Inspector) {

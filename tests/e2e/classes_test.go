@@ -56,3 +56,18 @@ func TestVerifyTakesARowThatWasReclassifiedOutOfTheTableForAnExit(t *testing.T) 
 	assert.Equal(t, []string{r.ids[0]}, r.verify(1, "--since", fake.Stamp(time.Now().Add(-2*time.Hour))).Tables[0].Ghost)
 	r.verify(0, "--repair")
 }
+
+func TestCheckNamesASubclassesFieldAndDeletesThatAreNotAudited(t *testing.T) {
+	r := newCommandRig(t, 3, commandPipeline{table: "deletes: event", moreTables: "{name: cmdb_ci, fields: [os]}, " +
+		"{name: cmdb_ci, alias: whole, fields: [os], subclass_fields: true}, {name: sys_journal_field, cursor_field: sys_created_on, deletes: event}"})
+	r.instance.Seed("cmdb_ci_server", fake.Seeding{Rows: 1})
+	r.instance.Update("incident", r.ids[1], fake.Row{"comments": "A note"})
+	r.instance.Delete("incident", r.ids[0])
+
+	lines := checkLines(t, 1, r.path, r.env)
+	assert.Contains(t, lines, "fields names os, which is not a column of cmdb_ci but of its subclasses (cmdb_ci_computer); set subclass_fields: true")
+	assert.Contains(t, lines, "ok fields whole")
+	assert.Contains(t, lines, "ok audit incident")
+	assert.Contains(t, lines, "audit sys_journal_field: deletes will probably send nothing: deletes from a sys_ table are not audited")
+	assert.NotContains(t, lines, "ok audit sys_journal_field")
+}
