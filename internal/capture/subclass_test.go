@@ -10,8 +10,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/snconnect/snconnect/internal/capture"
+	"github.com/snconnect/snconnect/internal/capture/checkpoint"
 	"github.com/snconnect/snconnect/internal/capture/shape"
 	"github.com/snconnect/snconnect/internal/fake"
+	"github.com/snconnect/snconnect/internal/servicenow"
 )
 
 func TestEachRowComesOnceWithTheColumnsOfItsClass(t *testing.T) {
@@ -266,5 +268,39 @@ func TestABackfillOverFiftyClassesStaysNearTheInstancesLimit(t *testing.T) {
 		assert.Greater(t, share, 0.8)
 		assert.Less(t, r.requestsTo("sys_dictionary")+r.requestsTo("sys_db_object"), 10)
 		r.requireEachOnce("")
+	})
+}
+
+func TestAResendHasTheColumnsOfEachClass(t *testing.T) {
+	withClasses(t, fake.Options{}, func(r *rig) {
+		r.filter("kind!=out")
+		r.table().DeleteOnFilterExit = true
+		ids := append(r.in.Seed(linux, fake.Seeding{Rows: 2}), r.in.Seed(printers, fake.Seeding{Rows: 1})...)
+		run := r.start()
+		r.wait(time.Minute)
+		r.take()
+		for _, selection := range []checkpoint.Selection{{From: servicenow.Beginning}, {From: servicenow.Beginning, IDs: ids}} {
+			r.resend(run, selection)
+			r.wait(time.Minute)
+			r.requireWhole(r.events)
+			r.requireEachOnce("")
+		}
+
+		r.in.Update(items, ids[2], fake.Row{"kind": "out"}, fake.Unstamped())
+		r.resend(run, checkpoint.Selection{From: servicenow.Beginning, IDs: ids[2:]})
+		r.wait(time.Minute)
+		assert.Equal(t, []string{"delete " + printers}, classSummary(r.take()))
+	})
+}
+
+func TestTheStoredMarkOfABackfillByClassIsHonoured(t *testing.T) {
+	withClasses(t, fake.Options{}, func(r *rig) {
+		// The mark has reached the printer b, among the rows up to d.
+		for id, class := range map[string]string{"a": linux, "b": printers, "c": printers, "d": servers, "e": linux} {
+			r.in.Insert(class, fake.Row{"sys_id": id}, fake.At(time.Now().Add(-time.Hour)))
+		}
+		r.cache.values[itemsKey] = golden(t, "checkpoint-v1-by-class.json")
+		require.NoError(t, r.export())
+		assert.ElementsMatch(t, []string{"c", "d", "e"}, idsOf(r.take()))
 	})
 }

@@ -87,5 +87,8 @@ func (e *Emitter) deleteOf(a Absence) Event {
 	if !v.isDelete() {
 		event.ModCount = int(v.mod)
 	}
+	if a.Exit != nil {
+		event.Class = a.Exit.Class
+	}
 	return event
 }
