@@ -5,6 +5,7 @@ import (
 	"crypto/x509"
 	"encoding/pem"
 	"fmt"
+	"slices"
 
 	"github.com/snconnect/snconnect/internal/userfile"
 )
@@ -12,7 +13,7 @@ import (
 const maxCertBytes = 1 << 20
 
 // trusting accepts the certificate in a pipeline's cert_file, which seldom names the loopback address that we call. Since the
-// file may have been renewed after the process read it, it also accepts a valid one for the same name.
+// file may have been renewed after the process read it, it also accepts a valid one for the same names.
 func trusting(certFile string) (*tls.Config, error) {
 	data, err := userfile.Read(certFile, maxCertBytes)
 	if err != nil {
@@ -44,10 +45,9 @@ func trusting(certFile string) (*tls.Config, error) {
 		for _, cert := range state.PeerCertificates[1:] {
 			intermediates.AddCert(cert)
 		}
-		for _, name := range own.DNSNames {
-			if _, err := shown.Verify(x509.VerifyOptions{DNSName: name, Roots: roots, Intermediates: intermediates}); err == nil {
-				return nil
-			}
+		_, err := shown.Verify(x509.VerifyOptions{Roots: roots, Intermediates: intermediates})
+		if err == nil && len(own.DNSNames) > 0 && slices.Equal(shown.DNSNames, own.DNSNames) {
+			return nil
 		}
 		return fmt.Errorf("its certificate is not the one in %s; restart it if that file has changed", certFile)
 	}

@@ -25,7 +25,7 @@ func resetCommand() *cli.Command {
 	return pipelinecli.Command(&cli.Command{
 		Name:        "reset",
 		Usage:       "Move tables to a time or the beginning, or accept a changed query",
-		Description: "The reader must be stopped. Without --table, it applies to every table.",
+		Description: "The reader must be stopped, or with a shared cache its tables paused; resend needs neither. Without --table, it applies to every table.",
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "to", Destination: &r.to, Usage: "read on from `WHEN`: beginning, now, or a date or time (inclusive, and UTC unless it has an offset)"},
 			&cli.BoolFlag{Name: "accept-filter", Destination: &r.acceptFilter, Usage: "keep the position under the pipeline's present query"},
@@ -52,7 +52,7 @@ func (r *reset) run(ctx context.Context, in *pipelinecli.Invocation) (int, error
 	}
 	err = change.Run(ctx, selections, func(alias, summary string) { _, _ = fmt.Fprintf(in.Stdout, "%s: %s\n", alias, summary) })
 	if errors.Is(err, pipeline.ErrReaderRunning) {
-		err = fmt.Errorf("%w. Stop it first", err)
+		err = fmt.Errorf("%w. Stop it first; or, to send rows again while it runs, use `snconnect resend`", err)
 	}
 	if err != nil {
 		return exitFailure, err
