@@ -11,32 +11,48 @@ import (
 	"github.com/snconnect/snconnect/internal/wait"
 )
 
-// inboxInterval is how soon a reader hears of a request that another process has stored.
-const inboxInterval = 2 * time.Second
+const (
+	// inboxInterval is how soon a reader hears of a request that another process has stored.
+	inboxInterval = 2 * time.Second
+	// firstLookPatience is how long a cache that does not answer keeps the tables from starting, and so from saying that.
+	firstLookPatience = 10 * time.Second
+)
 
 // inboxWatcher keeps a reader's copy of the stored requests current, at one read for all of its tables.
 type inboxWatcher struct {
 	stored  *checkpoint.Inbox
 	log     Logger
-	waits   wait.Backoff
 	written wait.Wakeup
 	changed wait.Broadcast
 	// latest is nil until the requests have been read.
 	latest atomic.Pointer[checkpoint.Requests]
+	// answered says that the cache has, even if with an entry that cannot be read.
+	answered atomic.Bool
+
+	looking wait.Lock
 	// unreadable keeps that from being reported at every look.
 	unreadable bool
 }
 
 func newInboxWatcher(conf *Config) *inboxWatcher {
-	w := &inboxWatcher{log: conf.Log, waits: conf.Client.Backoff(), written: wait.NewWakeup()}
+	w := &inboxWatcher{log: conf.Log, written: wait.NewWakeup()}
 	w.stored = &checkpoint.Inbox{Cache: conf.Cache, Key: conf.InboxKey(), Warnf: conf.Log.Warnf, OnWrite: w.written.Raise}
 	return w
 }
 
-// lookFirst comes before any table starts, since a paused one must not. If the cache fails, the tables find that out
-// themselves, and say so.
+// lookFirst comes before any table starts, since a paused one must make no request. After a failure, each table tries
+// again before it sends anything.
 func (w *inboxWatcher) lookFirst(ctx context.Context) {
-	_ = wait.Retry(ctx, w.waits, func() error { return w.look(ctx) }, func(f wait.Failure) bool { return f.Tries < startupCacheTries })
+	ctx, cancel := context.WithTimeout(ctx, firstLookPatience)
+	defer cancel()
+	_ = w.look(ctx)
+}
+
+func (w *inboxWatcher) lookUnlessAnswered(ctx context.Context) error {
+	if w.answered.Load() {
+		return nil
+	}
+	return w.look(ctx)
 }
 
 func (w *inboxWatcher) watch(ctx context.Context) {
@@ -51,6 +67,10 @@ func (w *inboxWatcher) watch(ctx context.Context) {
 
 // look fails only if the cache does.
 func (w *inboxWatcher) look(ctx context.Context) error {
+	if err := w.looking.Lock(ctx); err != nil {
+		return err
+	}
+	defer w.looking.Unlock()
 	requests, err := w.stored.Read(ctx)
 	if checkpoint.IsCacheFailure(err) {
 		return err
@@ -63,6 +83,7 @@ func (w *inboxWatcher) look(ctx context.Context) error {
 		w.latest.Store(&requests)
 		w.changed.Notify()
 	}
+	w.answered.Store(true)
 	return nil
 }
 

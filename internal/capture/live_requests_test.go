@@ -260,3 +260,17 @@ func TestLookingForRequestsCostsOneReadHoweverManyTables(t *testing.T) {
 		assert.InDelta(t, 30, cache.reads.Load(), 1)
 	})
 }
+
+func TestAPauseHoldsThoughTheCacheFailsAtTheStart(t *testing.T) {
+	withRig(t, fake.Options{}, func(r *rig) {
+		r.seed(3)
+		r.pause()
+		r.cache.change(func() { r.cache.down = true })
+		run := r.start()
+		r.wait(time.Millisecond)
+		r.cache.change(func() { r.cache.down = false })
+		r.wait(time.Minute)
+		assert.Equal(t, health.Paused, run.Status()[0].Phase)
+		assert.Empty(t, r.take())
+	})
+}

@@ -150,6 +150,12 @@ func (r *run) takeCheckpoint(ctx context.Context) (from checkpoint.Checkpoint, h
 		return from, false, err
 	}
 	stored, err := r.saver.load(ctx)
+	if err == nil {
+		err = r.saver.retry(ctx, func() error { return r.asked.watcher.lookUnlessAnswered(ctx) })
+	}
+	if err == nil && r.asked.isPaused() {
+		err = errPaused
+	}
 	if err != nil {
 		return from, false, err
 	}

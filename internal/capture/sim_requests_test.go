@@ -230,7 +230,11 @@ func (s *sim) checkRequests() {
 		if resend.cancelled {
 			continue
 		}
-		if state := s.stateOf(resend); state.Stage != checkpoint.Done {
+		state := s.stateOf(resend)
+		if s.plan.Hidden && strings.Contains(state.Failure, "shows no rows") {
+			continue // Every row of the table can be hidden for a time.
+		}
+		if state.Stage != checkpoint.Done {
 			m.violate("%s: the resend of %+v is %q: %s", resend.alias, resend.selection, state.Stage, state.Failure)
 			continue
 		}

@@ -71,23 +71,22 @@ func logTo(log Logger, subject string) func(health.Finding) {
 // The term is nil unless processes share the tables.
 func (t *table) read(ctx, alive context.Context, term *leaseTerm) {
 	for t.sitOutPause(ctx) == nil {
-		unpaused, stop := t.asked.untilPaused(ctx)
-		t.makeRuns(ctx, unpaused, alive, term)
-		paused := errors.Is(context.Cause(unpaused), errPaused)
-		stop()
-		if !paused || t.monitor.State().Phase == health.Finished {
+		if paused := t.makeRuns(ctx, alive, term); !paused {
 			return
 		}
 	}
 }
 
-// makeRuns goes on until unpaused ends, which it does with ctx at the latest.
-func (t *table) makeRuns(ctx, unpaused, alive context.Context, term *leaseTerm) {
+// makeRuns is read, up to the next pause.
+func (t *table) makeRuns(ctx, alive context.Context, term *leaseTerm) (paused bool) {
+	unpaused, stop := t.asked.untilPaused(ctx)
+	defer stop()
 	for failures := 1; ; failures++ {
 		r, began := t.newRun(term), time.Now()
 		err := r.read(unpaused)
-		if err == nil || unpaused.Err() != nil {
-			if err != nil && ctx.Err() == nil {
+		if err == nil || unpaused.Err() != nil || errors.Is(err, errPaused) {
+			paused = err != nil && ctx.Err() == nil
+			if paused {
 				t.enterPause()
 				_ = r.outbox.Drain(ctx) // The run after the pause must not overtake a batch of this one.
 			}
@@ -99,7 +98,7 @@ func (t *table) makeRuns(ctx, unpaused, alive context.Context, term *leaseTerm) 
 				t.monitor.Reportf(health.Info, "caught up")
 				t.monitor.Enter(health.Finished, nil)
 			}
-			return
+			return paused
 		}
 		if time.Since(began) > parkedWaits.Longest {
 			failures = 1
@@ -110,7 +109,7 @@ func (t *table) makeRuns(ctx, unpaused, alive context.Context, term *leaseTerm) 
 		_ = r.outbox.Drain(ctx)
 		r.close(ctx)
 		if !again || wait.Sleep(unpaused, parkedWaits.After(failures)) != nil {
-			return
+			return again && ctx.Err() == nil
 		}
 		if term != nil {
 			t.saver.retake() // The lease says whose turn it is, so take the checkpoint back from a straggler.
