@@ -93,6 +93,8 @@ func (c *Console) at(name tableName, call func(live.Desk) error) *refusal {
 		return nil
 	case errors.Is(err, checkpoint.ErrNoSuchResend):
 		return refuse(http.StatusNotFound, "%v", err)
+	case errors.Is(err, capture.ErrNeedsStamps):
+		return refuse(http.StatusBadRequest, "%v", err)
 	case errors.Is(err, checkpoint.ErrTooManyResends):
 		return refuse(http.StatusConflict, "%v", err)
 	default:

@@ -42,6 +42,7 @@ func answering(code int, body string) http.Handler {
 }
 
 func TestAWildcardAddressMeansLoopback(t *testing.T) {
+	t.Setenv("SNCONNECT_HTTP_ADDRESS", "")
 	for section, want := range map[string]string{
 		"":                           "http://127.0.0.1:4195/servicenow/",
 		"address: ':80'":             "http://127.0.0.1:80/servicenow/",
