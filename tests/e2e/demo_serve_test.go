@@ -26,7 +26,7 @@ func TestDemoServeHasWhatItPromisesAndStopsCleanly(t *testing.T) {
 		for _, table := range report.Tables {
 			tables[table.Alias] = table
 		}
-		return tables["change_request"].Rows > 300 && len(tables["cmdb_ci"].Snapshots) == 1 && tables["problem"].Phase == "parked"
+		return tables["change_request"].Rows > 300 && len(tables["cmdb_ci"].Snapshots) == 1 && tables["sc_task"].Phase == "parked"
 	})
 
 	assert.Zero(t, p.Terminate())

@@ -58,7 +58,10 @@ func (s *stubConsole) change(edit func(*status.Report)) {
 	s.await("#process", "^"+s.report.Process+"$")
 }
 
-func (s *stubConsole) tables() []string { return s.texts(".alias") }
+// tables includes those far out of sight, which the browser has not laid out.
+func (s *stubConsole) tables() []string {
+	return evaluate[[]string](s.browser, `[...document.querySelectorAll('.alias')].map((e) => e.textContent)`)
+}
 
 // fiveHundredTables has u_0 to u_499, whose lag is their number. u_250 is parked, and u_300 paused.
 func fiveHundredTables(report *status.Report) {

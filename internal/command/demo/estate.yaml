@@ -10,7 +10,7 @@ input:
     tables:
       - { name: incident, fields: [number, short_description, state], deletes: tombstone }
       - { name: change_request, fields: [number, short_description, state] }
-      - { name: problem, fields: [number, short_description, state] }
+      - { name: sc_task, fields: [number, short_description, state] }
       - { name: cmdb_ci }
       - { name: sys_user, fields: [user_name, email], poll_interval: 10s }
 output:

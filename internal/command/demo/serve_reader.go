@@ -17,7 +17,7 @@ import (
 
 const (
 	slowTable   = "cmdb_ci"
-	deniedTable = "problem"
+	deniedTable = "sc_task"
 )
 
 //go:embed estate.yaml
@@ -38,7 +38,7 @@ var estate = []struct {
 
 // startEstate starts a reader of several changing tables, of which one is slow to backfill and one gets parked.
 func (s *stage) startEstate(ctx context.Context) (stop func() error, err error) {
-	s.instance.Define(fake.Table{Name: deniedTable, Parent: "task", NumberPrefix: "PRB"})
+	s.instance.Define(fake.Table{Name: deniedTable, Parent: "task", NumberPrefix: "SCTASK"})
 	// A price for each value makes the slow table slow, since it alone is read with all its fields.
 	s.instance.Set(func(settings *fake.Settings) { settings.Latency.PerValue = 800 * time.Microsecond })
 	for _, e := range estate {
