@@ -64,9 +64,9 @@ export function cancel(table, snapshot) {
 export function rejectHeld(output) {
   confirmChange({
     title: `Reject what ${labelOf(output)} is holding?`,
-    effect: () => `All that it holds, now ${plural(heldBy(output), 'message')}, will fail instead of being written, and go where ` +
-      'failed messages go: to error_output or a fallback, or else back to the input. This is for bad records. ' +
-      'In an outage, wait instead, and the messages are written when it ends.',
+    effect: () => `All that it holds, now ${plural(heldBy(output), 'message')}, will fail instead of being tried again, and go ` +
+      'to its error_output or a fallback. With neither, it comes back and is held again. This is for bad records. ' +
+      'In an outage, wait instead: the messages are written when it ends.',
     verb: 'Reject',
     dangerous: true,
     async make() {

@@ -14,13 +14,15 @@ export const hasLag = (table) => table.lag_seconds > 0 || table.phase === 'follo
 const EFFECTS = {
   changes: 'Changes are held up',
   deletes: 'Deletes are held up',
-  snapshot: 'The backfill or resend is held up',
+  snapshot: 'A backfill or resend is in trouble',
   checkpoint: 'The checkpoint is not being saved',
   output: 'Waiting for the output',
 };
 
 // effectOf says what a problem does to its table.
-export const effectOf = (table, problem) => (isStopped(table) ? 'Stopped until this is mended' : EFFECTS[problem.part] ?? 'Held up');
+export function effectOf(table, problem) {
+  return isStopped(table) ? 'Stopped until this is mended' : EFFECTS[problem.part] ?? 'Held up';
+}
 
 export const labelOf = (output) => (output.stream ? `${output.stream}/${output.label}` : output.label);
 

@@ -52,7 +52,7 @@ function fillFigures(parts, table, { now, history }) {
   setAttribute(parts.lag, 'title', joined(table.position && `Read up to ${moment(table.position, now)}`, pollOf(table)));
   setText(parts.rate, hasLag(table) ? rate(table.rows_per_second) : '–');
   drawPlot(parts.lagPlot, series?.lag_seconds, history.steps, LEAST_LAG_SCALE, (peak) => `Lag was at most ${duration(peak)}`);
-  drawPlot(parts.ratePlot, series?.rows_per_second, history.steps, LEAST_RATE_SCALE, (peak) => `At most ${rate(peak)} rows a second`);
+  drawPlot(parts.ratePlot, series?.rows_per_second, history.steps, LEAST_RATE_SCALE, (peak) => `Rate was at most ${rate(peak)}`);
 }
 
 function fillProblem(parts, table, problem, now) {

@@ -56,6 +56,7 @@ function requests(instance) {
       instance.user ? `${instance.user} on ${instance.host}` : instance.host,
       budget && limit && `the instance allows ${count(limit)}`,
       throttled && unbroken(`${count(throttled)} throttled`),
+      instance.waiting_for_budget && unbroken(`${count(instance.waiting_for_budget)} waiting for the budget`),
     ),
   };
 }
