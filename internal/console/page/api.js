@@ -11,11 +11,11 @@ export class Refusal extends Error {
   }
 }
 
-let authorization = {};
+let tokenHeader = {};
 
 export function setToken(token) {
-  // A header holds bytes, not characters.
-  authorization = { Authorization: `Bearer ${String.fromCharCode(...new TextEncoder().encode(token))}` };
+  // Authorization is left to http.basic_auth or a proxy. A header holds bytes, not characters.
+  tokenHeader = { 'X-Snconnect-Token': String.fromCharCode(...new TextEncoder().encode(token)) };
 }
 
 export function get(path) {
@@ -25,7 +25,7 @@ export function get(path) {
 export function post(path, body) {
   return send(path, {
     method: 'POST',
-    headers: { 'Content-Type': 'application/json', ...authorization },
+    headers: { 'Content-Type': 'application/json', ...tokenHeader },
     body: JSON.stringify(body),
     signal: AbortSignal.timeout(CHANGE_TIMEOUT_MS),
   });
