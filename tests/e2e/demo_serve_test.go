@@ -21,12 +21,14 @@ func TestDemoServeHasWhatItPromisesAndStopsCleanly(t *testing.T) {
 	require.NotNil(t, address)
 	p.HTTPAddr = address[1]
 
-	awaitReport(p, "live changes, a backfill and a parked table", func(report status.Report) bool {
+	awaitReport(p, "live changes, a backfill, a parked table and held messages", func(report status.Report) bool {
 		tables := map[string]status.Table{}
 		for _, table := range report.Tables {
 			tables[table.Alias] = table
 		}
-		return tables["change_request"].Rows > 300 && len(tables["cmdb_ci"].Snapshots) == 1 && tables["sc_task"].Phase == "parked"
+		holding := len(report.Outputs) == 1 && len(report.Outputs[0].Held) == 1 && report.Outputs[0].Held[0].Messages == 3
+		return holding && tables["change_request"].Rows > 300 && len(tables["cmdb_ci"].Snapshots) == 1 &&
+			tables["sc_task"].Phase == "parked"
 	})
 
 	assert.Zero(t, p.Terminate())

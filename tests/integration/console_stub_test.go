@@ -78,6 +78,7 @@ func fiveHundredTables(report *status.Report) {
 }
 
 func TestConsoleWithFiveHundredTables(t *testing.T) {
+	t.Parallel()
 	s := openStubConsole(t)
 	s.await("main", "^This process has no ServiceNow input or output")
 	s.change(fiveHundredTables)
