@@ -77,6 +77,9 @@ func TestFromNothingToARunningPipelineWithNoFileEdited(t *testing.T) {
 	assert.Len(t, kafka.WaitForRecords(t, "servicenow.incident", 30), 30, "the preview has taken none of them")
 	assert.Len(t, kafka.WaitForRecords(t, "servicenow.change_request", 3), 3)
 	assert.Equal(t, 10, previewed(), "while the pipeline holds its checkpoints")
+	status := run("status", "pipeline.yaml")
+	assert.Contains(t, status, "incident")
+	assert.Contains(t, status, "change_request")
 	assert.Zero(t, p.Terminate())
 }
 
