@@ -23,7 +23,8 @@ type Watch struct {
 	checkpoints *Checkpoints
 	seen        map[*capture.TableConfig][]byte
 	// until is when a running reader would have written.
-	until time.Time
+	until  time.Time
+	needed bool
 }
 
 // Watch starts to watch the tables' checkpoints.
@@ -41,9 +42,12 @@ func (c *Checkpoints) Watch(ctx context.Context, tables []*capture.TableConfig) 
 			length = max(length, min(table.PollInterval+watchMargin, longestWatch))
 		}
 	}
-	w.until = time.Now().Add(length)
+	w.until, w.needed = time.Now().Add(length), length > 0
 	return w, nil
 }
+
+// IsNeeded reports whether a reader may be at work on a checkpoint: there is one, and no orderly stop wrote it.
+func (w *Watch) IsNeeded() bool { return w.needed }
 
 // Wait returns ErrReaderRunning if a checkpoint has changed since the watch began, or does so before until.
 func (w *Watch) Wait(ctx context.Context) error {

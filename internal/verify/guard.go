@@ -4,78 +4,179 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/snconnect/snconnect/internal/capture"
+	"github.com/snconnect/snconnect/internal/capture/health"
 	"github.com/snconnect/snconnect/internal/pipeline"
+	"github.com/snconnect/snconnect/internal/plugin/cachetraits"
+	"github.com/snconnect/snconnect/internal/status"
 )
 
-// readerGuard keeps a repair and a reader from writing at the same time.
+// presence is what is known of a table's reader.
+type presence int
+
+const (
+	stopped presence = iota
+	// quiet is a checkpoint that stands still, but not after an orderly stop. Its reader may be dead, or slow to poll.
+	quiet
+	running
+)
+
+// readerGuard finds out which tables of one input have a running reader, and keeps a repair from writing beside one.
 type readerGuard struct {
-	opened  []*pipeline.Checkpoints
-	watches []*pipeline.Watch
+	source *pipeline.Source
+	traits cachetraits.Traits
+	// checkpoints is open for a cache that processes share, and for a file while a repair needs to keep readers out.
+	checkpoints *pipeline.Checkpoints
+	// held says that another process has the cache's file.
+	held bool
+	// watches and moved are by alias, for a cache that processes share.
+	watches map[string]*pipeline.Watch
+	moved   map[string]bool
+	// shown is what the process at http.address says, unless unreachable says why not.
+	shown       status.Report
+	unreachable error
 }
 
-func refuseIfRunning(err error) error {
+// startGuard begins to watch the tables' checkpoints, if their cache is one that processes share.
+func startGuard(ctx context.Context, source *pipeline.Source, tables []*comparedTable) (*readerGuard, error) {
+	g := &readerGuard{source: source, watches: map[string]*pipeline.Watch{}, moved: map[string]bool{}}
+	cache, err := source.CacheComponent()
+	if g.traits = cachetraits.OfKind(cache.Name); err != nil || g.isPrivate() {
+		return g, err
+	}
+	if g.checkpoints, err = source.OpenCheckpoints(ctx); err != nil {
+		return g, err
+	}
+	for i := range source.Reader.Tables {
+		table := &source.Reader.Tables[i]
+		isCompared := slices.ContainsFunc(tables, func(t *comparedTable) bool { return t.source == source && t.Table.Alias == table.Alias })
+		// Under coordination, any table that moves shows a replica that may be given the others.
+		if isCompared || source.Coordination != nil {
+			if g.watches[table.Alias], err = g.checkpoints.Watch(ctx, []*capture.TableConfig{table}); err != nil {
+				return g, err
+			}
+		}
+	}
+	return g, nil
+}
+
+func (g *readerGuard) isPrivate() bool { return g.traits.Reach == cachetraits.OneProcess }
+
+// look brings what is known up to date. If no reader holds the cache's file, the guard then does, until release.
+func (g *readerGuard) look(ctx context.Context, ask func(context.Context) (status.Report, error)) (err error) {
+	g.shown, g.unreachable = ask(ctx)
+	if g.isPrivate() && !g.traits.Forgets && g.source.UnmadeCacheFile() == "" {
+		g.checkpoints, err = g.source.OpenCheckpoints(ctx)
+		if g.held = errors.Is(err, pipeline.ErrReaderRunning); g.held {
+			return nil
+		}
+		return err
+	}
+	for alias, watch := range g.watches {
+		if _, isShown := g.shownAs(alias); isShown || g.moved[alias] || g.hasReplicas() {
+			continue
+		}
+		if err := watch.Wait(ctx); errors.Is(err, pipeline.ErrReaderRunning) {
+			g.moved[alias] = true
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// release lets a reader start on the cache's file.
+func (g *readerGuard) release() {
+	if g.isPrivate() {
+		g.close()
+	}
+}
+
+// shownAs returns a table that the process at http.address is reading itself.
+func (g *readerGuard) shownAs(alias string) (status.Table, bool) {
+	for i := range g.source.Reader.Tables {
+		if table := &g.source.Reader.Tables[i]; table.Alias == alias {
+			key := g.source.Reader.CheckpointKeyOf(table)
+			at := slices.IndexFunc(g.shown.Tables, func(shown status.Table) bool {
+				return shown.Checkpoint == key && shown.Owner == g.shown.Process && shown.Phase != string(health.Standby)
+			})
+			if at >= 0 {
+				return g.shown.Tables[at], true
+			}
+		}
+	}
+	return status.Table{}, false
+}
+
+func (g *readerGuard) hasReplicas() bool { return g.source.Coordination != nil && len(g.moved) > 0 }
+
+func (g *readerGuard) presenceOf(t *comparedTable) presence {
+	_, isShown := g.shownAs(t.Table.Alias)
+	watch := g.watches[t.Table.Alias]
+	switch {
+	case isShown, g.held, g.moved[t.Table.Alias], g.hasReplicas():
+		return running
+	case watch != nil && watch.IsNeeded():
+		return quiet
+	}
+	return stopped
+}
+
+// checkReachable refuses a reader that holds the cache's file, but that nothing can be handed to.
+func (g *readerGuard) checkReachable() error {
+	if !g.held || g.unreachable == nil {
+		return nil
+	}
+	return UsageError{fmt.Errorf("%w: it holds the file of the cache %s, and the repair cannot be handed to it: %w. "+
+		"Give this command the same file and variables as that process, or stop it", pipeline.ErrReaderRunning, g.source.CacheLabel, g.unreachable)}
+}
+
+// blindSpot says why a reader could be running unnoticed, or is "".
+func (g *readerGuard) blindSpot() string {
+	if path := g.source.UnmadeCacheFile(); path != "" {
+		return fmt.Sprintf("The checkpoint file %s does not exist, so a reader that runs from another directory or host cannot be noticed; "+
+			"none must be running during a repair.", path)
+	}
+	if g.traits.Forgets {
+		return fmt.Sprintf("A %s cache cannot show whether a reader is running; none must be during a repair.", g.traits.Kind)
+	}
+	return ""
+}
+
+// idleOwner is the last question before a table is taken to have no reader, since the answer can take a while.
+func (g *readerGuard) idleOwner(ctx context.Context, t *comparedTable) (*status.Table, error) {
+	if g.isPrivate() {
+		return nil, nil
+	}
+	return livingOwner(ctx, g.checkpoints, g.source.Reader.CheckpointKeyOf(t.Table))
+}
+
+func (g *readerGuard) confirmNoReader(ctx context.Context, t *comparedTable) error {
+	watch := g.watches[t.Table.Alias]
+	if watch == nil {
+		return nil
+	}
+	err := watch.Wait(ctx)
 	if errors.Is(err, pipeline.ErrReaderRunning) {
-		return UsageError{fmt.Errorf("%w. Stop it before --repair, or a repaired row could overwrite a newer one", err)}
+		return UsageError{fmt.Errorf("%w. It has only just started; run this again, and it is handed the rest", err)}
 	}
 	return err
 }
 
-// start opens the checkpoint caches, which stay open so that no reader can start on a bolt file meanwhile.
-func (g *readerGuard) start(ctx context.Context, tables []*comparedTable, remarks *remarks) error {
-	bySource := map[*pipeline.Source][]*capture.TableConfig{}
-	for _, t := range tables {
-		bySource[t.source] = append(bySource[t.source], t.Table)
-	}
-	for source, tables := range bySource {
-		// A file made here would show nothing, and the reader's user might not be able to write it.
-		if path := source.UnmadeCacheFile(); path != "" {
-			remarks.note("The checkpoint file %s does not exist, so a reader that runs from another directory or host cannot be noticed; "+
-				"none must be running during a repair.", path)
-			continue
-		}
-		checkpoints, err := source.OpenCheckpoints(ctx)
-		if err != nil {
-			return refuseIfRunning(err)
-		}
-		g.opened = append(g.opened, checkpoints)
-		if checkpoints.Forgets {
-			remarks.note("A %s cache cannot show whether a reader is running; none must be during a repair.", checkpoints.Kind)
-		}
-		watch, err := checkpoints.Watch(ctx, tables)
-		if err != nil {
-			return err
-		}
-		g.watches = append(g.watches, watch)
-	}
-	return g.confirmNoReader(ctx)
-}
-
-func (g *readerGuard) confirmNoReader(ctx context.Context) error {
-	for _, watch := range g.watches {
-		if err := watch.Wait(ctx); err != nil {
-			return refuseIfRunning(err)
-		}
-	}
-	return nil
-}
-
-// takeOver stops a reader that was too quiet to be noticed.
-func (g *readerGuard) takeOver(ctx context.Context) error {
-	if err := g.confirmNoReader(ctx); err != nil {
+// takeOver stops a reader that was too quiet to be noticed. One that stopped in order needs no stopping: it moves the
+// checkpoint before it sends anything.
+func (g *readerGuard) takeOver(ctx context.Context, t *comparedTable) error {
+	if err := g.confirmNoReader(ctx, t); err != nil || g.presenceOf(t) != quiet {
 		return err
 	}
-	for _, watch := range g.watches {
-		if err := watch.TakeOver(ctx); err != nil {
-			return err
-		}
-	}
-	return nil
+	return g.watches[t.Table.Alias].TakeOver(ctx)
 }
 
 func (g *readerGuard) close() {
-	for _, checkpoints := range g.opened {
-		checkpoints.Close()
+	if g.checkpoints != nil {
+		g.checkpoints.Close()
+		g.checkpoints = nil
 	}
 }

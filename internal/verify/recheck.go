@@ -21,6 +21,8 @@ type rechecker struct {
 	options *Options
 	topics  *topicSet
 	scanner *scanner
+	// noReader says that none is running, so that there is nothing to wait for.
+	noReader bool
 }
 
 // recheck gives a running reader time to deliver, and then asks the instance again about what still differs.
@@ -38,7 +40,7 @@ func (r *rechecker) recheck(ctx context.Context, tables []*comparedTable) error 
 
 func (r *rechecker) patience(tables []*comparedTable) time.Duration {
 	switch {
-	case r.options.Repair != nil || r.topics.dump != nil:
+	case r.noReader || r.topics.dump != nil:
 		return 0
 	case r.options.Wait != nil:
 		return *r.options.Wait

@@ -2,58 +2,47 @@ package verify
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
-	"github.com/snconnect/snconnect/internal/capture"
-	"github.com/snconnect/snconnect/internal/capture/emit"
-	"github.com/snconnect/snconnect/internal/plugin/tableinput"
+	"github.com/snconnect/snconnect/internal/control"
 )
 
 // PlannedRepair is what a repair would send for one table.
 type PlannedRepair struct {
 	Alias         string
 	Rows, Deletes int
+	// ByReader says that the table's running reader will do the sending.
+	ByReader bool
 }
 
 // A row that could not be compared is sent too, since that usually makes it comparable.
 func isMendable(d difference) bool { return d.topic != nil && d.finding >= unknown }
 
-// repairer sends what differs again, through the pipeline's own processors and output.
+// repairer has what differs sent again: by a resender where the table has a reader, and by a rewriter where it has none.
 type repairer struct {
 	options   *Options
 	topics    *topicSet
 	remarks   *remarks
 	scanner   *scanner
 	rechecker *rechecker
-	guard     *readerGuard
+	readers   *readers
 	// sent is nil until a repair has been agreed to.
 	sent *RepairReport
+	// unfinished are the aliases of the tables that could not be repaired.
+	unfinished []string
 }
 
-func (r *repairer) repair(ctx context.Context, tables []*comparedTable, found *Report) error {
-	tables = slices.DeleteFunc(slices.Clone(tables), func(t *comparedTable) bool { return !slices.ContainsFunc(t.differences, isMendable) })
-	if len(tables) == 0 {
-		return nil
+func (r *repairer) repair(ctx context.Context, tables []*comparedTable, report func() *Report) error {
+	tables, err := r.choose(ctx, tables)
+	if err != nil || len(tables) == 0 {
+		return err
 	}
-	var plan []PlannedRepair
-	for _, t := range tables {
-		planned := PlannedRepair{Alias: t.Table.Alias}
-		for _, d := range t.differences {
-			if d.finding == ghost {
-				planned.Deletes++
-			} else if isMendable(d) {
-				planned.Rows++
-			}
-		}
-		plan = append(plan, planned)
-	}
-	if !r.options.Repair(found, plan) {
+	found := report()
+	if !r.options.Repair(found, r.plan(tables)) {
 		r.remarks.note("Nothing was repaired.")
 		return nil
-	}
-	if err := r.guard.takeOver(ctx); err != nil {
-		return err
 	}
 	r.sent = &RepairReport{Found: found.Tables}
 	for _, t := range tables {
@@ -67,99 +56,100 @@ func (r *repairer) repair(ctx context.Context, tables []*comparedTable, found *R
 	return nil
 }
 
+// choose returns the tables that need a repair and can have one.
+func (r *repairer) choose(ctx context.Context, tables []*comparedTable) (chosen []*comparedTable, err error) {
+	tables = slices.DeleteFunc(slices.Clone(tables), func(t *comparedTable) bool { return !slices.ContainsFunc(t.differences, isMendable) })
+	if len(tables) == 0 {
+		return nil, nil
+	}
+	if err := r.readers.look(ctx); err != nil {
+		return nil, err
+	}
+	for _, t := range tables {
+		obstacle, err := r.readers.obstacle(ctx, t)
+		if err != nil {
+			return nil, err
+		}
+		if obstacle != "" {
+			r.leave(t, obstacle)
+			continue
+		}
+		if blindSpot := r.readers.guards[t.source].blindSpot(); blindSpot != "" && r.readers.presenceOf(t) != running {
+			r.remarks.note("%s", blindSpot)
+		}
+		chosen = append(chosen, t)
+	}
+	return chosen, nil
+}
+
+func (r *repairer) leave(t *comparedTable, why string) {
+	r.unfinished = appendNew(r.unfinished, t.Table.Alias)
+	r.remarks.note("%s was not repaired: %s.", t.Table.Alias, why)
+}
+
+func (r *repairer) plan(tables []*comparedTable) (plan []PlannedRepair) {
+	for _, t := range tables {
+		planned := PlannedRepair{Alias: t.Table.Alias, ByReader: r.readers.presenceOf(t) == running}
+		for _, d := range t.differences {
+			if d.finding == ghost {
+				planned.Deletes++
+			} else if isMendable(d) {
+				planned.Rows++
+			}
+		}
+		plan = append(plan, planned)
+	}
+	return plan
+}
+
 func (r *repairer) repairTable(ctx context.Context, t *comparedTable) error {
-	route, err := t.source.Route(r.options.Log)
+	deletesBefore, reader := r.sent.DeletesSent, r.readers.presenceOf(t)
+	defer func() { t.deletesSent = r.sent.DeletesSent - deletesBefore }()
+	if reader != stopped {
+		switch err := r.handOver(ctx, t, reader == quiet); {
+		case errors.Is(err, errNotTaken) && reader == quiet:
+			// So there is no reader after all.
+		case err == nil:
+			return r.confirm(ctx, t, true)
+		case errors.Is(err, errNotTaken), errors.Is(err, control.ErrNotMoving), errors.Is(err, control.ErrDropped),
+			errors.Is(err, control.ErrCancelled):
+			r.leave(t, err.Error())
+			if r.topics.dump != nil {
+				return nil
+			}
+			return r.confirm(ctx, t, true) // Some of it may have arrived.
+		default:
+			return err
+		}
+	}
+	guard := r.readers.guards[t.source]
+	owner, err := guard.idleOwner(ctx, t)
 	if err != nil {
 		return err
 	}
-	defer route.Close()
-	bar := r.options.Progress.Start("Repairing "+t.Table.Alias, func() int { return len(t.differences) })
-	defer bar.Finish()
-	messages := tableinput.NewMessages(t.host())
-	for part := range slices.Chunk(t.differences, lookupRows) {
-		if err := r.guard.confirmNoReader(ctx); err != nil {
-			return err
-		}
-		rows, err := r.freshRows(ctx, t, part)
-		if err != nil {
-			return err
-		}
-		if err := route.Write(ctx, messages.Of(rows)); err != nil {
-			return err
-		}
-		r.sent.RowsSent += len(rows.Events)
-		removals, err := r.freshRemovals(ctx, t, part)
-		if err != nil {
-			return err
-		}
-		if err := route.Write(ctx, messages.Of(removals)); err != nil {
-			return err
-		}
-		r.sent.DeletesSent += len(removals.Events)
-		t.deletesSent += len(removals.Events)
-		bar.Add(len(part))
+	if owner != nil {
+		r.leave(t, fmt.Sprintf("it is %s on %q, which is running; `snconnect status` says more", owner.Phase, owner.Owner))
+		return nil
 	}
-	return r.confirmRepair(ctx, t)
+	writer := rewriter{options: r.options, names: r.topics.names, scanner: r.scanner, guard: guard, sent: r.sent}
+	if err := writer.rewrite(ctx, t); err != nil {
+		return err
+	}
+	return r.confirm(ctx, t, false)
 }
 
-// freshRows fetches the rows to send, and makes the differences expect them as they are now.
-func (r *repairer) freshRows(ctx context.Context, t *comparedTable, part []difference) (*emit.Batch, error) {
-	var ids []string
-	for _, d := range part {
-		if isMendable(d) && d.finding != ghost {
-			ids = append(ids, r.topics.names.text(d.id))
-		}
-	}
-	batch, err := t.Lookup(ctx, capture.Rows{Whole: true}, ids)
+func (r *repairer) handOver(ctx context.Context, t *comparedTable, isOffer bool) error {
+	table, err := control.Of(r.readers.file, t.source, t.Table.Alias, r.options.Log)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	// Of a view's rows that share an id, the newest has to come last.
-	slices.SortStableFunc(batch.Events, func(a, b emit.Event) int { return int(a.Stamp - b.Stamp) })
-	now := map[rowID][]expectation{}
-	err = r.scanner.expect(ctx, t, batch, true, func(read row, expected []expectation) { now[read.id] = expected })
-	for i := range part {
-		d := &part[i]
-		if !isMendable(*d) || d.finding == ghost {
-			continue
-		}
-		if at := slices.IndexFunc(now[d.id], func(want expectation) bool { return want.topic == d.topic }); at >= 0 {
-			now[d.id][at].finding = d.finding
-			*d = now[d.id][at]
-		} else if canQuery(r.topics.names.text(d.id)) {
-			d.finding = changing
-		}
-	}
-	return batch, err
+	defer table.Close()
+	resender := resender{table: table, progress: r.options.Progress, sent: r.sent, isOffer: isOffer}
+	return resender.resend(ctx, asksFor(t.differences, r.topics.names))
 }
 
-// freshRemovals looks each ghost up once more, in case it has been restored.
-func (r *repairer) freshRemovals(ctx context.Context, t *comparedTable, part []difference) (*emit.Batch, error) {
-	ghosts := slices.DeleteFunc(slices.Clone(part), func(d difference) bool { return d.finding != ghost })
-	where, err := locate(ctx, t, r.topics.names, idsOf(ghosts))
-	if err != nil {
-		return nil, err
-	}
-	// One delete reaches all of a row's topics, unless they are those of different classes.
-	batch, sent := t.BatchOf(), map[[2]string]bool{}
-	for i := range part {
-		d := &part[i]
-		_, isBack, _ := where.in(t, *d)
-		removal := t.removalFrom(d.topic, r.topics.names.text(d.id), max(t.Now(), d.stamp))
-		switch {
-		case d.finding != ghost || sent[[2]string{removal.ID, removal.Class}]:
-		case isBack || where.unseen[d.id]:
-			d.finding = changing
-		default:
-			sent[[2]string{removal.ID, removal.Class}] = true
-			batch.Events = append(batch.Events, removal)
-		}
-	}
-	return batch, nil
-}
-
-// confirmRepair reads the topics again, since an output also acknowledges what it passed to a fallback.
-func (r *repairer) confirmRepair(ctx context.Context, t *comparedTable) error {
+// confirm reads the topics again, since an output also acknowledges what it passed to a fallback.
+func (r *repairer) confirm(ctx context.Context, t *comparedTable, byReader bool) error {
 	if r.topics.dump != nil {
 		t.differences = slices.DeleteFunc(t.differences, isMendable)
 		return nil
@@ -168,5 +158,17 @@ func (r *repairer) confirmRepair(ctx context.Context, t *comparedTable) error {
 		return err
 	}
 	dropResolved(t)
+	if byReader {
+		// A reader sends no delete for a row that has come back.
+		for part := range slices.Chunk(t.differences, lookupRows) {
+			if _, err := freshRemovals(ctx, t, r.topics.names, part); err != nil {
+				return err
+			}
+		}
+		hasGhosts := slices.ContainsFunc(t.differences, func(d difference) bool { return d.finding == ghost })
+		if hasGhosts && t.Table.SubclassFields && len(r.topics.holding(t)) > 1 {
+			r.leave(t, "a resend cannot send a delete to the topic of a class that the row no longer has; stop the reader and run this again")
+		}
+	}
 	return r.rechecker.lookAgain(ctx, t)
 }

@@ -36,8 +36,10 @@ type Report struct {
 	Tables         []TableReport `json:"tables"`
 	Topics         []TopicReport `json:"topics"`
 	Repair         *RepairReport `json:"repair,omitempty"`
-	Doubts         []string      `json:"doubts"`
-	Notes          []string      `json:"notes"`
+	// Unrepaired are the aliases of the tables whose repair could not be made or finished. The notes say why.
+	Unrepaired []string `json:"unrepaired,omitempty"`
+	Doubts     []string `json:"doubts"`
+	Notes      []string `json:"notes"`
 }
 
 // TableReport is one table's comparison. Its lists hold ids.
@@ -89,6 +91,8 @@ type TopicReport struct {
 type RepairReport struct {
 	RowsSent    int `json:"rows_sent"`
 	DeletesSent int `json:"deletes_sent"`
+	// Resends are the ids of the requests that readers were handed.
+	Resends []string `json:"resends,omitempty"`
 	// Found is the comparison before the repair.
 	Found []TableReport `json:"found"`
 }

@@ -9,6 +9,9 @@ import (
 	"github.com/snconnect/snconnect/internal/capture"
 )
 
+const hiddenExplanation = "hidden by an ACL: the instance counts it, but does not show it to the user, so it is not sent. " +
+	"Grant the user a role that can read it, and resend it"
+
 // tracer says where single rows are. It judges them with the parts that judge a whole table, so that the two agree.
 type tracer struct {
 	topics    *topicSet
@@ -32,15 +35,13 @@ func (r *RowReport) say(state State, verdict, format string, args ...any) {
 }
 
 func (tr *tracer) follow(ctx context.Context, l lead) (RowReport, error) {
-	const hidden = "hidden by an ACL: the instance counts it, but does not show it to the user, so it is not sent. " +
-		"Grant the user a role that can read it, and resend it"
 	t := l.table
 	r := RowReport{ID: l.id, Records: []RecordReport{}}
 	if !l.onlyAudited {
 		r.Table, r.Alias = t.Table.Name, t.Table.Alias
 	}
 	if l.id == "" {
-		r.say(HiddenByACL, VerdictEqual, hidden)
+		r.say(HiddenByACL, VerdictEqual, hiddenExplanation)
 		return r, nil
 	}
 	id := tr.topics.names.add(l.id)
@@ -55,40 +56,52 @@ func (tr *tracer) follow(ctx context.Context, l lead) (RowReport, error) {
 	if _, matches := where.matching[id]; matches {
 		return r, tr.compare(ctx, t, id, &r)
 	}
+	return r, tr.explainAbsence(ctx, t, id, where, &r)
+}
 
-	went, isTimed := noStamp, false
+// explainAbsence is for a row that the table's query does not show.
+func (tr *tracer) explainAbsence(ctx context.Context, t *comparedTable, id rowID, where whereabouts, r *RowReport) error {
+	// went is when it did, if the reader is to notice that.
+	went := noStamp
 	switch exited, exists := where.outside[id]; {
 	case exists:
-		r.Instance, went, isTimed = new(exited.report()), exited.stamp, true
+		r.Instance = new(exited.report())
 		r.say(OutsideFilter, VerdictEqual, "outside the filter: it does not match the query %s", t.Table.Filter)
 		if where.reclassified[id] {
 			r.say(OutsideFilter, VerdictEqual, "outside the filter: its class is no longer %s or a subclass of that", t.Table.Name)
 		}
+		if t.Table.DeleteOnFilterExit {
+			went = exited.stamp
+		}
 	case where.unseen[id]:
-		r.say(HiddenByACL, VerdictEqual, hidden)
+		r.say(HiddenByACL, VerdictEqual, hiddenExplanation)
 	case len(where.archived) > 0:
-		r.say(Archived, VerdictEqual, "archived: it has been moved to %s", where.archived[strings.ToLower(l.id)])
+		r.say(Archived, VerdictEqual, "archived: it has been moved to %s", where.archived[strings.ToLower(r.ID)])
 	default:
-		if went, isTimed, err = deletedAt(ctx, t, l.id); err != nil {
-			return r, err
+		at, isAudited, err := deletedAt(ctx, t, r.ID)
+		if err != nil {
+			return err
 		}
-		if r.say(Deleted, VerdictEqual, "deleted at %v", went); !isTimed {
-			r.say(Deleted, VerdictEqual, "deleted: the table no longer has it, though the delete audit does not show it")
+		r.say(Deleted, VerdictEqual, "deleted: the table no longer has it, though the delete audit does not show it")
+		if isAudited {
+			r.say(Deleted, VerdictEqual, "deleted at %v", at)
+		}
+		if isAudited && t.Table.Deletes != capture.DeletesOff {
+			went = at
 		}
 	}
-	isGhost, err := tr.addLeftovers(ctx, t, id, &r)
+	isGhost, err := tr.addLeftovers(ctx, t, id, r)
 	if err != nil || !isGhost {
-		return r, err
+		return err
 	}
-	r.Verdict = VerdictLoss
-	consequence := ". Its record is a ghost, which verify --repair deletes"
-	if isTimed && r.State == Deleted && t.Table.Deletes != capture.DeletesOff || r.State == OutsideFilter && t.Table.DeleteOnFilterExit {
+	if went != noStamp {
 		if why := tr.readingOf(ctx, t).awaitsRemoval(went, r.State == Deleted); why != "" {
-			r.Verdict, consequence = VerdictUnknown, ". That is not yet read: "+why
+			r.say(r.State, VerdictUnknown, "%s. That is not yet read: %s", r.Explanation, why)
+			return nil
 		}
 	}
-	r.Explanation += consequence
-	return r, nil
+	r.say(r.State, VerdictLoss, "%s. Its record is a ghost, which verify --repair deletes", r.Explanation)
+	return nil
 }
 
 // addLeftovers lists the records of a row that the pipeline no longer reads, and judges them.

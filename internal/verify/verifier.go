@@ -25,6 +25,7 @@ type verifier struct {
 	topics     *topicSet
 	remarks    remarks
 	repaired   *RepairReport
+	unrepaired []string
 }
 
 func newVerifier(file *pipeline.File, options *Options) *verifier {
@@ -36,10 +37,10 @@ func (v *verifier) run(ctx context.Context) error {
 	if err := v.open(); err != nil {
 		return err
 	}
-	tables, guard := selected(v.tables), &readerGuard{}
-	defer guard.close()
+	tables, readers := selected(v.tables), &readers{options: v.options, file: v.file}
+	defer readers.close()
 	if v.options.Repair != nil {
-		if err := guard.start(ctx, tables, &v.remarks); err != nil {
+		if err := readers.start(ctx, tables); err != nil {
 			return err
 		}
 	}
@@ -58,14 +59,15 @@ func (v *verifier) run(ctx context.Context) error {
 		return err
 	}
 	rechecker := &rechecker{options: v.options, topics: v.topics, scanner: scanner}
+	rechecker.noReader = v.options.Repair != nil && !readers.anyRunning(tables)
 	if err := rechecker.recheck(ctx, tables); err != nil || v.options.Repair == nil {
 		return err
 	}
 	repairer := repairer{
-		options: v.options, topics: v.topics, remarks: &v.remarks, scanner: scanner, rechecker: rechecker, guard: guard,
+		options: v.options, topics: v.topics, remarks: &v.remarks, scanner: scanner, rechecker: rechecker, readers: readers,
 	}
-	err := repairer.repair(ctx, tables, v.report(nil))
-	v.repaired = repairer.sent
+	err := repairer.repair(ctx, tables, func() *Report { return v.report(nil) })
+	v.repaired, v.unrepaired = repairer.sent, repairer.unfinished
 	return err
 }
 
@@ -156,6 +158,7 @@ func (v *verifier) report(failure error) *Report {
 		Started: v.began.UTC().Truncate(time.Second), Finished: time.Now().UTC().Truncate(time.Second),
 		Pipeline: v.file.Path, PipelineSHA256: v.file.SHA256, Dump: v.options.Dump, DumpSHA256: v.topics.dumpSHA256,
 		Content: v.options.Content, Ghosts: v.options.Ghosts, Tables: []TableReport{}, Topics: []TopicReport{}, Repair: v.repaired,
+		Unrepaired: v.unrepaired,
 	}
 	// A copy, since what is said of the tables before a repair may not hold after it.
 	said := remarks{notes: append([]string{}, v.remarks.notes...), doubts: append([]string{}, v.remarks.doubts...)}

@@ -2,7 +2,7 @@
 //
 // A verifier notes what has just changed, and has a topicSet read the topics into memory. A scanner passes every row through
 // a rehearsal of the pipeline to find the record that should hold it, and a ghostFinder judges the records that are left.
-// A rechecker looks at each difference a second time before it counts, and a repairer can then send it again.
+// A rechecker looks at each difference a second time before it counts, and a repairer can then have it sent again.
 //
 // Trace is for single rows: a rowSearch finds which they are, and a tracer puts each through the same parts.
 package verify
@@ -43,6 +43,8 @@ type Options struct {
 	Wait *time.Duration
 	// Repair, if set, is asked whether to send what differs again.
 	Repair func(found *Report, plan []PlannedRepair) bool
+	// OnlyLive leaves every repair to a reader, even where none seems to be running.
+	OnlyLive bool
 
 	// Log gets the warnings of the reader and of the pipeline's components.
 	Log      io.Writer
@@ -55,6 +57,8 @@ type Progress interface {
 	Start(title string, total func() int) Step
 	// AwaitingReader says that the run pauses for so many changes to arrive.
 	AwaitingReader(changes int)
+	// AwaitingDeletes says that a reader holds back so many of a repair's deletes, for up to its late_commit_window.
+	AwaitingDeletes(rows int)
 }
 
 // Step is one long part of a run. Add is called concurrently.

@@ -35,6 +35,8 @@ type commandRig struct {
 // commandPipeline holds the parts of the rig's pipeline that a test may set, in YAML's flow style.
 type commandPipeline struct {
 	table, moreTables, processors string
+	// input is one more line of the input's fields.
+	input string
 	// kafka holds the Kafka output's fields, and output replaces that output.
 	kafka, output string
 	cache, extra  string
@@ -47,6 +49,7 @@ func newCommandRig(t *testing.T, rows int, p commandPipeline) *commandRig {
 	server := r.instance.Serve()
 	t.Cleanup(server.Close)
 	r.env = harness.Env{"URL": server.URL, "PASSWORD": fake.Password, "BROKERS": r.kafka.Seeds(), "STATE": t.TempDir()}
+	r.env["HTTP_ADDRESS"] = harness.FreeAddr(t)
 	r.configure(p)
 	return r
 }
@@ -54,7 +57,9 @@ func newCommandRig(t *testing.T, rows int, p commandPipeline) *commandRig {
 func (r *commandRig) configure(p commandPipeline) {
 	kafka := fmt.Sprintf(`{kafka_franz: {seed_brokers: ['${BROKERS}'], %s}}`, cmp.Or(p.kafka, verifyKeyed+", "+verifyHeaders))
 	r.path = harness.WriteFile(r.t, "pipeline.yaml", fmt.Sprintf(`
-http: {enabled: false}
+http:
+  enabled: ${HTTP:false}
+  address: '${HTTP_ADDRESS}'
 input:
   servicenow_table:
     url: ${URL}
@@ -62,14 +67,15 @@ input:
     retry: {max_attempts: 3, initial_interval: 10ms}
     tables: [{name: incident, %s}, %s]
     page_size: 20
-    poll_interval: 1s
+    poll_interval: ${POLL:1s}
+    %s
     checkpoint_cache: cursors
     stop_when_caught_up: ${EXPORT:false}
 pipeline: {processors: [%s]}
 output: %s
 cache_resources: [{label: cursors, %s}]
 %s
-`, p.table, p.moreTables, p.processors, cmp.Or(p.output, kafka), cmp.Or(p.cache, `bolt: {path: '${STATE}/cursors.db'}`), p.extra))
+`, p.table, p.moreTables, p.input, p.processors, cmp.Or(p.output, kafka), cmp.Or(p.cache, `bolt: {path: '${STATE}/cursors.db'}`), p.extra))
 }
 
 // export runs the pipeline until it has caught up.
@@ -102,7 +108,8 @@ type verifyEvidence struct {
 		InstanceSHA256                           string `json:"instance_sha256"`
 		TopicSHA256                              string `json:"topic_sha256"`
 	}
-	output string
+	Unrepaired []string
+	output     string
 }
 
 // verify does not wait for a reader, unless a later --wait says so.
@@ -117,9 +124,12 @@ func (r *commandRig) verify(code int, flags ...string) verifyEvidence {
 	return evidence
 }
 
+// verifyLongAgo backdates a change beyond what a reader looks at again.
+func verifyLongAgo() fake.ChangeOption { return fake.At(time.Now().Add(-time.Hour)) }
+
 // damage changes the instance in the three ways that a reader cannot see, and returns the rows.
 func (r *commandRig) damage() (missing, stale, ghost string) {
-	longAgo := fake.At(time.Now().Add(-time.Hour))
+	longAgo := verifyLongAgo()
 	missing = r.instance.Insert("incident", fake.Row{"short_description": "Backdated", "number": "INC9"}, longAgo)
 	r.instance.Update("incident", r.ids[3], fake.Row{"short_description": "Backdated too"}, longAgo)
 	r.instance.Delete("incident", r.ids[5], fake.Unaudited())

@@ -219,16 +219,6 @@ func TestVerifyAllowsForChurnWithoutHidingALoss(t *testing.T) {
 	assert.Equal(t, []int{3, 0, 0}, []int{table.Counts["changing"], table.Counts["missing"], table.Counts["ghost"]})
 }
 
-func TestVerifyRepairRefusesBesideAReaderOnASharedCache(t *testing.T) {
-	r := newCommandRig(t, 10, commandPipeline{cache: `redpanda: {seed_brokers: ['${BROKERS}'], topic: cursors}`})
-	reader := r.follow()
-	missing, _, _ := r.damage()
-	assert.Contains(t, r.expect(2, "verify", "--repair", r.path).Stderr, "a reader is running")
-	require.Zero(t, reader.Terminate())
-	r.verify(0, "--repair", "--yes")
-	assert.Contains(t, harness.LatestByKey(r.kafka.ReadAll(t, verifyTopic)), missing)
-}
-
 func TestVerifyRepairSparesAGhostThatCameBack(t *testing.T) {
 	r := newCommandRig(t, 10, commandPipeline{table: "deletes: tombstone"})
 	r.export()

@@ -80,7 +80,9 @@ func startCutover(t *testing.T, withholdOne bool) *cutover {
 		"value.converter": "org.apache.kafka.connect.json.JsonConverter", "value.converter.schemas.enable": "false"
 	}}`, server.URL, fake.Username, fake.Password, c.topic))
 	start := lastPoll.Add(-time.Second).Format(time.RFC3339)
-	c.pipeline = harness.WriteFile(t, "pipeline.yaml", harness.MustRun(t, harness.Command{Args: []string{"migrate", config, "--start-from", start}}))
+	migrated := harness.MustRun(t, harness.Command{Args: []string{"migrate", config, "--start-from", start}})
+	// A repair would ask whatever listens at the default address whether it is the reader.
+	c.pipeline = harness.WriteFile(t, "pipeline.yaml", migrated+"\nhttp: {address: '"+harness.FreeAddr(t)+"'}\n")
 	c.env = harness.Env{
 		"SERVICENOW_PASSWORD": fake.Password, "KAFKA_BROKERS": c.broker.Seeds(), "CHECKPOINT_PATH": filepath.Join(t.TempDir(), "checkpoints.db"),
 	}

@@ -39,9 +39,12 @@ func TestVerifyCountsOnlyCommittedRecords(t *testing.T) {
 	write(ids[:1], kgo.TryAbort)
 
 	state := t.TempDir()
+	// A repair would ask whatever listens at the default address whether it is the reader.
+	pipeline := harness.WriteFile(t, "pipeline.yaml",
+		"http: {enabled: false}\n"+string(packagingRead(t, harness.RepoPath(t, "config", "servicenow-to-kafka.yaml"))))
 	run := func(args ...string) harness.Result {
 		return harness.Run(t, harness.Command{
-			Args: append(args, harness.RepoPath(t, "config", "servicenow-to-kafka.yaml")), Dir: state,
+			Args: append(args, pipeline), Dir: state,
 			Env: harness.Env{
 				"SERVICENOW_URL": server.URL, "SERVICENOW_USERNAME": fake.Username, "SERVICENOW_PASSWORD": fake.Password,
 				"KAFKA_BROKERS": broker.Seeds(), "KAFKA_TOPIC_PREFIX": prefix,

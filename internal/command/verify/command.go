@@ -56,7 +56,8 @@ func Command() *cli.Command {
 			&cli.BoolFlag{Name: "content", Destination: &o.Content, Usage: "compare values too, which finds changes that left the stamp alone"},
 			&cli.StringFlag{Name: "ghosts", Destination: &o.ghosts, Value: "auto", Usage: "`WHICH` records of rows that have gone are a loss: auto (those that the pipeline should have deleted), all or none"},
 			&cli.StringFlag{Name: "wait", Destination: &o.waitText, Usage: "give a running reader this `DURATION` to deliver recent changes (default: two polls and 5s)"},
-			&cli.BoolFlag{Name: "repair", Destination: &o.repair, Usage: "send missing and stale rows again and delete ghosts, through the pipeline; the reader must be stopped"},
+			&cli.BoolFlag{Name: "repair", Destination: &o.repair, Usage: "send missing and stale rows again and delete ghosts, through the running reader or else through the pipeline"},
+			&cli.BoolFlag{Name: "live", Destination: &o.OnlyLive, Usage: "repair only through a running reader, and never take a silent one for stopped; for scheduled runs"},
 			&cli.BoolFlag{Name: "yes", Aliases: []string{"y"}, Destination: &o.yes, Usage: "repair without asking; it asks only on a terminal"},
 		},
 	}, o.run)
@@ -107,6 +108,8 @@ func (o *options) checkCombination() error {
 		return errors.New("--content needs the topics, since a dump holds no values")
 	case o.json && o.evidence != "" && o.evidence != "-":
 		return errors.New("--json prints what --evidence writes to a file; give one of them")
+	case o.OnlyLive && !o.repair:
+		return errors.New("--live says how to repair; add --repair")
 	case len(o.ids) > 0 && o.repair:
 		return errors.New("--id only says where a row is; `snconnect resend --id` sends it again")
 	case len(o.ids) > 0 && o.sinceText+o.untilText != "":

@@ -50,6 +50,15 @@ func (p progress) AwaitingReader(changes int) {
 	}
 }
 
+// AwaitingDeletes speaks up in a log too, since the wait can take minutes.
+func (p progress) AwaitingDeletes(rows int) {
+	if p.shown {
+		fmt.Fprint(os.Stderr, clearLine)
+	}
+	fmt.Fprintf(os.Stderr, "The reader holds back %s for up to late_commit_window, since a lagging replica can make a row that has "+
+		"just changed look gone. It goes on even if this command is stopped.\n", verify.Plural(rows, "delete"))
+}
+
 func (b *bar) Add(n int) {
 	b.mu.Lock()
 	defer b.mu.Unlock()

@@ -77,10 +77,12 @@ func printReport(out io.Writer, r *verify.Report) {
 		_, _ = fmt.Fprintln(out, "Result: equal.")
 	case r.Verdict == verify.VerdictUnknown:
 		_, _ = fmt.Fprintln(out, "Result: could not tell.")
+	case len(r.Unrepaired) > 0:
+		_, _ = fmt.Fprintf(out, "Result: loss. The notes say why %s could not be repaired.\n", english.WordSeries(r.Unrepaired, "and"))
 	case r.Repair != nil:
 		_, _ = fmt.Fprintln(out, "Result: loss, even after the repair. Look for these rows in the output's fallback.")
 	default:
-		_, _ = fmt.Fprintln(out, "Result: loss. To mend it, stop the reader and run this again with --repair.")
+		_, _ = fmt.Fprintln(out, "Result: loss. To mend it, run this again with --repair.")
 	}
 }
 
@@ -89,8 +91,12 @@ func confirmRepair(out, prompt io.Writer, yes bool) func(*verify.Report, []verif
 	return func(found *verify.Report, plan []verify.PlannedRepair) bool {
 		printFindings(out, found)
 		for _, p := range plan {
-			_, _ = fmt.Fprintf(out, "Repair will send %s of %s again and %s, through the pipeline's processors and output.\n",
-				verify.Plural(p.Rows, "row"), p.Alias, verify.Plural(p.Deletes, "delete"))
+			through := "the pipeline's processors and output"
+			if p.ByReader {
+				through = "the running reader"
+			}
+			_, _ = fmt.Fprintf(out, "Repair will send %s of %s again and %s, through %s.\n",
+				verify.Plural(p.Rows, "row"), p.Alias, verify.Plural(p.Deletes, "delete"), through)
 		}
 		if yes || !isatty.IsTerminal(os.Stdin.Fd()) {
 			return true
