@@ -46,6 +46,14 @@ func (b simBudget) delay() time.Duration {
 	return 2*b.MaxPoll + backlog*time.Hour/time.Duration(b.PerHour)
 }
 
+// slowdown is how many times longer it may take for everything to settle. Snapshots get only a part of the budget.
+func (b simBudget) slowdown() int {
+	if b.PerHour == 0 {
+		return 1
+	}
+	return 10
+}
+
 func (s *sim) configureBudget() {
 	s.conf.MaxPollInterval = s.plan.Budget.MaxPoll
 	for i := range s.conf.Tables {

@@ -53,7 +53,7 @@ func simulate(t *testing.T, seed uint64, extras simExtras, tracing bool) *sim {
 		s.makeHistory()
 		s.calmDown()
 		// Long enough for a fault's timeout to pass and for everything to settle.
-		for quiet := 0; quiet < 200 && (!s.settled() || !s.requestsEnded()); quiet++ {
+		for quiet := 0; quiet < 200*s.plan.Budget.slowdown() && (!s.settled() || !s.requestsEnded()); quiet++ {
 			s.wait(2 * time.Second)
 			s.restartIfEnded()
 		}
