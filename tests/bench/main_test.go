@@ -38,6 +38,7 @@ func TestTargets(t *testing.T) {
 		{"memory", backfillMemory},
 		{"window", busyWindow},
 		{"heavy", heavyRows},
+		{"tables", thousandTables},
 		{"delay", changeDelay},
 		{"peer", againstPeer},
 		{"writes", writes},
