@@ -34,13 +34,13 @@ func (a *allowance) spare(now time.Time) float64 {
 	return a.reserve() - a.drawn
 }
 
-// delay is how long to wait before asking again whether so many requests may go and leave so many in the reserve. It is 0
+// delay is how long to wait before asking again whether so many requests may go and leave a share of the reserve. It is 0
 // if they may go now.
 func (a *allowance) delay(now time.Time, requests int, leaving float64) time.Duration {
 	if a.perHour == 0 {
 		return 0
 	}
-	if short := min(float64(requests)+leaving, a.reserve()) - a.spare(now); short > 0 {
+	if short := min(float64(requests)+leaving*a.reserve(), a.reserve()) - a.spare(now); short > 0 {
 		return time.Duration(math.Ceil(short/steadyRate(a.perHour)*float64(budgetPeriod))) + time.Millisecond
 	}
 	a.ledger.expire(now)

@@ -22,9 +22,8 @@ const (
 // weights say how claimants that are all waiting share the budget. None is 0, so none starves.
 var weights = [claimants]float64{urgentPolls: 16, otherPolls: 8, unpaced: 8, snapshots: 1}
 
-// leftBySnapshots is how much of the reserve a snapshot does not draw, so that a poll or a write rarely waits. More would
-// hold snapshots up for long after the reserve has been used.
-func leftBySnapshots(reserve float64) float64 { return min(reserve/4, 25) }
+// leftBySnapshots is the share of the reserve that a snapshot does not draw, so that a poll or a write rarely waits.
+const leftBySnapshots = 0.25
 
 func claimantOf(ctx context.Context) claimant {
 	switch pace := paceOf(ctx); {
@@ -150,7 +149,7 @@ func (b *budget) grant() {
 		who, leaving := b.nextInTurn(), 0.0
 		next := b.queues[who][0]
 		if who == snapshots && b.waiting() == len(b.queues[who]) {
-			leaving = leftBySnapshots(b.allowance.reserve())
+			leaving = leftBySnapshots
 		}
 		if delay := b.allowance.delay(time.Now(), next.requests, leaving); delay > 0 {
 			b.timer = time.AfterFunc(delay, func() { b.adjust(func(*allowance) {}) })

@@ -60,8 +60,10 @@ metrics: {prometheus: {add_process_metrics: true, add_go_metrics: true}}
 	awaitEach("update", 1)
 	awaitEach("delete", 1)
 	for range following / (15 * time.Second) {
-		_, metrics := pipeline.Get("/metrics")
-		require.Equal(t, tables, strings.Count(metrics, "\nservicenow_lag_seconds{"))
+		await(t, pipeline, time.Second, "every table's metrics", func() bool {
+			_, metrics := pipeline.Get("/metrics")
+			return strings.Count(metrics, "\nservicenow_lag_seconds{") == tables
+		})
 		time.Sleep(15 * time.Second)
 	}
 	peak := pipeline.PeakRSS()
