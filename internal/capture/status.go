@@ -19,7 +19,8 @@ type Status struct {
 	// OnlySnapshot says that changes flow despite the Problem.
 	OnlySnapshot bool
 	// DeletesProblem is why the delete audit cannot be read. Other changes flow meanwhile.
-	DeletesProblem error
+	DeletesProblem      error
+	DeletesProblemSince time.Time
 	// CacheFailing says that there is a CacheProblem. Rows flow meanwhile.
 	CacheFailing bool
 	CacheProblem error
@@ -63,7 +64,7 @@ func statusOf(t *table) Status {
 	status.OldestUnacked, _ = t.latestOutbox().Oldest()
 	followsDeletes := t.conf.Deletes != DeletesOff && state.Phase != health.Standby && state.Phase != health.Paused
 	if followsDeletes {
-		status.DeletesProblem = t.common.audit.Problem()
+		status.DeletesProblem, status.DeletesProblemSince = t.common.audit.Problem(), t.common.audit.ProblemSince()
 	}
 	if acked := t.lastAcknowledged(state.Phase); acked != nil {
 		now := t.common.conf.Client.Now()

@@ -92,10 +92,16 @@ func (c *Client) Status(ctx context.Context) (status.Report, error) {
 
 // RejectHeld fails the messages that the output with a label is holding, or those of every output if that is empty.
 func (c *Client) RejectHeld(ctx context.Context, label string) (rejected int, err error) {
+	return c.RejectHeldOf(ctx, status.Output{Label: label})
+}
+
+// RejectHeldOf is RejectHeld for an output that Status has shown.
+func (c *Client) RejectHeldOf(ctx context.Context, output status.Output) (rejected int, err error) {
 	var answer struct{ Rejected int }
 	err = c.post(ctx, "reject-held", struct {
-		Label string `json:"label,omitempty"`
-	}{label}, &answer)
+		Stream string `json:"stream,omitempty"`
+		Label  string `json:"label,omitempty"`
+	}{output.Stream, output.Label}, &answer)
 	return answer.Rejected, err
 }
 

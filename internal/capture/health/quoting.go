@@ -1,7 +1,6 @@
 package health
 
 import (
-	"errors"
 	"regexp"
 	"strconv"
 	"strings"
@@ -25,12 +24,8 @@ var sysID = regexp.MustCompile(`^[0-9a-f]{32}$`)
 
 // Public returns the text of an error without the values that it is Quoting.
 func Public(err error) string {
-	marked, ok := errors.AsType[*quoting](err)
-	if !ok {
-		return err.Error()
-	}
 	var pairs []string
-	for _, value := range marked.values {
+	for _, value := range quoted(err) {
 		if value == "" || sysID.MatchString(value) {
 			continue
 		}
@@ -41,6 +36,20 @@ func Public(err error) string {
 		}
 	}
 	return strings.NewReplacer(pairs...).Replace(err.Error())
+}
+
+func quoted(err error) (values []string) {
+	switch err := err.(type) { //nolint:errorlint // It walks the whole tree, where errors.As stops at the first.
+	case *quoting:
+		return append(quoted(err.error), err.values...)
+	case interface{ Unwrap() error }:
+		return quoted(err.Unwrap())
+	case interface{ Unwrap() []error }:
+		for _, inner := range err.Unwrap() {
+			values = append(values, quoted(inner)...)
+		}
+	}
+	return values
 }
 
 // WithoutQuery hides an encoded query that the instance has echoed. It goes term by term, since requests add others.

@@ -146,3 +146,6 @@ func (a *Audit) Changed() <-chan struct{} { return a.board.changed.Next() }
 
 // Problem returns why deletes are not moving, or nil.
 func (a *Audit) Problem() error { return a.conf.Monitor.State().Problem }
+
+// ProblemSince is when the Problem began.
+func (a *Audit) ProblemSince() time.Time { return a.conf.Monitor.State().Since }

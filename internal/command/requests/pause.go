@@ -10,6 +10,7 @@ import (
 
 	"github.com/snconnect/snconnect/internal/command/pipelinecli"
 	"github.com/snconnect/snconnect/internal/control"
+	"github.com/snconnect/snconnect/internal/status/gather"
 )
 
 // Pause returns `snconnect pause`.
@@ -86,11 +87,11 @@ func (r *resume) reject(ctx context.Context, in *pipelinecli.Invocation) (int, e
 	if err != nil {
 		return pipelinecli.ExitUsage, err
 	}
-	client, err := control.NewClient(file)
+	running, err := gather.New(file)
 	if err != nil {
 		return pipelinecli.ExitUsage, err
 	}
-	rejected, err := client.RejectHeld(ctx, r.label)
+	rejected, err := running.RejectHeld(ctx, r.label)
 	switch {
 	case errors.Is(err, control.ErrNoProcess):
 		return exitFailure, fmt.Errorf("%w. Only a running writer holds messages; give this command the same file and variables as that process", err)

@@ -27,6 +27,8 @@ func TestTroubleComesFirst(t *testing.T) {
 	parked.Problems = []status.Problem{{Part: "changes", Message: "denied; grant a role", Since: now.Add(-2 * time.Hour)}}
 	assert.Equal(t, `Running as pod/7, version v1. The console is at http://localhost:1/servicenow/
 
+! hr has stopped until its config is saved or sent again:
+    no such table
 ! sys_user (changes), since 2026-03-04 13:00:00 UTC (2h00m):
     denied; grant a role
 ! tickets holds 3 messages for incident, since 2026-03-04 14:59:00 UTC (1m00s):
@@ -44,7 +46,8 @@ cmdb_ci   backfilling  2s     1,900   2026-03-04 15:00:00  pod/7  backfill 25%, 
 incident  following    2s     1.5     2026-03-04 15:00:00  pod/7  -
 `, render(status.Report{
 		Running: true, Process: "pod/7", Version: "v1", Console: "http://localhost:1/servicenow/", Now: now,
-		Tables: []status.Table{following("incident"), copying, parked},
+		Failures: []status.Failure{{Stream: "hr", Component: "input", Message: "no such table"}},
+		Tables:   []status.Table{following("incident"), copying, parked},
 		Outputs: []status.Output{{
 			Label: "tickets", InFlight: 5, Writes: map[string]int64{"rejected": 1, "created": 1200},
 			Held: []status.Hold{{Table: "incident", Messages: 3, Message: "refused; restore the role", Since: now.Add(-time.Minute)}},

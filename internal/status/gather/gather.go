@@ -82,6 +82,9 @@ func (p *Pipeline) Report(ctx context.Context) (status.Report, error) {
 	return report, nil
 }
 
+// isBare is true of the main config of `streams`, among others.
+func (p *Pipeline) isBare() bool { return len(p.inputs)+len(p.outputs) == 0 }
+
 func (p *Pipeline) askProcess(ctx context.Context) (status.Report, error) {
 	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
@@ -90,8 +93,7 @@ func (p *Pipeline) askProcess(ctx context.Context) (status.Report, error) {
 		return report, err
 	}
 	report.Console = p.client.URL()
-	if len(p.inputs)+len(p.outputs) == 0 {
-		// As with the main config of `streams`.
+	if p.isBare() {
 		report.Notes = append(report.Notes, "the file has no servicenow_table input or output, so this is whatever runs at its http.address")
 		return report, p.checkFile(report)
 	}

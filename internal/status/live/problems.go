@@ -23,7 +23,7 @@ func problemsOf(state capture.Status) []status.Problem {
 		add(status.PartChanges, publicText(state.Problem, state), state.ProblemSince)
 	}
 	if state.DeletesProblem != nil {
-		add(status.PartDeletes, publicText(state.DeletesProblem, state), time.Time{})
+		add(status.PartDeletes, publicText(state.DeletesProblem, state), state.DeletesProblemSince)
 	}
 	if state.CacheProblem != nil {
 		add(status.PartCheckpoint, publicText(state.CacheProblem, state), time.Time{})
