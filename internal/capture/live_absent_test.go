@@ -69,64 +69,115 @@ func TestARowOutsideTheRestOfTheSelectionHasNotGone(t *testing.T) {
 	})
 }
 
-func TestALaggingReplicaMakesNoResendDelete(t *testing.T) {
-	const lag = 5 * time.Minute
-	for name, appear := range map[string]func(r *rig) string{
-		"of a new row": func(r *rig) string { return r.in.Insert(items, nil) },
-		"of a restored row": func(r *rig) string {
-			id := r.in.Rows(items)[0]["sys_id"]
-			r.pause()
-			r.wait(noticed)
-			r.in.Delete(items, id)
-			r.wait(time.Minute)
-			r.in.Restore(items, id, fake.Unstamped())
-			r.resume()
-			return id
-		},
+// lagBehind makes the table look as it did before a time, for a while from now on.
+func (r *rig) lagBehind(appeared time.Time, lasting time.Duration) {
+	until := time.Now().Add(lasting)
+	r.in.SetFaults(func(req fake.Request) (fault fake.Fault) {
+		if req.Table == items && time.Now().Before(until) {
+			fault.Lag = time.Since(appeared) + 10*time.Second
+		}
+		return fault
+	})
+}
+
+func TestALaggingReplicaMakesNoResendDeleteThatLasts(t *testing.T) {
+	const history = 6 * time.Minute
+	insert := func(r *rig) string { return r.in.Insert(items, nil) }
+	restore := func(r *rig) string {
+		id := r.in.Rows(items)[0]["sys_id"]
+		r.pause()
+		r.wait(noticed)
+		r.in.Delete(items, id)
+		r.wait(time.Minute)
+		r.in.Restore(items, id, fake.Unstamped())
+		r.resume()
+		return id
+	}
+	for name, c := range map[string]struct {
+		appear  func(r *rig) string
+		lag     time.Duration
+		deletes int
+	}{
+		"of a new row, briefly":  {insert, 15 * time.Second, 0},
+		"of a new row, for long": {insert, 3 * time.Minute, 1},
+		"of a restored row":      {restore, 3 * time.Minute, 0},
 	} {
 		t.Run(name, func(t *testing.T) {
-			withRig(t, fake.Options{History: lag}, func(r *rig) {
+			withRig(t, fake.Options{History: history}, func(r *rig) {
 				r.table().Deletes = capture.DeletesTombstone
 				r.seed(3)
-				r.wait(lag)
+				r.wait(history)
 				run := r.following()
-				id := appear(r)
+				id := c.appear(r)
 				appeared := time.Now()
 				r.wait(2 * time.Minute)
 				events := r.take()
 				require.Equal(t, "insert "+id, summary(events)[len(events)-1])
 
-				r.in.SetFaults(func(req fake.Request) (fault fake.Fault) {
-					if req.Table == items && time.Since(appeared) < lag {
-						fault.Lag = time.Since(appeared) + 10*time.Second
-					}
-					return fault
-				})
+				r.lagBehind(appeared, c.lag)
 				resend := r.resend(run, named(id))
-				r.wait(time.Minute)
+				r.wait(10 * time.Second)
 				require.Equal(t, 1, r.stateOf(resend).Missing)
-				r.wait(lag)
+				r.wait(2 * capture.DefaultLateCommitWindow)
 				assert.Equal(t, checkpoint.ResendState{
-					Receipt: checkpoint.Receipt{ID: resend, Tally: checkpoint.Tally{Rows: 1}}, Stage: checkpoint.Done, Total: 1,
+					Receipt: checkpoint.Receipt{ID: resend, Tally: checkpoint.Tally{Rows: 1, Deleted: c.deletes}}, Stage: checkpoint.Done, Total: 1,
 				}, r.stateOf(resend))
+				events = r.take()
+				assert.Contains(t, []string{"read " + id, "insert " + id}, summary(events)[len(events)-1])
 			})
 		})
 	}
 }
 
-func TestTheDeleteOfARecentRowWaitsOutTheWindow(t *testing.T) {
-	withRig(t, fake.Options{}, func(r *rig) {
-		r.table().Deletes = capture.DeletesTombstone
-		r.seed(1)
+func TestTheDeleteOfARecentRowWaitsSecondsRatherThanTheWindow(t *testing.T) {
+	for name, leave := range map[string]func(r *rig, id string){
+		"gone":            func(r *rig, id string) { r.in.Delete(items, id, fake.Unaudited()) },
+		"left":            func(r *rig, id string) { r.in.Update(items, id, fake.Row{"kind": "b"}) },
+		"left, unstamped": func(r *rig, id string) { r.in.Update(items, id, fake.Row{"kind": "b"}, fake.Unstamped()) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			withRig(t, fake.Options{}, func(r *rig) {
+				r.filter("kind=a")
+				r.in.Insert(items, fake.Row{"kind": "a"})
+				run := r.following()
+				id := r.in.Insert(items, fake.Row{"kind": "a"})
+				r.wait(time.Minute)
+				r.take()
+				leave(r, id)
+				selection := named(id)
+				selection.DeleteMissing = true
+				r.resend(run, selection)
+				r.wait(25 * time.Second)
+				assert.Equal(t, []string{"delete " + id}, summary(r.take()))
+				r.wait(2 * capture.DefaultLateCommitWindow)
+				assert.Empty(t, r.take())
+			})
+		})
+	}
+}
+
+func TestAResendTakesItsDeletesToTheClassThatItNames(t *testing.T) {
+	withClasses(t, fake.Options{}, func(r *rig) {
+		longAgo := fake.At(r.in.Now().Add(-time.Hour))
+		for _, id := range []string{"gone", "moved", "stayed"} {
+			r.in.Insert(linux, fake.Row{"sys_id": id}, longAgo)
+		}
 		run := r.following()
-		id := r.in.Insert(items, nil)
-		r.wait(time.Minute)
-		r.in.Delete(items, id, fake.Unaudited())
-		r.resend(run, named(id))
-		r.wait(capture.DefaultLateCommitWindow - 2*time.Minute)
-		assert.Equal(t, []string{"insert " + id}, summary(r.take()))
-		r.wait(2 * time.Minute)
-		assert.Equal(t, []string{"delete " + id}, summary(r.take()))
+		r.in.Delete(items, "gone", fake.Unaudited())
+		r.in.Reclassify(items, "moved", printers, nil, longAgo)
+		selection := named("gone", "moved", "stayed")
+		selection.DeleteMissing, selection.Class = true, linux
+		resend := r.resend(run, selection)
+		r.wait(10 * time.Second)
+
+		byID := map[string][]delivered{}
+		for _, event := range r.take() {
+			byID[event.ID] = append(byID[event.ID], event)
+		}
+		assert.Equal(t, []string{"delete " + linux}, classSummary(byID["gone"]))
+		assert.Equal(t, []string{"delete " + linux, "read " + printers}, classSummary(byID["moved"]))
+		assert.Equal(t, []string{"read " + linux}, classSummary(byID["stayed"]))
+		assert.Equal(t, checkpoint.Tally{Rows: 3, Deleted: 2}, r.stateOf(resend).Tally)
 	})
 }
 

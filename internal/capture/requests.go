@@ -99,6 +99,8 @@ type Ask struct {
 	// DeleteMissing sends a delete for each of the IDs whose row has gone or left the filter, even if the table's settings call
 	// for none. A table that sends no deletes of its own gets tombstones.
 	DeleteMissing bool `json:"delete_missing,omitempty"`
+	// Class takes those deletes to the topic of a class, under subclass_fields. A row that has left the class gets one too.
+	Class string `json:"class,omitempty"`
 }
 
 // maxIDLength is that of the longest column that the instance can index.
@@ -106,7 +108,9 @@ const maxIDLength = 255
 
 // Selection refuses what cannot be meant, or cannot be stored as one request.
 func (a Ask) Selection() (checkpoint.Selection, error) {
-	selection := checkpoint.Selection{From: servicenow.Beginning, Query: strings.TrimSpace(a.Query), DeleteMissing: a.DeleteMissing}
+	selection := checkpoint.Selection{
+		From: servicenow.Beginning, Query: strings.TrimSpace(a.Query), DeleteMissing: a.DeleteMissing, Class: a.Class,
+	}
 	var err error
 	if strings.TrimSpace(a.Since) != "" {
 		if selection.From, err = parseStamp(a.Since); err != nil {
@@ -134,6 +138,9 @@ func (a Ask) Selection() (checkpoint.Selection, error) {
 	selection.IDs = slices.Compact(selection.IDs)
 	if a.DeleteMissing && len(a.IDs) == 0 {
 		return selection, errors.New("only rows that are named by id can be found missing; give ids, or run `snconnect verify --repair`")
+	}
+	if a.Class != "" && !a.DeleteMissing {
+		return selection, errors.New("class says where deletes go, so it needs delete_missing")
 	}
 	return selection, selection.Check()
 }

@@ -83,7 +83,7 @@ func (r *run) open(ctx context.Context, probed scan.Probed) (*poller, error) {
 	}
 	conf, monitor := r.common.conf, r.access.monitor
 	r.emitter = emit.New(emit.Config{
-		Table: r.events, Shaper: r.access.shaper, Outbox: r.outbox, Monitor: monitor,
+		Table: r.events, Shaper: r.access.shaper, Outbox: r.outbox, Monitor: monitor, Now: r.access.source.Now,
 		Window: r.common.instance.Window, MaxRemembered: conf.MaxRemembered, Deletes: r.table.Deletes != DeletesOff,
 		NoTail: r.table.FullRefresh > 0,
 	}, from)

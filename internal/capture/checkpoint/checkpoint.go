@@ -68,6 +68,9 @@ type Selection struct {
 	IDs []string `json:"ids,omitempty"`
 	// DeleteMissing sends a delete for each of those rows that has gone or left the filter, whatever the table's settings.
 	DeleteMissing bool `json:"delete_missing,omitempty"`
+	// Class, under DeleteMissing, is the one in whose name the deletes are sent. A row that has another gets one too, and is
+	// then sent again.
+	Class string `json:"class,omitempty"`
 }
 
 // Snapshot is what is left of copying a selection.

@@ -88,6 +88,11 @@ func (s *Selection) Check() error {
 	if len(s.IDs) > MaxIDs || size > MaxIDBytes {
 		return fmt.Errorf("one request can name %d ids of %d bytes in all; split these %d, as `snconnect resend` does", MaxIDs, MaxIDBytes, len(s.IDs))
 	}
+	if s.Class != "" {
+		if err := servicenow.CheckTableName(s.Class); err != nil {
+			return fmt.Errorf("class: %w", err)
+		}
+	}
 	_, err := servicenow.ParseFilter(s.Query)
 	return err
 }

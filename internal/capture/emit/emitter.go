@@ -25,6 +25,8 @@ type Config struct {
 	Shaper  *shape.Shaper
 	Outbox  *Outbox
 	Monitor *health.Monitor
+	// Now is the instance's clock.
+	Now func() servicenow.Stamp
 	// Window is how long after its stamp a change may become visible.
 	Window servicenow.Stamp
 	// MaxRemembered bounds the versions kept to tell late rows from ones already sent.
@@ -139,22 +141,28 @@ func (e *Emitter) Deletions(ctx context.Context, deletions []LookedUp, reached M
 	})
 }
 
-// stepLive starts a new batch wherever a key would come twice.
 func (e *Emitter) stepLive(ctx context.Context, choose func() []Event, advance func()) error {
-	return e.step(ctx, func() ([]Event, error) { return choose(), nil }, func(events []Event) error {
+	return e.step(ctx, func() ([]Event, error) { return choose(), nil }, e.sendInOrder(ctx, ""), advance)
+}
+
+// sendInOrder starts a new batch wherever a key would come twice. The id is that of the events' resend, if they have one.
+func (e *Emitter) sendInOrder(ctx context.Context, id string) func([]Event) error {
+	return func(events []Event) error {
 		for len(events) > 0 {
 			n := e.conf.Table.distinctKeys(events)
 			release, err := e.conf.Outbox.forChanges.reserve(ctx, n, func(i int) []byte { return events[i].Body })
-			if err == nil {
-				err = e.conf.Outbox.send(ctx, e.batchOf(events[:n:n]), release)
-			}
 			if err != nil {
+				return err
+			}
+			batch := e.batchOf(events[:n:n])
+			batch.Resend = id
+			if err := e.conf.Outbox.send(ctx, batch, release); err != nil {
 				return err
 			}
 			events = events[n:]
 		}
 		return nil
-	}, advance)
+	}
 }
 
 // step sends the events that choose returns, if any, then records the progress as advance leaves it. Both run under mu.

@@ -19,8 +19,11 @@ import (
 // betweenLooks are the waits before ids that were not found are looked up again. The first outlasts a replica's usual lag.
 var betweenLooks = wait.Backoff{First: 3 * time.Second, Longest: 30 * time.Second}
 
+// longWaitLook is the first look that only rows which have to wait out the window are left for.
+const longWaitLook = 4
+
 // idCopier copies the rows that a resend names. It looks for the missing ones again, until each has been found, has been
-// shown to be hidden, or has gone beyond doubt.
+// shown to be hidden, or has had its delete.
 type idCopier struct {
 	conf Config
 	// run is the context of the emitter's steps.
@@ -57,9 +60,9 @@ func (c *idCopier) copy(ctx context.Context) error {
 	}
 	c.firstMissed = src.Now()
 	for looks := 1; len(left.Missing) > 0; looks++ {
-		if looks == 2 {
-			c.conf.Monitor.Reportf(health.Info, "resend %s waits with the deletes of %d rows that changed within late_commit_window, "+
-				"since a lagging replica could make them look gone", left.ID, len(left.Missing))
+		if looks == longWaitLook {
+			c.conf.Monitor.Reportf(health.Info, "resend %s holds back the deletes of %d rows until about %v UTC (late_commit_window), "+
+				"since a lagging replica could make them look gone", left.ID, len(left.Missing), c.firstMissed+src.Instance().Window)
 		}
 		if err := wait.Sleep(ctx, betweenLooks.After(looks)); err != nil {
 			return err
@@ -85,10 +88,15 @@ func (c *idCopier) sendFound(ctx context.Context, page *emit.Page, places []int,
 		looked := places[:n]
 		_, missing := c.divide(looked, byID(found))
 		places = places[n:]
-		return c.conf.Emitter.Snapshot(c.run, c.left.ID, page, found, func() *checkpoint.Snapshot {
+		left := func(deletes int) *checkpoint.Snapshot {
 			note(looked, missing)
+			c.left.Deleted += deletes
 			return c.stored()
-		})
+		}
+		if c.left.Class != "" && c.conf.Source.Table().ByClass {
+			return c.conf.Emitter.Reclassified(c.run, c.left.ID, page, found, c.left.Class, left)
+		}
+		return c.conf.Emitter.Snapshot(c.run, c.left.ID, page, found, func() *checkpoint.Snapshot { return left(0) })
 	})
 }
 
@@ -121,7 +129,8 @@ func (c *idCopier) lookAgain(ctx context.Context, places []int) error {
 			skipped = append(skipped, at)
 			continue
 		}
-		owed, absences = append(owed, at), append(absences, emit.Absence{ID: id, Exit: exit, FirstMissed: c.firstMissed, Asked: asked})
+		owed = append(owed, at)
+		absences = append(absences, emit.Absence{ID: id, Class: c.left.Class, Exit: exit, FirstMissed: c.firstMissed, Asked: asked})
 	}
 	return c.conf.Emitter.Absences(c.run, c.left.ID, page, absences, func(sent []bool) *checkpoint.Snapshot {
 		var deleted []int
