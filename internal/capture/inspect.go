@@ -92,7 +92,7 @@ func (i *Inspector) Probe(ctx context.Context) (seen Visibility, err error) {
 		seen = NoRows
 	}
 	if i.Table.followsReclassification() {
-		if _, err := i.hierarchy(ctx, probed.Row.ID); err != nil {
+		if err := i.probeRoot(ctx, probed.Row.ID); err != nil {
 			return seen, err
 		}
 	}

@@ -36,6 +36,8 @@ type poller struct {
 	// refreshedAt is when the last full refresh began, and refreshed says that this run has one.
 	refreshedAt servicenow.Stamp
 	refreshed   bool
+	// listing says that this run has begun to list the table's members.
+	listing bool
 	// clockBehind keeps that from being reported at every poll.
 	clockBehind bool
 }
@@ -51,6 +53,7 @@ func (p *poller) run(ctx context.Context) error {
 			// An empty table keeps its snapshots for later, in case its rows were only hidden by a missing role.
 			if p.probed.Proof >= scan.IDsProven {
 				p.snapshots.startWaiting(ctx, group)
+				p.startListing(ctx, group)
 			} else if p.probed.Proof == scan.NothingToRead {
 				if err := p.snapshots.dropResends(ctx); err != nil {
 					return err
@@ -78,6 +81,13 @@ func (p *poller) run(ctx context.Context) error {
 	return group.Wait()
 }
 
+func (p *poller) startListing(ctx context.Context, group *errgroup.Group) {
+	if !p.listing && p.rows != nil && p.rows.NeedsMembers() {
+		p.listing = true
+		group.Go(func() error { return p.rows.ListMembers(ctx) })
+	}
+}
+
 func (p *poller) round(wasCopying, polled bool) exportRound {
 	now := p.access.source.Now()
 	round := exportRound{
@@ -86,6 +96,9 @@ func (p *poller) round(wasCopying, polled bool) exportRound {
 	}
 	if p.deletes != nil {
 		round.deletesReached = p.deletes.Reached()
+	}
+	if p.rows != nil && p.rows.AwaitsDepartures() {
+		round.deletesReached = servicenow.Beginning
 	}
 	return round
 }
@@ -156,6 +169,11 @@ func (p *poller) pollIfDue(ctx context.Context) (err error) {
 		}
 	case proof == scan.NothingToRead, p.rows != nil && proof == scan.IDsProven:
 		p.quiet.setRows(src.Now())
+		if p.rows != nil && proof == scan.NothingToRead {
+			if err := p.rows.PollEmpty(ctx); err != nil {
+				return err
+			}
+		}
 	}
 
 	interval := p.cadence.next(changed, p.table.PollInterval*time.Duration(p.probed.HiddenPages))

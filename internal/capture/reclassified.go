@@ -14,7 +14,7 @@ func (i *Inspector) Reclassified(ctx context.Context, ids []string) ([]emit.Even
 	if len(ids) == 0 {
 		return nil, nil
 	}
-	hierarchy, err := i.hierarchy(ctx, "")
+	hierarchy, err := i.hierarchy(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -24,7 +24,7 @@ func (i *Inspector) Reclassified(ctx context.Context, ids []string) ([]emit.Even
 
 // ScanOtherClasses calls each with the id of every updated row that is in the table's hierarchy, but not in the table.
 func (i *Inspector) ScanOtherClasses(ctx context.Context, rows Rows, each func(id string)) error {
-	hierarchy, err := i.hierarchy(ctx, "")
+	hierarchy, err := i.hierarchy(ctx)
 	if err != nil {
 		return err
 	}
@@ -36,8 +36,16 @@ func (i *Inspector) ScanOtherClasses(ctx context.Context, rows Rows, each func(i
 	})
 }
 
+func (i *Inspector) probeRoot(ctx context.Context, id string) error {
+	hierarchy, err := i.hierarchy(ctx)
+	if err != nil {
+		return err
+	}
+	return hierarchy.Probe(ctx, id)
+}
+
 // hierarchy warns of a root table that cannot be read only if the reader needs it.
-func (i *Inspector) hierarchy(ctx context.Context, sample string) (*tail.Hierarchy, error) {
+func (i *Inspector) hierarchy(ctx context.Context) (*tail.Hierarchy, error) {
 	if i.Table.IDField != DefaultIDField || i.Table.CursorField != DefaultCursorField {
 		return nil, nil
 	}
@@ -46,5 +54,5 @@ func (i *Inspector) hierarchy(ctx context.Context, sample string) (*tail.Hierarc
 		quiet := health.Config{Client: i.access.source.Instance().Client, Report: func(health.Finding) {}, GiveUp: i.givesUpOn}
 		monitor = health.NewMonitor(quiet, health.Following)
 	}
-	return tail.NewHierarchy(ctx, i.access.source, monitor, sample)
+	return tail.NewHierarchy(ctx, i.access.source, monitor)
 }

@@ -68,7 +68,7 @@ func resume(stored, fresh checkpoint.Checkpoint, table *TableConfig, monitor *he
 		case StartAgain:
 			monitor.Reportf(health.Warning, "%s; starting again", change)
 			warnOfLeftRows(table, monitor)
-			fresh.Owner = stored.Owner
+			fresh.Owner, fresh.Departures = stored.Owner, stored.Departures.From(stored.Rows.Settled)
 			return fresh, nil
 		case KeepPosition:
 			monitor.Reportf(health.Warning, "%s; keeping the position, so older rows that now match are not sent", change)

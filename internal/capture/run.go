@@ -11,6 +11,7 @@ import (
 	"github.com/snconnect/snconnect/internal/capture/scan"
 	"github.com/snconnect/snconnect/internal/capture/snapshot"
 	"github.com/snconnect/snconnect/internal/capture/tail"
+	"github.com/snconnect/snconnect/internal/servicenow"
 )
 
 // run reads one table from its stored checkpoint until a failure or a stop.
@@ -77,7 +78,11 @@ func (r *run) read(ctx context.Context) error {
 
 // open takes the checkpoint and puts the parts together.
 func (r *run) open(ctx context.Context, probed scan.Probed) (*poller, error) {
-	from, hadDeletes, err := r.takeCheckpoint(ctx)
+	from, stored, err := r.takeCheckpoint(ctx)
+	if err != nil {
+		return nil, err
+	}
+	hierarchy, members, err := r.openHierarchy(ctx, probed, from, stored == nil)
 	if err != nil {
 		return nil, err
 	}
@@ -85,7 +90,7 @@ func (r *run) open(ctx context.Context, probed scan.Probed) (*poller, error) {
 	r.emitter = emit.New(emit.Config{
 		Table: r.events, Shaper: r.access.shaper, Outbox: r.outbox, Monitor: monitor, Now: r.access.source.Now,
 		Window: r.common.instance.Window, MaxRemembered: conf.MaxRemembered, Deletes: r.table.Deletes != DeletesOff,
-		NoTail: r.table.FullRefresh > 0,
+		NoTail: r.table.FullRefresh > 0, Members: members,
 	}, from)
 	copying := snapshot.Config{
 		Source: r.access.source, Emitter: r.emitter, Outbox: r.outbox, Monitor: monitor,
@@ -108,19 +113,14 @@ func (r *run) open(ctx context.Context, probed scan.Probed) (*poller, error) {
 
 	following := tail.Config{
 		Source: r.access.source, Emitter: r.emitter, Table: r.events, Monitor: monitor, PollInterval: r.table.PollInterval,
-		Exits: r.table.followsExits(), MaxRemembered: conf.MaxRemembered,
+		Exits: r.table.followsExits(), Hierarchy: hierarchy, Members: members, MaxRemembered: conf.MaxRemembered,
 	}
-	if r.table.followsReclassification() {
-		if following.Hierarchy, err = tail.NewHierarchy(ctx, r.access.source, monitor, probed.Row.ID); err != nil {
-			return nil, err
-		}
-	}
-	p.rows = tail.NewRows(following, from.Rows)
+	p.rows = tail.NewRows(following, from)
 	if len(from.Rows.Digests) > 0 && probed.Proof == scan.StampsProven {
 		err = p.rows.Recognise(ctx, from.Rows)
 	}
 	if r.table.Deletes != DeletesOff {
-		p.deletes = tail.NewDeletes(following, r.common.audit, from, hadDeletes)
+		p.deletes = tail.NewDeletes(following, r.common.audit, from, stored != nil && stored.Deletes != nil)
 		if err == nil {
 			err = p.deletes.Recognise(ctx, *from.Deletes)
 		}
@@ -131,6 +131,24 @@ func (r *run) open(ctx context.Context, probed scan.Probed) (*poller, error) {
 	// What was not recognised must leave the stored digests before anything is sent. Otherwise a crash could leave them
 	// vouching for a version that an older one, read from a lagging replica, has since overwritten.
 	return p, r.saver.save(ctx, r.emitter.Begin())
+}
+
+// openHierarchy returns nils unless rows can be reclassified out of the table, and that calls for a delete.
+func (r *run) openHierarchy(ctx context.Context, probed scan.Probed, from checkpoint.Checkpoint, first bool) (*tail.Hierarchy, *emit.Members, error) {
+	if !r.table.followsReclassification() || r.table.FullRefresh > 0 {
+		return nil, nil, nil
+	}
+	r.access.monitor.SetDeparturesProblem(nil)
+	hierarchy, err := tail.NewHierarchy(ctx, r.access.source, r.access.monitor)
+	if hierarchy == nil {
+		return nil, nil, err
+	}
+	hierarchy.StopWaiting()
+	members := emit.NewMembers(from.Departures)
+	if first && from.Backfill != nil && from.Backfill.From == servicenow.Beginning {
+		members.Listed(r.access.source.Now()) // Every row is about to be sent.
+	}
+	return hierarchy, members, hierarchy.Probe(ctx, probed.Row.ID)
 }
 
 func (r *run) prove(ctx context.Context) (scan.Probed, error) {
@@ -145,11 +163,11 @@ func (r *run) prove(ctx context.Context) (scan.Probed, error) {
 }
 
 // takeCheckpoint returns where to start. Saving that at once stops any other reader, and proves the cache writable.
-func (r *run) takeCheckpoint(ctx context.Context) (from checkpoint.Checkpoint, hadDeletes bool, err error) {
+func (r *run) takeCheckpoint(ctx context.Context) (from checkpoint.Checkpoint, stored *checkpoint.Checkpoint, err error) {
 	if err := r.mayRead(ctx); err != nil {
-		return from, false, err
+		return from, nil, err
 	}
-	stored, err := r.saver.load(ctx)
+	stored, err = r.saver.load(ctx)
 	if err == nil {
 		err = r.saver.retry(ctx, func() error { return r.asked.watcher.lookUnlessAnswered(ctx) })
 	}
@@ -157,15 +175,15 @@ func (r *run) takeCheckpoint(ctx context.Context) (from checkpoint.Checkpoint, h
 		err = errPaused
 	}
 	if err != nil {
-		return from, false, err
+		return from, nil, err
 	}
 	from = r.common.conf.NewCheckpoint(r.table, r.table.Start, r.access.source.Now())
 	if stored == nil {
 		r.access.monitor.Reportf(health.Info, "no checkpoint at %s, so this is a first run", r.common.conf.CheckpointKeyOf(r.table))
 	} else if from, err = resume(*stored, from, r.table, r.access.monitor); err != nil {
-		return from, false, err
+		return from, nil, err
 	}
-	return from, stored != nil && stored.Deletes != nil, r.saver.save(ctx, from)
+	return from, stored, r.saver.save(ctx, from)
 }
 
 // close saves what has been acknowledged by now.

@@ -86,7 +86,8 @@ func (m *model) checkFinalState() {
 			last, sent := m.last[rowKey{table.Name, row.id}]
 			switch matches := m.matchesFilter(row); {
 			case !row.isIn(table.Name), row.hidden:
-				mayHaveBeenReclassified := plan.Exits && !row.hidden
+				// After a run that did not end in order, any row may have been reclassified.
+				mayHaveBeenReclassified := plan.Exits && !row.hidden && (plan.Crashes || plan.CacheFails)
 				if sent && (last != gone || (row.deletedAt.IsZero() && !mayHaveBeenReclassified)) {
 					m.violate("%s: %s was sent, but is hidden or of another class", table.Name, row.id)
 				}

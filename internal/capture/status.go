@@ -18,7 +18,8 @@ type Status struct {
 	ProblemSince time.Time
 	// OnlySnapshot says that changes flow despite the Problem.
 	OnlySnapshot bool
-	// DeletesProblem is why the delete audit cannot be read. Other changes flow meanwhile.
+	// DeletesProblem is why the delete audit, or the root table that shows reclassified rows, cannot be read.
+	// Other changes flow meanwhile.
 	DeletesProblem      error
 	DeletesProblemSince time.Time
 	// CacheFailing says that there is a CacheProblem. Rows flow meanwhile.
@@ -65,6 +66,9 @@ func statusOf(t *table) Status {
 	followsDeletes := t.conf.Deletes != DeletesOff && state.Phase != health.Standby && state.Phase != health.Paused
 	if followsDeletes {
 		status.DeletesProblem, status.DeletesProblemSince = t.common.audit.Problem(), t.common.audit.ProblemSince()
+	}
+	if since, err := t.monitor.DeparturesProblem(); err != nil && status.DeletesProblem == nil && state.Phase.IsReading() {
+		status.DeletesProblem, status.DeletesProblemSince = err, since
 	}
 	if acked := t.lastAcknowledged(state.Phase); acked != nil {
 		now := t.common.conf.Client.Now()

@@ -15,7 +15,7 @@ import (
 	"github.com/snconnect/snconnect/internal/fake"
 )
 
-// TestClassSimulation changes, reclassifies and deletes rows between any two requests, under restarts, late commits and
+// TestClassSimulation changes, reclassifies and deletes rows between any two requests, under restarts, crashes, late commits and
 // lagging replicas. What was sent has to add up to the table, each row with the columns of its class.
 // SIM_CLASS_SEEDS sets how many histories it tries.
 func TestClassSimulation(t *testing.T) {
@@ -24,13 +24,15 @@ func TestClassSimulation(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 0xc1a55))
 			options := quickAnswers()
 			options.Seed, options.History, options.ReclassifyAudited = seed, time.Minute, random.IntN(3) == 0
-			withClasses(t, options, func(r *rig) { (&classSimulation{rig: r, random: random}).run() })
+			withClasses(t, options, func(r *rig) { (&classSimulation{rig: r, random: random, crashes: seed%2 == 1}).run() })
 		})
 	}
 }
 
 type classSimulation struct {
 	*rig
+	// crashes ends each run without its last checkpoint.
+	crashes bool
 	// mu guards the rest, since requests change rows too.
 	mu     sync.Mutex
 	random *rand.Rand
@@ -71,7 +73,11 @@ func (s *classSimulation) upTo(d time.Duration) time.Duration {
 func (s *classSimulation) runFor(length time.Duration) {
 	before, reader := len(s.events), s.start()
 	s.wait(length)
-	reader.stop()
+	if s.crashes {
+		s.crash(reader)
+	} else {
+		reader.stop()
+	}
 	s.wait(time.Second)
 	latest := map[string]int{}
 	for _, event := range s.events[before:] {

@@ -121,6 +121,9 @@ func instanceTime(ctx context.Context, s Selection, log io.Writer) (servicenow.S
 func (r Reset) moved(s Selection, table *capture.TableConfig, stored checkpoint.Checkpoint, now servicenow.Stamp) checkpoint.Checkpoint {
 	next := s.source.Reader.NewCheckpoint(table, *r.To, now)
 	next.Owner, next.AuditSeen = stored.Owner, stored.AuditSeen
+	if next.Departures = stored.Departures.From(stored.Rows.Settled); next.Departures != nil && r.To.Now {
+		next.Departures.Unread = 0
+	}
 	// Unlike on a first run, the topic already has rows, and a backfill does not show which of them have gone.
 	if next.Deletes != nil {
 		from := next.Deletes.Settled

@@ -24,6 +24,8 @@ type Checkpoint struct {
 	Rows    Track      `json:"rows"`
 	// Deletes is nil until deletes are turned on.
 	Deletes *Track `json:"deletes,omitempty"`
+	// Departures is nil unless rows that are reclassified out of the table are followed.
+	Departures *Departures `json:"departures,omitempty"`
 	// AuditSeen records that the delete audit once had rows, so that finding it empty means it was pruned.
 	AuditSeen bool `json:"audit_seen,omitempty"`
 }

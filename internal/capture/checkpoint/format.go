@@ -67,6 +67,9 @@ func (c *Checkpoint) check() error {
 	if c.Deletes != nil {
 		errs = append(errs, c.Deletes.check())
 	}
+	if d := c.Departures; d != nil && d.Members != nil && len(d.Members.Hashes)%4 != 0 {
+		errs = append(errs, errors.New("the members are incomplete"))
+	}
 	if c.Backfill != nil {
 		errs = append(errs, c.Backfill.Check())
 	}

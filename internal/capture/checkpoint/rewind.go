@@ -85,6 +85,9 @@ func (s *Store) ApplyRewind(ctx context.Context, request *Rewind, exits bool) er
 		if checkpoint.Deletes != nil {
 			checkpoint.Deletes = new(TrackFrom(min(checkpoint.Deletes.Settled, request.Since)))
 		}
+		if checkpoint.Departures != nil {
+			checkpoint.Departures.Members = nil // They lack what the loser sent.
+		}
 		if err := s.write(ctx, *checkpoint, checkpoint.Owner); err != nil {
 			return err
 		}

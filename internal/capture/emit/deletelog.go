@@ -22,6 +22,9 @@ type LookedUp struct {
 	Row *servicenow.Record
 	// Certain is set when the deletion is so old that even a lagging replica has it.
 	Certain bool
+	// Elsewhere says that the row was deleted from a class outside the table. SentClass is the one that its event has.
+	Elsewhere bool
+	SentClass string
 }
 
 func (d LookedUp) outcome() version {
@@ -40,6 +43,7 @@ func (d LookedUp) IsUnexplained() bool { return d.outcome().state == present }
 // deleteLog knows, for each audit row, the outcome that was last acted on.
 type deleteLog struct {
 	table    *Table
+	members  *Members
 	handled  *sentVersions
 	position checkpoint.Position
 	restored restoredRows
@@ -76,8 +80,8 @@ func (l *deleteLog) act(d LookedUp, rows *sentVersions) (Event, bool) {
 	case outcome.state == absent:
 		l.note(d, deletedAt(d.Stamp), rows)
 		event := l.table.Delete(d.ID, d.Stamp)
-		event.Class = d.Class
-		return event, true
+		event.Class = d.SentClass
+		return event, !d.Elsewhere || l.members.mayHold(d.ID, d.Stamp)
 	case !d.Certain && remembered && last.after(versionOf(d.Row, present)):
 		return Event{}, false
 	}

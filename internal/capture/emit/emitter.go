@@ -35,6 +35,8 @@ type Config struct {
 	Deletes bool
 	// NoTail says that the table is only ever copied whole.
 	NoTail bool
+	// Members is set if rows that are reclassified out of the table are followed.
+	Members *Members
 }
 
 // Emitter sends one run of one table. It is safe for concurrent use.
@@ -58,13 +60,21 @@ func New(conf Config, from checkpoint.Checkpoint) *Emitter {
 		return newSentVersions(conf.MaxRemembered, sliceWidth(conf.Window), track.Settled)
 	}
 	e := &Emitter{conf: conf, progress: from}
+	// Stored members would be out of date as soon as a row is sent.
+	e.progress.Departures = nil
+	if conf.Members != nil {
+		e.progress.Departures = &checkpoint.Departures{}
+		if from.Departures != nil {
+			e.progress.Departures.Unread = from.Departures.Unread
+		}
+	}
 	e.rows = rowLog{
 		table: conf.Table, monitor: conf.Monitor, window: conf.Window, sent: versionsFrom(from.Rows), position: from.Rows.Position,
-		rechecks: maps.Collect(maps.All(from.Rows.Rechecks)),
+		rechecks: maps.Collect(maps.All(from.Rows.Rechecks)), members: conf.Members,
 	}
 	if conf.Deletes {
 		e.deletes = &deleteLog{
-			table: conf.Table, handled: versionsFrom(*from.Deletes), position: from.Deletes.Position,
+			table: conf.Table, members: conf.Members, handled: versionsFrom(*from.Deletes), position: from.Deletes.Position,
 			restored: restoredRows{window: conf.Window, rows: map[key]restore{}},
 		}
 	}
@@ -141,6 +151,13 @@ func (e *Emitter) Deletions(ctx context.Context, deletions []LookedUp, reached M
 	})
 }
 
+// SetUnread changes checkpoint.Departures.Unread from the next step on.
+func (e *Emitter) SetUnread(from servicenow.Stamp) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.progress.Departures = &checkpoint.Departures{Unread: from}
+}
+
 func (e *Emitter) stepLive(ctx context.Context, choose func() []Event, advance func()) error {
 	return e.step(ctx, func() ([]Event, error) { return choose(), nil }, e.sendInOrder(ctx, ""), advance)
 }
@@ -195,6 +212,11 @@ func (e *Emitter) step(ctx context.Context, choose func() ([]Event, error), send
 func (e *Emitter) shapeAndSend(ctx context.Context, events []Event, send func([]Event) error) error {
 	readable := Readable(events)
 	e.conf.Monitor.Skipped.Add(int64(len(events) - len(readable)))
+	for i := range readable {
+		if readable[i].Operation != OpDelete {
+			e.conf.Members.Add(readable[i].ID)
+		}
+	}
 	if len(readable) == 0 {
 		return nil
 	}
@@ -248,6 +270,9 @@ func (e *Emitter) Final() *checkpoint.Checkpoint {
 		final.Deletes = new(*final.Deletes)
 		final.Deletes.Sent = e.deletes.handled.acknowledged(*final.Deletes)
 	}
+	if e.conf.Members != nil {
+		final.Departures = &checkpoint.Departures{Unread: acked.Departures.Unread, Members: e.conf.Members.stored()}
+	}
 	return &final
 }
 
@@ -255,7 +280,8 @@ func (e *Emitter) Final() *checkpoint.Checkpoint {
 func (e *Emitter) RecogniseRows(list func(*RowListing) error) error {
 	stored := e.progress.Rows
 	listed := newSentVersions(e.conf.MaxRemembered, servicenow.Stamp(stored.Slice), stored.Settled)
-	if err := list(&RowListing{table: e.conf.Table, stored: stored, named: namedIn(stored), listed: listed}); err != nil {
+	listing := &RowListing{table: e.conf.Table, members: e.conf.Members, stored: stored, named: namedIn(stored), listed: listed}
+	if err := list(listing); err != nil {
 		return err
 	}
 	// After a crash, a version that awaited its recheck may have been sent again, with other content or as an exit.

@@ -7,10 +7,11 @@ import (
 
 // RowListing collects the versions that the instance shows after a restart, for Emitter.RecogniseRows.
 type RowListing struct {
-	table  *Table
-	stored checkpoint.Track
-	named  map[checkpoint.Digest]bool
-	listed *sentVersions
+	table   *Table
+	members *Members
+	stored  checkpoint.Track
+	named   map[checkpoint.Digest]bool
+	listed  *sentVersions
 }
 
 // Add takes rows that match the filter, or rows listed without it. Of two at one version, the first kind wins.
@@ -23,6 +24,9 @@ func (l *RowListing) Add(rows []servicenow.Record, filtered, beyondPosition bool
 		as = present
 	}
 	for i := range rows {
+		if filtered {
+			l.members.Add(rows[i].ID)
+		}
 		k, v := keyOf(l.table.KeyOf(&rows[i])), versionOf(&rows[i], as)
 		_, rechecked := l.stored.Rechecks[recheckID(k, v)]
 		if (!beyondPosition || rechecked || l.named[digestOf(k, v)]) && l.listed.isNews(k, v) {

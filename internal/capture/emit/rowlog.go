@@ -25,6 +25,8 @@ type Mark struct {
 type Changes struct {
 	// Rows match the filter, and Exits have left it.
 	Rows, Exits []servicenow.Record
+	// Elsewhere are rows of classes outside the table. Those that may have been sent are exits too.
+	Elsewhere []servicenow.Record
 	// Closed is a second that had begun before they were asked for. A row stamped from then on may still be written to
 	// under the same stamp.
 	Closed servicenow.Stamp
@@ -33,6 +35,7 @@ type Changes struct {
 // rowLog knows which versions of a table's rows have been sent, and so which are news.
 type rowLog struct {
 	table    *Table
+	members  *Members
 	monitor  *health.Monitor
 	window   servicenow.Stamp
 	sent     *sentVersions
@@ -139,9 +142,13 @@ func (l *rowLog) events(found Changes) []Event {
 	}
 	for i := range found.Exits {
 		if row := &found.Exits[i]; l.take(row, absent, found.Closed) {
-			event := l.table.Delete(row.ID, row.Stamp)
-			event.ModCount, event.Class = int(row.ModCount), row.Class
-			events = append(events, event)
+			events = append(events, l.table.exit(row))
+		}
+	}
+	// One that draws no delete is taken all the same, which keeps out an earlier version that is still on its way.
+	for i := range found.Elsewhere {
+		if row := &found.Elsewhere[i]; l.take(row, absent, found.Closed) && l.members.mayHold(row.ID, row.Stamp) {
+			events = append(events, l.table.exit(row))
 		}
 	}
 	return events

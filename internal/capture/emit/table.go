@@ -41,6 +41,12 @@ func (t *Table) Delete(id string, stamp servicenow.Stamp) Event {
 	return event
 }
 
+func (t *Table) exit(row *servicenow.Record) Event {
+	event := t.Delete(row.ID, row.Stamp)
+	event.ModCount, event.Class = int(row.ModCount), row.Class
+	return event
+}
+
 func (t *Table) change(row *servicenow.Record) Event {
 	if row.ModCount == 0 || t.InsertOnly {
 		return eventOf(row, OpInsert)

@@ -64,6 +64,8 @@ type Monitor struct {
 	parked  *problem
 	outages []*problem
 	gaveUp  error
+	// departures is why rows that were reclassified cannot be found.
+	departures problem
 }
 
 type problem struct {
@@ -139,6 +141,26 @@ func (m *Monitor) Enter(phase Phase, reason error) {
 	m.conf.OnChange()
 }
 
+// SetDeparturesProblem says why rows that are reclassified out of the table cannot be found for now; nil ends that.
+func (m *Monitor) SetDeparturesProblem(err error) {
+	m.mu.Lock()
+	begins := err != nil && m.departures.err == nil
+	if m.departures.err = err; begins {
+		m.departures.since = time.Now()
+	}
+	m.mu.Unlock()
+	if begins {
+		m.Reportf(Warning, "%v. Other changes flow meanwhile", err)
+	}
+}
+
+// DeparturesProblem returns what SetDeparturesProblem was last given, and since when there has been one.
+func (m *Monitor) DeparturesProblem() (since time.Time, err error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.departures.since, m.departures.err
+}
+
 // HasRun reports whether the table ever got past start-up.
 func (m *Monitor) HasRun() bool {
 	m.mu.Lock()
@@ -164,7 +186,7 @@ func (m *Monitor) Retry(ctx context.Context, try func() error) error {
 	}()
 	err := wait.Retry(ctx, client.Backoff(), try, func(f wait.Failure) bool {
 		failure, ok := errors.AsType[*servicenow.Error](f.Err)
-		if !ok || !m.mayMendItself(failure) {
+		if !ok || !m.MayMendItself(failure) {
 			return false
 		}
 		f.Wait = max(f.Wait, time.Until(failure.RetryAt))
@@ -198,8 +220,8 @@ func ReleasingOnFailure(ctx context.Context, release func()) context.Context {
 	return context.WithValue(ctx, releaseKey{}, release)
 }
 
-// mayMendItself includes a login that stops working. Exiting then would have a supervisor restart us until the account locks.
-func (m *Monitor) mayMendItself(failure *servicenow.Error) bool {
+// MayMendItself includes a login that stops working. Exiting then would have a supervisor restart us until the account locks.
+func (m *Monitor) MayMendItself(failure *servicenow.Error) bool {
 	isLogin := failure.Kind == servicenow.KindCredentials || failure.Kind == servicenow.KindTLS
 	return failure.Transient() || (isLogin && m.conf.Client.LoggedIn())
 }

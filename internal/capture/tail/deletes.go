@@ -159,20 +159,21 @@ func (d *Deletes) Poll(ctx context.Context, keepUp func() error) error {
 // filedUnder is the table whose deletions count. A row can be reclassified and deleted before its exit has been seen.
 func (d *Deletes) filedUnder() string {
 	if d.conf.Hierarchy != nil {
-		return d.conf.Hierarchy.root.Table().Name
+		return d.conf.Hierarchy.root
 	}
 	return d.conf.Table.Name
 }
 
-// sentClass is the class that a deletion goes out with: none, unless the table is read by class and that is one of its own.
-func (d *Deletes) sentClass(deletion emit.Deletion) string {
-	if !d.conf.Table.ByClass {
-		return ""
+// lookedUp gives a deletion the class that it goes out with: none, unless the table is read by class and that is one of its own.
+func (d *Deletes) lookedUp(deletion emit.Deletion, row *servicenow.Record) emit.LookedUp {
+	chain, _ := d.conf.Source.Instance().Catalog.Classes().Ancestry(deletion.Class)
+	found := emit.LookedUp{Deletion: deletion, Row: row}
+	if own := slices.Contains(chain, d.conf.Table.Name); !own {
+		found.Elsewhere = d.conf.Hierarchy != nil
+	} else if d.conf.Table.ByClass {
+		found.SentClass = deletion.Class
 	}
-	if chain, _ := d.conf.Source.Instance().Catalog.Classes().Ancestry(deletion.Class); !slices.Contains(chain, d.conf.Table.Name) {
-		return ""
-	}
-	return deletion.Class
+	return found
 }
 
 func (d *Deletes) window() servicenow.Stamp { return d.conf.Source.Instance().Window }
@@ -251,8 +252,7 @@ func (d *Deletes) lookUp(ctx context.Context, deletions []emit.Deletion, whole b
 		}
 		page := make([]emit.LookedUp, n)
 		for i := range page {
-			page[i] = emit.LookedUp{Deletion: deletions[i], Row: byID[strings.ToLower(deletions[i].ID)]}
-			page[i].Class = d.sentClass(deletions[i])
+			page[i] = d.lookedUp(deletions[i], byID[strings.ToLower(deletions[i].ID)])
 		}
 		deletions = deletions[n:]
 		return each(page)

@@ -2,8 +2,8 @@ package tail
 
 import (
 	"context"
+	"errors"
 	"slices"
-	"time"
 
 	"github.com/snconnect/snconnect/internal/capture/checkpoint"
 	"github.com/snconnect/snconnect/internal/capture/health"
@@ -12,25 +12,24 @@ import (
 	"github.com/snconnect/snconnect/internal/servicenow/catalog"
 )
 
-// afterRootFailure is how long a root table that cannot be read is left alone.
-const afterRootFailure = 10 * time.Minute
-
-// Hierarchy finds the rows that may have left a table by reclassification. Such a row shows only in the table at the
-// root, and nothing there says where it came from, so every changed row of another class counts.
+// Hierarchy reads the rows that may have left a table by reclassification. Such a row shows only in the table at the
+// root, and nothing there says where it came from, so it finds every changed row of another class.
 //
-// The root may be closed to a user who can read the table, so no failure here stops the table's own rows.
+// The root may be closed to a user who can read the table. That draws a warning, and is no error.
 type Hierarchy struct {
-	table   string
-	root    *scan.Source
-	monitor *health.Monitor
-	// closedUntil puts off the next try after a failure.
-	closedUntil time.Time
+	table, root string
+	monitor     *health.Monitor
+	// source reads the root, and waits out outages as sourceMonitor says.
+	source        *scan.Source
+	sourceMonitor *health.Monitor
+	// impatient tries each request once.
+	impatient bool
 }
 
-// NewHierarchy returns nil for a table that extends no other. sample is the id of one of its rows, or "".
-func NewHierarchy(ctx context.Context, src *scan.Source, monitor *health.Monitor, sample string) (*Hierarchy, error) {
+// NewHierarchy returns nil for a table that extends no other.
+func NewHierarchy(ctx context.Context, src *scan.Source, monitor *health.Monitor) (*Hierarchy, error) {
 	table := src.Table()
-	h := &Hierarchy{table: table.Name, monitor: monitor}
+	h := &Hierarchy{table: table.Name, monitor: monitor, sourceMonitor: monitor}
 	chain, known, err := h.lineage(ctx, src.Instance(), table.Name, 0)
 	if err == nil && !known {
 		monitor.WarnOnce("the user cannot read this table's entry in sys_db_object, so if it extends another, " +
@@ -39,21 +38,45 @@ func NewHierarchy(ctx context.Context, src *scan.Source, monitor *health.Monitor
 	if err != nil || len(chain) == 1 {
 		return nil, err
 	}
-	h.root = scan.NewSource(src.Instance(), scan.Table{
-		Name: chain[len(chain)-1], IDField: table.IDField, CursorField: table.CursorField, ByClass: true, SkipBadRows: true,
+	h.root = chain[len(chain)-1]
+	h.source = scan.NewSource(src.Instance(), scan.Table{
+		Name: h.root, IDField: table.IDField, CursorField: table.CursorField, ByClass: true, SkipBadRows: true,
 		NoDomain: table.NoDomain, Category: table.Category, PageSize: table.PageSize,
 	}, monitor)
-	if sample == "" {
-		return h, nil
+	return h, nil
+}
+
+// StopWaiting makes each request fail at its first error, so that nothing waits for an outage of the root.
+func (h *Hierarchy) StopWaiting() {
+	h.impatient = true
+	h.sourceMonitor = health.NewMonitor(health.Config{
+		Client: h.source.Instance().Client, Report: h.monitor.Report, GiveUp: func(*servicenow.Error) bool { return true },
+	}, health.Starting)
+	h.source = scan.NewSource(h.source.Instance(), h.source.Table(), h.sourceMonitor)
+}
+
+// Probe warns if the root does not show a row of the table, because a denied table can look like a quiet one.
+func (h *Hierarchy) Probe(ctx context.Context, id string) error {
+	if h == nil || id == "" {
+		return nil
 	}
-	// A denied table can look like a quiet one.
-	switch found, err := h.root.LookupAll(ctx, scan.Read{}, []string{sample}); {
+	switch found, err := h.source.LookupAll(ctx, scan.Read{}, []string{id}); {
 	case err != nil:
-		h.fail(ctx, err)
-	case len(found) == 0 || found[0].Class == h.root.Table().Name:
+		h.renew()
+		if servicenow.IsRefusal(err) || (!h.impatient && ctx.Err() == nil) {
+			h.warn(err.Error())
+		}
+	case len(found) == 0 || found[0].Class == h.root:
 		h.warn("it does not show this table's rows with their class")
 	}
-	return h, ctx.Err()
+	return ctx.Err()
+}
+
+// renew follows a failure, since a monitor that has given up stays so.
+func (h *Hierarchy) renew() {
+	if h.impatient {
+		h.StopWaiting()
+	}
 }
 
 // rootOf returns the table at the top of a table's hierarchy, as far as the classes are known.
@@ -62,25 +85,39 @@ func rootOf(classes *catalog.Classes, table string) string {
 	return chain[len(chain)-1]
 }
 
+// rootFailure is an error of reading the root, rather than of dealing with its rows.
+type rootFailure struct{ error }
+
 // Scan calls each with the keys of the updated rows of other classes that a read of the root has. A nil Hierarchy has none.
 func (h *Hierarchy) Scan(ctx context.Context, read scan.Read, each func([]servicenow.Record) error) error {
-	if h == nil || time.Now().Before(h.closedUntil) {
+	if h == nil {
 		return nil
 	}
-	var failure error
-	err := h.root.Scan(ctx, read, func(rows []servicenow.Record, _ checkpoint.Position) error {
-		others, err := h.ofOtherClasses(ctx, rows)
-		if err == nil && len(others) > 0 {
-			err = each(others)
-		}
-		failure = err
+	err := h.scan(ctx, read, func(rows []servicenow.Record, _ checkpoint.Position) error { return each(rows) })
+	if _, ofRoot := errors.AsType[rootFailure](err); !ofRoot {
 		return err
-	})
-	if err != nil && failure == nil {
-		h.fail(ctx, err)
-		return ctx.Err()
 	}
-	return failure
+	if ctx.Err() == nil {
+		h.warn(err.Error())
+	}
+	return ctx.Err()
+}
+
+func (h *Hierarchy) scan(ctx context.Context, read scan.Read, each func([]servicenow.Record, checkpoint.Position) error) error {
+	var ofCaller error
+	err := h.source.Scan(ctx, read, func(rows []servicenow.Record, at checkpoint.Position) error {
+		others, err := h.ofOtherClasses(ctx, rows)
+		if err != nil {
+			return err
+		}
+		ofCaller = each(others, at)
+		return ofCaller
+	})
+	if err == nil || ofCaller != nil {
+		return ofCaller
+	}
+	h.renew()
+	return rootFailure{err}
 }
 
 // Among is Scan for some ids.
@@ -88,9 +125,9 @@ func (h *Hierarchy) Among(ctx context.Context, ids []string) ([]servicenow.Recor
 	if h == nil {
 		return nil, nil
 	}
-	rows, err := h.root.LookupAll(ctx, scan.Read{}, ids)
+	rows, err := h.source.LookupAll(ctx, scan.Read{}, ids)
 	if servicenow.IsRefusal(err) {
-		h.fail(ctx, err)
+		h.warn(err.Error())
 		return nil, nil
 	} else if err != nil {
 		return nil, err
@@ -100,7 +137,7 @@ func (h *Hierarchy) Among(ctx context.Context, ids []string) ([]servicenow.Recor
 
 // ofOtherClasses leaves out a row that was never updated, which has had no other class, and one whose class is unknown.
 func (h *Hierarchy) ofOtherClasses(ctx context.Context, rows []servicenow.Record) (others []servicenow.Record, err error) {
-	instance, classKey := h.root.Instance(), scan.FirstExtraKey
+	instance, classKey := h.source.Instance(), scan.FirstExtraKey
 	for _, row := range rows {
 		if row.ModCount == 0 || row.Keys[classKey] == "" {
 			continue
@@ -118,22 +155,15 @@ func (h *Hierarchy) ofOtherClasses(ctx context.Context, rows []servicenow.Record
 }
 
 func (h *Hierarchy) lineage(ctx context.Context, in scan.Instance, class string, certainAt servicenow.Stamp) (chain []string, known bool, err error) {
-	err = h.monitor.Retry(ctx, func() (err error) {
+	err = h.sourceMonitor.Retry(ctx, func() (err error) {
 		chain, known, err = in.Catalog.Classes().Lineage(ctx, class, certainAt)
 		return err
 	})
 	return chain, known, err
 }
 
-func (h *Hierarchy) fail(ctx context.Context, err error) {
-	if ctx.Err() == nil {
-		h.closedUntil = time.Now().Add(afterRootFailure)
-		h.warn(err.Error())
-	}
-}
-
 func (h *Hierarchy) warn(cause string) {
-	root := h.root.Table()
+	root := h.source.Table()
 	h.monitor.WarnOnce("on_filter_exit misses the rows that are reclassified out of this table, because they show only in %s: %s. "+
 		"Let the user read and query its %s, %s, sys_mod_count and sys_class_name; `snconnect verify --repair` removes the rows that were missed",
 		root.Name, cause, root.IDField, root.CursorField)

@@ -22,23 +22,31 @@ type Config struct {
 	PollInterval time.Duration
 	// Exits sends a delete for a row that has left the filter.
 	Exits bool
-	// Hierarchy, unless it is nil, does the same for a row that has been reclassified out of the table.
+	// Hierarchy, unless it is nil, does the same for those of the Members that are reclassified out of the table.
 	Hierarchy     *Hierarchy
+	Members       *emit.Members
 	MaxRemembered int
 }
 
 // Rows follows a table's inserts and updates.
 type Rows struct {
-	conf     Config
-	follower *follower
+	conf       Config
+	follower   *follower
+	departures *departures
+	// wasEmpty says that the last poll was a PollEmpty.
+	wasEmpty bool
 	// sawEverything says that the last poll made a sweep, and found no row whose second was still open.
 	sawEverything bool
 }
 
 // NewRows makes no request.
-func NewRows(conf Config, from checkpoint.Track) *Rows {
+func NewRows(conf Config, from checkpoint.Checkpoint) *Rows {
 	r := &Rows{conf: conf}
-	r.follower = newFollower(r, conf.Source.Now, conf.Source.Instance().Window, conf.PollInterval, from)
+	r.follower = newFollower(r, conf.Source.Now, conf.Source.Instance().Window, conf.PollInterval, from.Rows)
+	r.departures = &departures{conf: conf, follower: r.follower}
+	if conf.Hierarchy != nil && from.Departures != nil {
+		r.departures.unread.Stamp = from.Departures.Unread
+	}
 	return r
 }
 
@@ -49,7 +57,7 @@ func (r *Rows) Recognise(ctx context.Context, stored checkpoint.Track) error {
 	beyond := scan.Span{ByTime: true, After: stored.Position, Until: checkpoint.Position{Stamp: stored.DigestsEnd()}}
 	return r.conf.Emitter.RecogniseRows(func(listing *emit.RowListing) error {
 		for _, span := range []scan.Span{read, beyond} {
-			err := r.conf.Hierarchy.Scan(ctx, scan.Read{Span: span}, func(rows []servicenow.Record) error {
+			err := r.departures.scan(ctx, scan.Read{Span: span}, func(rows []servicenow.Record) error {
 				listing.Add(rows, false, span == beyond)
 				return nil
 			})
@@ -80,10 +88,20 @@ func (r *Rows) Recognise(ctx context.Context, stored checkpoint.Track) error {
 // SawEverything reports whether the last poll came to the end of the table, the open second included.
 func (r *Rows) SawEverything() bool { return r.sawEverything }
 
+// AwaitsDepartures reports whether an outage of the root table keeps rows that were reclassified from being found.
+func (r *Rows) AwaitsDepartures() bool { return r.departures.isAwaited() }
+
 // Poll sends what has changed since the last one.
 func (r *Rows) Poll(ctx context.Context) error {
-	r.sawEverything = false
-	return r.follower.poll(ctx)
+	r.sawEverything, r.wasEmpty = false, false
+	if err := r.departures.catchUp(ctx); err != nil {
+		return err
+	}
+	if err := r.follower.poll(ctx); err != nil {
+		return err
+	}
+	r.departures.review()
+	return nil
 }
 
 // Settled is the stamp before which no poll looks any more.
@@ -109,7 +127,7 @@ var errOpenSecond = errors.New("the closed seconds have been read")
 func (r *Rows) sweep(ctx context.Context, s scan.Span, reached func(checkpoint.Position) emit.Mark) error {
 	closed := s.Until
 	// These go first, because the table's own rows move the position.
-	if err := r.sendReclassified(ctx, scan.Read{Span: s, Provisional: r.follower.provisional}, closed.Stamp); err != nil {
+	if err := r.departures.follow(ctx, scan.Read{Span: s, Provisional: r.follower.provisional}, closed.Stamp); err != nil {
 		return err
 	}
 	each := func(rows []servicenow.Record, at checkpoint.Position) (err error) {
@@ -151,12 +169,6 @@ func (r *Rows) scan(ctx context.Context, s scan.Span, each func([]servicenow.Rec
 // listsFirst reports whether even new changes are listed before they are fetched, to find their exits or their classes.
 func (r *Rows) listsFirst() bool { return r.conf.Exits || r.conf.Table.ByClass }
 
-func (r *Rows) sendReclassified(ctx context.Context, read scan.Read, closed servicenow.Stamp) error {
-	return r.conf.Hierarchy.Scan(ctx, read, func(rows []servicenow.Record) error {
-		return r.conf.Emitter.Changes(ctx, emit.Changes{Exits: r.conf.Emitter.Unsent(rows, true, closed), Closed: closed}, r.follower.mark())
-	})
-}
-
 // listing fetches only keys, because the instance's cost is per value.
 func (r *Rows) listing(s scan.Span) scan.Read { return scan.Read{Span: s, Filtered: !r.conf.Exits} }
 
@@ -170,7 +182,7 @@ func (r *Rows) relist(ctx context.Context, s scan.Span, final bool, paused func(
 	read, closed := r.listing(s), r.conf.Source.Now()
 	read.Provisional = !final
 	ctx = servicenow.WithPriority(ctx, servicenow.PriorityLate)
-	if err := r.sendReclassified(ctx, scan.Read{Span: s, Provisional: !final}, closed); err != nil {
+	if err := r.departures.follow(ctx, scan.Read{Span: s, Provisional: !final}, closed); err != nil {
 		return err
 	}
 	return r.conf.Source.Scan(ctx, read, func(listed []servicenow.Record, _ checkpoint.Position) error {
