@@ -113,12 +113,14 @@ func TestRotatedPasswordFileNeedsNoRestart(t *testing.T) {
 	assert.False(t, in.LockedOut())
 }
 
-func TestComponentsOfOneProcessShareThrottling(t *testing.T) {
+func TestComponentsOfOneUserShareThrottling(t *testing.T) {
 	in := fake.New(fake.Options{})
 	address := serve(t, in)
-	input, output := connect(t, "url: %s\n"+basicLogin, address), connect(t, "url: %s/\n"+oauthLogin, address)
+	input, output := connect(t, "url: %s\n"+basicLogin, address), connect(t, "url: %s/\n"+basicLogin, address)
+	ofAnotherUser := connect(t, "url: %s\n"+oauthLogin, address)
 	in.SetFaults(fake.Next(1, fake.Fault{Kind: fake.RateLimited}))
 	require.Error(t, read(t, input))
 	assert.False(t, output.PausedUntil().IsZero())
 	assert.Equal(t, input.PausedUntil(), output.PausedUntil())
+	assert.True(t, ofAnotherUser.PausedUntil().IsZero())
 }
