@@ -96,7 +96,7 @@ func (e *Explorer) keepReadable(ctx context.Context, listing Listing) (Listing, 
 	refusals = slices.DeleteFunc(refusals, func(err error) bool { return err == nil })
 	switch {
 	case len(listing.Tables) == 0:
-		why := cmp.Or(append(refusals, errors.New("the instance does not serve them"))...)
+		why := cmp.Or(cmp.Or(refusals...), errors.New("the instance does not serve them"))
 		notes := strings.Join(slices.Insert(listing.Notes, 0, ""), ". ")
 		return Listing{}, fmt.Errorf("no table that matches can be read: %w%s", why, notes)
 	case len(refusals) > 0:

@@ -200,7 +200,7 @@ func TestWatcherOutlivesBadEditsAndDropsARemovedTablesMetrics(t *testing.T) {
 	r.awaitRows("incident", 3)
 	r.awaitRows("change_request", 2)
 
-	edit(r.reader("{nmae: incident}"))
+	edit(r.reader("{title: incident}"))
 	r.WaitForLog("Rejecting updated main config")
 	r.await("/ready", http.StatusOK, "")
 	edit(r.input("{name: incident}") + r.output("username: kafka"))

@@ -33,7 +33,7 @@ func tracedStates(rows []verify.RowReport) (states []string) {
 }
 
 func TestVerifyIDSaysWhereEachRowIsBySysIDAndByNumber(t *testing.T) {
-	hoursAgo := func(n time.Duration) fake.ChangeOption { return fake.At(time.Now().Add(-n * time.Hour)) }
+	hoursAgo := func(n int) fake.ChangeOption { return fake.At(time.Now().Add(time.Duration(-n) * time.Hour)) }
 	r := newCommandRig(t, 0, commandPipeline{
 		table: "deletes: tombstone, on_filter_exit: delete, query: short_description!=out, start_from: " +
 			time.Now().UTC().Add(-5*time.Hour).Format(time.RFC3339),

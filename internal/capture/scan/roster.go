@@ -35,7 +35,7 @@ type Roster struct {
 func (s *Source) OpenKeys(r Read) *Cursor { return s.Open(r.keysOnly()) }
 
 // ListRoster lists the next rows of a cursor from OpenKeys, less those that sent covers, if that is not nil. It waits
-// for no room: without any, it lists a single page. The roster must be closed, even after an error.
+// for no room: without any, it lists a single page. The roster must be closed.
 func (s *Source) ListRoster(ctx context.Context, keys *Cursor, sent *checkpoint.ClassMark) (*Roster, error) {
 	r := &Roster{src: s, read: keys.read, holdsRoom: s.instance.Memory.rosters.TryAcquire(1)}
 	r.read.Whole, r.read.Long = true, false
@@ -46,7 +46,8 @@ func (s *Source) ListRoster(ctx context.Context, keys *Cursor, sent *checkpoint.
 	for listed := 0; listed < most && !keys.Done(); {
 		page, err := keys.Next(ctx)
 		if err != nil {
-			return r, err
+			r.Close()
+			return nil, err
 		}
 		if listed += len(page); len(page) > 0 {
 			r.passed += keys.Passed()
@@ -133,6 +134,9 @@ func (s *Source) scanByClass(ctx context.Context, r Read, each func([]servicenow
 	for keys := s.OpenKeys(r); !keys.Done(); {
 		began := keys.Position()
 		roster, err := s.ListRoster(ctx, keys, nil)
+		if err != nil {
+			return err
+		}
 		for err == nil && roster.Left() > 0 {
 			err = roster.Next(ctx, func(rows []servicenow.Record, _ *checkpoint.ClassMark) error { return each(rows, began) })
 		}

@@ -29,10 +29,10 @@ func (c *copier) copyByClass(ctx context.Context, p *part, now load) (err error)
 
 func (c *copier) copyRoster(ctx context.Context, keys *scan.Cursor, p *part) (load, error) {
 	roster, err := c.src.ListRoster(ctx, keys, p.Sent)
-	defer roster.Close()
 	if err != nil {
 		return load{}, err
 	}
+	defer roster.Close()
 	unsent := roster.Passed()
 	for roster.Left() > 0 {
 		page, closePage := c.emitter.OpenPage(c.selection.future)
