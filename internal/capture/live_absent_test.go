@@ -156,6 +156,21 @@ func TestTheDeleteOfARecentRowWaitsSecondsRatherThanTheWindow(t *testing.T) {
 	}
 }
 
+func TestAResendByIDDoesNotLeaveARowToALatePass(t *testing.T) {
+	withRig(t, fake.Options{}, func(r *rig) {
+		r.seed(1)
+		run := r.following()
+		r.wait(time.Minute)
+		id := r.in.Insert(items, nil, fake.At(r.in.Now().Add(-8*time.Minute)))
+		resend := r.resend(run, named(id))
+		r.wait(5 * time.Second)
+		require.Equal(t, checkpoint.Done, r.stateOf(resend).Stage)
+		assert.Equal(t, []string{"insert " + id}, summary(r.take()))
+		r.wait(2 * capture.DefaultLateCommitWindow)
+		assert.Empty(t, r.take())
+	})
+}
+
 func TestAResendTakesItsDeletesToTheClassThatItNames(t *testing.T) {
 	withClasses(t, fake.Options{}, func(r *rig) {
 		longAgo := fake.At(r.in.Now().Add(-time.Hour))

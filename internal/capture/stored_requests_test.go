@@ -152,7 +152,10 @@ func TestTheMostResendsOfTheMostIDsKeepEveryEntrySmall(t *testing.T) {
 		require.ErrorIs(t, err, checkpoint.ErrTooManyResends)
 
 		run := r.start()
-		r.wait(time.Second)
+		// They take their turns in any order.
+		for waited := 0; waited < 200 && r.stateOf(ids[0]).Missing < checkpoint.MaxIDs; waited++ {
+			r.wait(time.Second)
+		}
 		run.stop()
 		require.Equal(t, checkpoint.MaxIDs, r.stateOf(ids[0]).Missing)
 		assert.Less(t, len(r.cache.values[itemsKey]), 80_000)

@@ -81,8 +81,12 @@ func (c *idCopier) sendFound(ctx context.Context, page *emit.Page, places []int,
 	read := c.selection.readOf(checkpoint.Range{})
 	read.Long = false
 	ctx = c.conf.Source.Instance().Memory.ForSnapshot(ctx)
+	asked := c.conf.Source.Now()
 	return c.conf.Source.Lookup(ctx, read, c.idsAt(places), func(n int, found []servicenow.Record) error {
 		if err := ctx.Err(); err != nil {
+			return err
+		}
+		if err := c.conf.Emitter.Late(c.run, page, found, asked); err != nil {
 			return err
 		}
 		looked := places[:n]
