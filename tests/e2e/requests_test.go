@@ -164,6 +164,8 @@ func TestARequestThatCannotBeMeantIsRefusedBeforeItIsStored(t *testing.T) {
 		"URL-encoded":                 {"--query", "active%3Dtrue%5Epriority%3D1"},
 		"--query number=INC0010001":   {"--id", "INC0010001"},
 		"an --id is empty":            {"--id", ""},
+		"would send every row":        {"--since", ""},
+		"given twice":                 {"--query", "active=true", "--query", "priority=1"},
 		"contains ^":                  {"--id", "a^ORactive=true"},
 		"--cancel goes only with":     {"--cancel", "--query", "active=true"},
 		"only rows that are named by": {"--delete-missing"},

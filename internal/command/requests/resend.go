@@ -21,6 +21,22 @@ type resend struct {
 	wait, cancel bool
 }
 
+// narrowing is a flag that selects rows. Left empty, as by a script's unset variable, it would select them all.
+type narrowing string
+
+func (n *narrowing) Set(value string) error {
+	switch {
+	case strings.TrimSpace(value) == "":
+		return errors.New("it is empty, which would send every row; to do that, leave the flag out")
+	case *n != "":
+		return errors.New("it is given twice; run resend once for each")
+	}
+	*n = narrowing(value)
+	return nil
+}
+
+func (n *narrowing) String() string { return string(*n) }
+
 // Resend returns `snconnect resend`.
 func Resend() *cli.Command {
 	var r resend
@@ -33,9 +49,9 @@ func Resend() *cli.Command {
 		Flags: []cli.Flag{
 			tableFlag(&r.aliases, "the table with this `ALIAS`"),
 			&cli.GenericFlag{Name: "id", Value: &r.ids, Usage: "the row with this `ID`, or its delete if it has gone; may be repeated, or list sys_ids with commas"},
-			&cli.StringFlag{Name: "since", Destination: &r.ask.Since, Usage: "rows last changed at `TIME` or later (UTC unless it has an offset)"},
-			&cli.StringFlag{Name: "until", Destination: &r.ask.Until, Usage: "rows last changed before `TIME`"},
-			&cli.StringFlag{Name: "query", Destination: &r.ask.Query, Usage: "rows that match this encoded `QUERY` as well as the table's own"},
+			&cli.GenericFlag{Name: "since", Value: (*narrowing)(&r.ask.Since), Usage: "rows last changed at `TIME` or later (UTC unless it has an offset)"},
+			&cli.GenericFlag{Name: "until", Value: (*narrowing)(&r.ask.Until), Usage: "rows last changed before `TIME`"},
+			&cli.GenericFlag{Name: "query", Value: (*narrowing)(&r.ask.Query), Usage: "rows that match this encoded `QUERY` as well as the table's own"},
 			&cli.BoolFlag{Name: "delete-missing", Destination: &r.ask.DeleteMissing,
 				Usage: "send a delete for an --id that has gone or left the filter, even if the table's settings call for none"},
 			&cli.BoolFlag{Name: "wait", Destination: &r.wait, Usage: "show progress until the output has all of it"},
