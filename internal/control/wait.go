@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/snconnect/snconnect/internal/capture/checkpoint"
 	"github.com/snconnect/snconnect/internal/wait"
 )
@@ -17,6 +19,8 @@ const (
 	absencePatience = time.Minute
 	// stallPatience is how long it goes on while a reader that has the resend gets no further, beyond late_commit_window.
 	stallPatience = 15 * time.Minute
+	// lookInterval is the longest that a reader takes over a row that is simply gone, and between its looks for any other.
+	lookInterval = 30 * time.Second
 	// goneLooks allow for a request that another command has overwritten, and that is stored again.
 	goneLooks = 4
 )
@@ -34,11 +38,21 @@ type Progress struct {
 	checkpoint.Tally
 	// Total is about how many Rows there will be, or 0 while that is unknown.
 	Total int
-	// Missing counts the ids whose rows were not found, and that wait for another look. That takes a few seconds, or up to
-	// late_commit_window for a row that changed so recently that a lagging replica could make it look gone.
+	// Missing counts the ids whose rows were not found, and that wait for another look.
 	Missing int
+	// HeldUntil is when those will have been dealt with. It is zero unless they have to wait out late_commit_window.
+	HeldUntil time.Time
 	// Taken says that a reader has begun.
 	Taken bool
+}
+
+// Sent is how many rows were sent, as opposed to deleted or passed over.
+func (p Progress) Sent() int { return p.Rows - p.Missing - p.Deleted - p.Hidden - p.Skipped }
+
+// WhyHeld explains a HeldUntil that is set.
+func (p Progress) WhyHeld() string {
+	return fmt.Sprintf("the reader holds back %s until about %s UTC (late_commit_window), since a lagging replica could be what "+
+		"lacks the row. It goes on even if this command is stopped", english.Plural(p.Missing, "delete", ""), p.HeldUntil.UTC().Format("15:04"))
 }
 
 // Wait returns nil once the output has acknowledged all that the requests stand for. It calls report after each look.
@@ -95,8 +109,11 @@ func (w *waiter) judge(standing checkpoint.Standing, route Route, failure error)
 		w.gone++
 		return w.gone >= goneLooks, ErrCancelled
 	}
-	if now != w.progress {
+	if now.Tally != w.progress.Tally || now.Missing != w.progress.Missing || now.Taken != w.progress.Taken {
 		w.movedAt = time.Now()
+	}
+	if now.Missing > 0 && time.Since(w.movedAt) > lookInterval {
+		now.HeldUntil = w.movedAt.Add(w.window + lookInterval)
 	}
 	if now.Taken && route != IdleCache {
 		w.seenAt = time.Now()

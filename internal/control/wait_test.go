@@ -55,6 +55,23 @@ func TestWaitingEndsWhenItShould(t *testing.T) {
 	}
 }
 
+func TestALongWaitForDeletesSaysUntilWhen(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := &waiter{requests: []string{"0"}, window: 10 * time.Minute, movedAt: time.Now(), seenAt: time.Now()}
+		held := checkpoint.ResendState{Receipt: checkpoint.Receipt{ID: "0"}, Stage: checkpoint.Sending, Missing: 2}
+		after := func(d time.Duration) Progress {
+			time.Sleep(d)
+			_, err := w.judge(checkpoint.Standing{Resends: []checkpoint.ResendState{held}}, SharedCache, nil)
+			require.NoError(t, err)
+			return w.progress
+		}
+		assert.Zero(t, after(0).HeldUntil)
+		assert.Zero(t, after(25*time.Second).HeldUntil)
+		assert.Contains(t, after(10*time.Second).WhyHeld(), "2 deletes until about 00:10 UTC")
+		assert.Contains(t, after(5*time.Minute).WhyHeld(), "2 deletes until about 00:10 UTC")
+	})
+}
+
 func TestManyIDsAreSplitByCountAndBySize(t *testing.T) {
 	for width, parts := range map[int]int{32: 3, 200: 13} {
 		ask := capture.Ask{DeleteMissing: true}

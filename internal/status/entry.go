@@ -13,7 +13,7 @@ const (
 	maxEntryBytes = 1 << 20
 )
 
-// Entry is what a table's owner stores beside the checkpoint when processes share the tables. Only people rely on it.
+// Entry is what a table's owner stores beside the checkpoint in a cache that processes share. No reader relies on it.
 type Entry struct {
 	Version int `json:"version"`
 	// At is by the owner's clock.

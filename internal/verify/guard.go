@@ -6,21 +6,13 @@ import (
 	"fmt"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/snconnect/snconnect/internal/capture"
 	"github.com/snconnect/snconnect/internal/capture/health"
 	"github.com/snconnect/snconnect/internal/pipeline"
 	"github.com/snconnect/snconnect/internal/plugin/cachetraits"
 	"github.com/snconnect/snconnect/internal/status"
-)
-
-// presence is what is known of a table's reader.
-type presence int
-
-const (
-	stopped presence = iota
-	// quiet is a checkpoint that stands still, but not after an orderly stop. Its reader may be dead, or slow to poll.
-	quiet
-	running
 )
 
 // readerGuard finds out which tables of one input have a running reader, and keeps a repair from writing beside one.
@@ -31,9 +23,9 @@ type readerGuard struct {
 	checkpoints *pipeline.Checkpoints
 	// held says that another process has the cache's file.
 	held bool
-	// watches and moved are by alias, for a cache that processes share.
+	// These are by alias, for a cache that processes share. A table is alive once its checkpoint has moved or its owner has reported.
 	watches map[string]*pipeline.Watch
-	moved   map[string]bool
+	alive   map[string]bool
 	// shown is what the process at http.address says, unless unreachable says why not.
 	shown       status.Report
 	unreachable error
@@ -41,7 +33,7 @@ type readerGuard struct {
 
 // startGuard begins to watch the tables' checkpoints, if their cache is one that processes share.
 func startGuard(ctx context.Context, source *pipeline.Source, tables []*comparedTable) (*readerGuard, error) {
-	g := &readerGuard{source: source, watches: map[string]*pipeline.Watch{}, moved: map[string]bool{}}
+	g := &readerGuard{source: source, watches: map[string]*pipeline.Watch{}, alive: map[string]bool{}}
 	cache, err := source.CacheComponent()
 	if g.traits = cachetraits.OfKind(cache.Name); err != nil || g.isPrivate() {
 		return g, err
@@ -75,11 +67,11 @@ func (g *readerGuard) look(ctx context.Context, ask func(context.Context) (statu
 		return err
 	}
 	for alias, watch := range g.watches {
-		if _, isShown := g.shownAs(alias); isShown || g.moved[alias] || g.hasReplicas() {
+		if g.isRunning(alias) {
 			continue
 		}
 		if err := watch.Wait(ctx); errors.Is(err, pipeline.ErrReaderRunning) {
-			g.moved[alias] = true
+			g.alive[alias] = true
 		} else if err != nil {
 			return err
 		}
@@ -110,18 +102,10 @@ func (g *readerGuard) shownAs(alias string) (status.Table, bool) {
 	return status.Table{}, false
 }
 
-func (g *readerGuard) hasReplicas() bool { return g.source.Coordination != nil && len(g.moved) > 0 }
-
-func (g *readerGuard) presenceOf(t *comparedTable) presence {
-	_, isShown := g.shownAs(t.Table.Alias)
-	watch := g.watches[t.Table.Alias]
-	switch {
-	case isShown, g.held, g.moved[t.Table.Alias], g.hasReplicas():
-		return running
-	case watch != nil && watch.IsNeeded():
-		return quiet
-	}
-	return stopped
+func (g *readerGuard) isRunning(alias string) bool {
+	_, isShown := g.shownAs(alias)
+	hasReplicas := g.source.Coordination != nil && len(g.alive) > 0
+	return isShown || g.held || g.alive[alias] || hasReplicas
 }
 
 // checkReachable refuses a reader that holds the cache's file, but that nothing can be handed to.
@@ -145,12 +129,35 @@ func (g *readerGuard) blindSpot() string {
 	return ""
 }
 
-// idleOwner is the last question before a table is taken to have no reader, since the answer can take a while.
-func (g *readerGuard) idleOwner(ctx context.Context, t *comparedTable) (*status.Table, error) {
-	if g.isPrivate() {
-		return nil, nil
+// findOwners is the last question before tables are taken to have no reader. Its answer can take a while, so they all wait at once.
+func (g *readerGuard) findOwners(ctx context.Context, tables []*comparedTable) error {
+	owners := make([]*status.Table, len(tables))
+	group, ctx := errgroup.WithContext(ctx)
+	for i, t := range tables {
+		if t.source == g.source && !g.isPrivate() && !g.isRunning(t.Table.Alias) {
+			group.Go(func() (err error) {
+				owners[i], err = livingOwner(ctx, g.checkpoints, g.source.Reader.CheckpointKeyOf(t.Table))
+				return err
+			})
+		}
 	}
-	return livingOwner(ctx, g.checkpoints, g.source.Reader.CheckpointKeyOf(t.Table))
+	err := group.Wait()
+	for i, owner := range owners {
+		if owner != nil {
+			g.alive[tables[i].Table.Alias] = true
+		}
+	}
+	return err
+}
+
+// isParked goes by the last report of a table that is known to have a reader.
+func (g *readerGuard) isParked(ctx context.Context, t *comparedTable) (bool, error) {
+	shown, isShown := g.shownAs(t.Table.Alias)
+	if isShown || g.isPrivate() || !g.isRunning(t.Table.Alias) {
+		return shown.Phase == string(health.Parked), nil
+	}
+	entry, err := readEntry(ctx, g.checkpoints, g.source.Reader.CheckpointKeyOf(t.Table))
+	return entry != nil && entry.Table.Phase == string(health.Parked), err
 }
 
 func (g *readerGuard) confirmNoReader(ctx context.Context, t *comparedTable) error {
@@ -168,10 +175,11 @@ func (g *readerGuard) confirmNoReader(ctx context.Context, t *comparedTable) err
 // takeOver stops a reader that was too quiet to be noticed. One that stopped in order needs no stopping: it moves the
 // checkpoint before it sends anything.
 func (g *readerGuard) takeOver(ctx context.Context, t *comparedTable) error {
-	if err := g.confirmNoReader(ctx, t); err != nil || g.presenceOf(t) != quiet {
+	watch := g.watches[t.Table.Alias]
+	if err := g.confirmNoReader(ctx, t); err != nil || watch == nil || !watch.IsNeeded() {
 		return err
 	}
-	return g.watches[t.Table.Alias].TakeOver(ctx)
+	return watch.TakeOver(ctx)
 }
 
 func (g *readerGuard) close() {

@@ -18,7 +18,7 @@ var (
 	errSameEntry      = errors.New("the owner has not reported again")
 )
 
-// livingOwner finds a shard or a replica that has a table but is not reading it, as when it is parked. A process that
+// livingOwner finds a reader whose checkpoint stands still, because it is parked or slow to poll. A process that
 // was killed leaves its last report behind, so only a further one counts. It returns nil if there is none.
 func livingOwner(ctx context.Context, cache checkpoint.Cache, checkpointKey string) (*status.Table, error) {
 	first, err := readEntry(ctx, cache, checkpointKey)

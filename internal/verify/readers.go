@@ -3,9 +3,7 @@ package verify
 import (
 	"context"
 	"fmt"
-	"slices"
 
-	"github.com/snconnect/snconnect/internal/capture/health"
 	"github.com/snconnect/snconnect/internal/control"
 	"github.com/snconnect/snconnect/internal/pipeline"
 	"github.com/snconnect/snconnect/internal/status"
@@ -55,21 +53,33 @@ func (r *readers) askProcess(ctx context.Context) (status.Report, error) {
 	return client.Status(ctx)
 }
 
-func (r *readers) presenceOf(t *comparedTable) presence {
-	if r.options.OnlyLive {
-		return running
+// lookClosely comes before a repair of the tables.
+func (r *readers) lookClosely(ctx context.Context, tables []*comparedTable) error {
+	if err := r.look(ctx); err != nil {
+		return err
 	}
-	return r.guards[t.source].presenceOf(t)
+	for _, guard := range r.guards {
+		if err := guard.findOwners(ctx, tables); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-func (r *readers) anyRunning(tables []*comparedTable) bool {
-	return slices.ContainsFunc(tables, func(t *comparedTable) bool { return r.presenceOf(t) == running })
-}
+// isSeen reports whether there has been a sign of the table's reader.
+func (r *readers) isSeen(t *comparedTable) bool { return r.guards[t.source].isRunning(t.Table.Alias) }
+
+// isRunning reports whether the table's repair is for its reader to send.
+func (r *readers) isRunning(t *comparedTable) bool { return r.options.OnlyLive || r.isSeen(t) }
 
 // obstacle says why a table cannot be repaired now, in either way, or is "".
 func (r *readers) obstacle(ctx context.Context, t *comparedTable) (string, error) {
-	guard, isRunning := r.guards[t.source], r.presenceOf(t) == running
-	shown, isShown := guard.shownAs(t.Table.Alias)
+	guard, isRunning := r.guards[t.source], r.isRunning(t)
+	_, isShown := guard.shownAs(t.Table.Alias)
+	isParked, err := guard.isParked(ctx, t)
+	if err != nil {
+		return "", fmt.Errorf("cannot tell whether %s is parked: %w", t.Table.Alias, err)
+	}
 	stored, _, err := t.source.PeekCheckpoint(ctx, t.Table)
 	hasNone := stored == nil && err == nil // A damaged checkpoint is no obstacle.
 	ownsFile, isElsewhere := guard.isPrivate() && guard.checkpoints != nil, guard.isPrivate() && !t.source.Shard.Reads(t.Table)
@@ -80,7 +90,7 @@ func (r *readers) obstacle(ctx context.Context, t *comparedTable) (string, error
 		return "the process at http.address reads it, but with another file for its cache; run this from that process's directory", nil
 	case isRunning && guard.isPrivate() && !isShown:
 		return "no process at http.address reads it; give this command the same file and variables as its reader", nil
-	case shown.Phase == string(health.Parked):
+	case isParked:
 		return "it is parked; `snconnect status` says why", nil
 	case isRunning && stored != nil && stored.Backfill != nil:
 		return "its backfill is still under way; run this again after that", nil

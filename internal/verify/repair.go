@@ -32,6 +32,8 @@ type repairer struct {
 	sent *RepairReport
 	// unfinished are the aliases of the tables that could not be repaired.
 	unfinished []string
+	// ignored says that a resend was not taken, so that no more time goes on tables whose reader has not been seen.
+	ignored bool
 }
 
 func (r *repairer) repair(ctx context.Context, tables []*comparedTable, report func() *Report) error {
@@ -62,7 +64,7 @@ func (r *repairer) choose(ctx context.Context, tables []*comparedTable) (chosen 
 	if len(tables) == 0 {
 		return nil, nil
 	}
-	if err := r.readers.look(ctx); err != nil {
+	if err := r.readers.lookClosely(ctx, tables); err != nil {
 		return nil, err
 	}
 	for _, t := range tables {
@@ -74,7 +76,7 @@ func (r *repairer) choose(ctx context.Context, tables []*comparedTable) (chosen 
 			r.leave(t, obstacle)
 			continue
 		}
-		if blindSpot := r.readers.guards[t.source].blindSpot(); blindSpot != "" && r.readers.presenceOf(t) != running {
+		if blindSpot := r.readers.guards[t.source].blindSpot(); blindSpot != "" && !r.readers.isRunning(t) {
 			r.remarks.note("%s", blindSpot)
 		}
 		chosen = append(chosen, t)
@@ -89,7 +91,7 @@ func (r *repairer) leave(t *comparedTable, why string) {
 
 func (r *repairer) plan(tables []*comparedTable) (plan []PlannedRepair) {
 	for _, t := range tables {
-		planned := PlannedRepair{Alias: t.Table.Alias, ByReader: r.readers.presenceOf(t) == running}
+		planned := PlannedRepair{Alias: t.Table.Alias, ByReader: r.readers.isRunning(t)}
 		for _, d := range t.differences {
 			if d.finding == ghost {
 				planned.Deletes++
@@ -103,49 +105,40 @@ func (r *repairer) plan(tables []*comparedTable) (plan []PlannedRepair) {
 }
 
 func (r *repairer) repairTable(ctx context.Context, t *comparedTable) error {
-	deletesBefore, reader := r.sent.DeletesSent, r.readers.presenceOf(t)
+	deletesBefore := r.sent.DeletesSent
 	defer func() { t.deletesSent = r.sent.DeletesSent - deletesBefore }()
-	if reader != stopped {
-		switch err := r.handOver(ctx, t, reader == quiet); {
-		case errors.Is(err, errNotTaken) && reader == quiet:
-			// So there is no reader after all.
-		case err == nil:
-			return r.confirm(ctx, t, true)
-		case errors.Is(err, errNotTaken), errors.Is(err, control.ErrNotMoving), errors.Is(err, control.ErrDropped),
-			errors.Is(err, control.ErrCancelled):
-			r.leave(t, err.Error())
-			if r.topics.dump != nil {
-				return nil
-			}
-			return r.confirm(ctx, t, true) // Some of it may have arrived.
-		default:
+	if !r.readers.isRunning(t) {
+		writer := rewriter{options: r.options, names: r.topics.names, scanner: r.scanner, guard: r.readers.guards[t.source], sent: r.sent}
+		if err := writer.rewrite(ctx, t); err != nil {
 			return err
 		}
+		return r.confirm(ctx, t, false)
 	}
-	guard := r.readers.guards[t.source]
-	owner, err := guard.idleOwner(ctx, t)
-	if err != nil {
+	switch err := r.handOver(ctx, t); {
+	case errors.Is(err, errNotTaken), errors.Is(err, control.ErrNotMoving), errors.Is(err, control.ErrDropped),
+		errors.Is(err, control.ErrCancelled):
+		r.ignored = r.ignored || errors.Is(err, errNotTaken)
+		r.leave(t, err.Error())
+		if r.topics.dump != nil {
+			return nil
+		}
+	case err != nil:
 		return err
 	}
-	if owner != nil {
-		r.leave(t, fmt.Sprintf("it is %s on %q, which is running; `snconnect status` says more", owner.Phase, owner.Owner))
-		return nil
-	}
-	writer := rewriter{options: r.options, names: r.topics.names, scanner: r.scanner, guard: guard, sent: r.sent}
-	if err := writer.rewrite(ctx, t); err != nil {
-		return err
-	}
-	return r.confirm(ctx, t, false)
+	return r.confirm(ctx, t, true) // Even of one that was left, some may have arrived.
 }
 
-func (r *repairer) handOver(ctx context.Context, t *comparedTable, isOffer bool) error {
+func (r *repairer) handOver(ctx context.Context, t *comparedTable) error {
+	if r.ignored && !r.readers.isSeen(t) {
+		return errNotTaken
+	}
 	table, err := control.Of(r.readers.file, t.source, t.Table.Alias, r.options.Log)
 	if err != nil {
 		return err
 	}
 	defer table.Close()
-	resender := resender{table: table, progress: r.options.Progress, sent: r.sent, isOffer: isOffer}
-	return resender.resend(ctx, asksFor(t.differences, r.topics.names))
+	resender := resender{alias: t.Table.Alias, table: table, progress: r.options.Progress, sent: r.sent}
+	return resender.resend(ctx, asksFor(t, r.topics.names))
 }
 
 // confirm reads the topics again, since an output also acknowledges what it passed to a fallback.
@@ -164,10 +157,6 @@ func (r *repairer) confirm(ctx context.Context, t *comparedTable, byReader bool)
 			if _, err := freshRemovals(ctx, t, r.topics.names, part); err != nil {
 				return err
 			}
-		}
-		hasGhosts := slices.ContainsFunc(t.differences, func(d difference) bool { return d.finding == ghost })
-		if hasGhosts && t.Table.SubclassFields && len(r.topics.holding(t)) > 1 {
-			r.leave(t, "a resend cannot send a delete to the topic of a class that the row no longer has; stop the reader and run this again")
 		}
 	}
 	return r.rechecker.lookAgain(ctx, t)

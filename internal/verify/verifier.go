@@ -59,7 +59,7 @@ func (v *verifier) run(ctx context.Context) error {
 		return err
 	}
 	rechecker := &rechecker{options: v.options, topics: v.topics, scanner: scanner}
-	rechecker.noReader = v.options.Repair != nil && !readers.anyRunning(tables)
+	rechecker.noReader = v.options.Repair != nil && !slices.ContainsFunc(tables, readers.isRunning)
 	if err := rechecker.recheck(ctx, tables); err != nil || v.options.Repair == nil {
 		return err
 	}

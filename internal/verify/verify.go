@@ -13,6 +13,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/snconnect/snconnect/internal/control"
 	"github.com/snconnect/snconnect/internal/fatal"
 	"github.com/snconnect/snconnect/internal/pipeline"
 	"github.com/snconnect/snconnect/internal/servicenow"
@@ -57,8 +58,8 @@ type Progress interface {
 	Start(title string, total func() int) Step
 	// AwaitingReader says that the run pauses for so many changes to arrive.
 	AwaitingReader(changes int)
-	// AwaitingDeletes says that a reader holds back so many of a repair's deletes, for up to its late_commit_window.
-	AwaitingDeletes(rows int)
+	// AwaitingDeletes says that a reader holds back some of a repair's deletes.
+	AwaitingDeletes(control.Progress)
 }
 
 // Step is one long part of a run. Add is called concurrently.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -101,13 +102,46 @@ func TestVerifyRepairWritesOnlyForTheShardThatIsDown(t *testing.T) {
 
 func TestVerifyRepairWritesItselfAfterAnOrderlyStopOnASharedCache(t *testing.T) {
 	r := newCommandRig(t, 10, commandPipeline{cache: verifySharedCache})
-	r.instance.Update("incident", r.ids[0], nil)
 	r.export()
-	before := r.kafka.Count(t, verifyTopic)
 	missing, _, _ := r.damage()
 	r.verify(0, "--repair", "--yes")
 	assert.Contains(t, harness.LatestByKey(r.kafka.ReadAll(t, verifyTopic)), missing)
-	assert.Equal(t, []bool{false, false}, r.resent(verifyTopic, before))
+	assert.Equal(t, []bool{false, false}, r.resent(verifyTopic, 10))
+	for _, entry := range r.kafka.ReadAll(t, "cursors") {
+		assert.NotContains(t, string(entry.Key), ".requests", "no time goes on offering it to a reader")
+	}
+}
+
+func TestVerifyRepairLeavesATableAloneDuringItsBackfill(t *testing.T) {
+	r := newCommandRig(t, 5, commandPipeline{processors: "{sleep: {duration: '${STALL:0s}'}}", cache: verifySharedCache})
+	r.kafka.CreateTopic(t, verifyTopic, 1)
+	r.env["STALL"] = "1h"
+	reader := harness.Start(t, harness.Command{Args: []string{"run", r.path}, Env: r.env})
+	reader.WaitUntil("a checkpoint", func() bool { return strings.Contains(r.expect(0, "status", r.path).Output, "backfill") })
+	r.env["STALL"] = "0s"
+	assert.Contains(t, r.verify(1, "--repair", "--live").output, "its backfill is still under way")
+	assert.Zero(t, r.kafka.Count(t, verifyTopic))
+	reader.Kill()
+}
+
+func TestVerifyRepairReachesTheTopicOfASubclassThroughTheRunningReader(t *testing.T) {
+	const servers, offerings = "sn.cmdb_ci_linux_server", "sn.service_offering"
+	r := newCommandRig(t, 1, commandPipeline{
+		moreTables: "{name: cmdb_ci, subclass_fields: true, deletes: tombstone, on_filter_exit: delete}", cache: verifySharedCache,
+		kafka: `topic: 'sn.${! @servicenow_class | @table }', key: '${! @servicenow_sys_id }', ` + verifyHeaders,
+	})
+	ids := r.instance.Seed("cmdb_ci_linux_server", fake.Seeding{Rows: 3})
+	offering := r.instance.Seed("service_offering", fake.Seeding{Rows: 2})[0]
+	r.export()
+	r.instance.Delete("cmdb_ci", ids[0], fake.Unaudited())
+	r.instance.Delete("cmdb_ci", offering, fake.Unaudited())
+	r.instance.Reclassify("cmdb_ci", ids[1], "service_offering", nil, verifyLongAgo())
+	r.follow().WaitForLog("resuming")
+
+	assert.Contains(t, r.verify(0, "--repair", "--live").output, "and 3 deletes")
+	assert.Equal(t, []bool{true, true}, r.resent(servers, 3))
+	assert.NotContains(t, r.resent(offerings, 2), false)
+	assert.Equal(t, 3, r.verify(0).Tables[1].Counts["equal"])
 }
 
 func TestVerifyRepairLeavesAPausedOrParkedTableAloneAndSaysSo(t *testing.T) {
@@ -134,10 +168,8 @@ func TestVerifyRepairLeavesAPausedOrParkedTableAloneAndSaysSo(t *testing.T) {
 
 func TestVerifyRepairLeavesATableAloneThatIsParkedOnAnotherHost(t *testing.T) {
 	r := newCommandRig(t, 5, commandPipeline{
-		table: "query: '${QUERY:active!=x}'", cache: verifySharedCache, input: "shard: {count: 2, index: ${SHARD} }",
-		moreTables: "{name: change_request, alias: " + aliasOnShard(coordination.ShardOf("incident", 2)) + "}",
+		table: "query: '${QUERY:active!=x}'", moreTables: "{name: change_request}", cache: verifySharedCache,
 	})
-	r.env["SHARD"] = fmt.Sprint(coordination.ShardOf("incident", 2))
 	r.instance.Update("incident", r.ids[1], nil)
 	r.export()
 	r.env["QUERY"] = "active!=y"

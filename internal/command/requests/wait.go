@@ -34,7 +34,7 @@ func await(ctx context.Context, in *pipelinecli.Invocation, table *control.Table
 }
 
 func summary(p control.Progress) string {
-	text := "done. Rows sent: " + commas(p.Rows-p.Deleted-p.Hidden-p.Skipped) + "."
+	text := "done. Rows sent: " + commas(p.Sent()) + "."
 	if p.Deleted > 0 {
 		text += " Deletes sent: " + commas(p.Deleted) + "."
 	}
@@ -55,9 +55,16 @@ type display struct {
 
 	last   string
 	lastAt time.Time
+	// heldUntil is the latest that has been explained.
+	heldUntil time.Time
 }
 
 func (d *display) update(p control.Progress) {
+	if p.HeldUntil.After(d.heldUntil) {
+		d.clear()
+		d.heldUntil, d.last = p.HeldUntil, ""
+		_, _ = fmt.Fprintf(d.to, "%s: %s.\n", d.alias, p.WhyHeld())
+	}
 	line := d.describe(p)
 	switch {
 	case line == d.last:

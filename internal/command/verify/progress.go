@@ -3,27 +3,20 @@ package verify
 import (
 	"fmt"
 	"os"
-	"strings"
 	"sync"
 	"time"
 
-	"github.com/mattn/go-isatty"
-
+	"github.com/snconnect/snconnect/internal/command/pipelinecli"
+	"github.com/snconnect/snconnect/internal/control"
 	"github.com/snconnect/snconnect/internal/verify"
 )
 
-const (
-	barWidth     = 24
-	drawInterval = 100 * time.Millisecond
-	clearLine    = "\r\x1b[K"
-)
+const drawInterval = 100 * time.Millisecond
 
 // progress draws bars on standard error, if it is shown.
 type progress struct{ shown bool }
 
-func newProgress() progress {
-	return progress{shown: isatty.IsTerminal(os.Stderr.Fd()) && os.Getenv("TERM") != "dumb"}
-}
+func newProgress() progress { return progress{shown: pipelinecli.StderrIsTerminal()} }
 
 type bar struct {
 	progress
@@ -51,12 +44,11 @@ func (p progress) AwaitingReader(changes int) {
 }
 
 // AwaitingDeletes speaks up in a log too, since the wait can take minutes.
-func (p progress) AwaitingDeletes(rows int) {
+func (p progress) AwaitingDeletes(held control.Progress) {
 	if p.shown {
-		fmt.Fprint(os.Stderr, clearLine)
+		fmt.Fprint(os.Stderr, pipelinecli.ClearLine)
 	}
-	fmt.Fprintf(os.Stderr, "The reader holds back %s for up to late_commit_window, since a lagging replica can make a row that has "+
-		"just changed look gone. It goes on even if this command is stopped.\n", verify.Plural(rows, "delete"))
+	fmt.Fprintf(os.Stderr, "Waiting: %s.\n", held.WhyHeld())
 }
 
 func (b *bar) Add(n int) {
@@ -68,14 +60,13 @@ func (b *bar) Add(n int) {
 	b.drawn = time.Now()
 	line := fmt.Sprintf("%.30s %s", b.title, number(b.done))
 	if b.total > 0 {
-		filled := barWidth * min(b.done, b.total) / b.total
-		line = fmt.Sprintf("%.30s [%-*s] %s of %s", b.title, barWidth, strings.Repeat("=", filled), number(b.done), number(b.total))
+		line = fmt.Sprintf("%.30s %s %s of %s", b.title, pipelinecli.Bar(b.done, b.total), number(b.done), number(b.total))
 	}
-	fmt.Fprint(os.Stderr, clearLine+line)
+	fmt.Fprint(os.Stderr, pipelinecli.ClearLine+line)
 }
 
 func (b *bar) Finish() {
 	if !b.drawn.IsZero() {
-		fmt.Fprint(os.Stderr, clearLine)
+		fmt.Fprint(os.Stderr, pipelinecli.ClearLine)
 	}
 }

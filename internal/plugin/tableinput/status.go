@@ -18,9 +18,7 @@ func forStatus(parsed *Input, config capture.Config, res *service.Resources) *li
 	return &live.Input{
 		Stream: engine.Stream(res), Label: ShownLabel(engine.Name(res)), Config: config, Shard: parsed.Shard,
 		// Asking opens the cache, so that waits until it is needed.
-		HasBoard: sync.OnceValue(func() bool {
-			return parsed.IsShared() && !resourceCache{res, parsed.CacheLabel}.IsPrivate(context.Background())
-		}),
+		HasBoard: sync.OnceValue(func() bool { return !resourceCache{res, parsed.CacheLabel}.IsPrivate(context.Background()) }),
 	}
 }
 

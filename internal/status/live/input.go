@@ -22,7 +22,8 @@ type Input struct {
 	Config capture.Config
 	// Reader is nil for a shard that has no table.
 	Reader *capture.Reader
-	// HasBoard reports whether processes share both the tables and the cache.
+	// HasBoard reports whether other processes can read the cache. A lone reader posts too, or a repair could not tell
+	// it from a stopped one while it is parked.
 	HasBoard func() bool
 	Shard    Shard
 
