@@ -256,6 +256,8 @@ func TestLookingForRequestsCostsOneReadHoweverManyTables(t *testing.T) {
 		conf, cache := r.connected(), &countingCache{Cache: r.cache}
 		conf.Cache = cache
 		launch(r.t, conf)
+		r.wait(time.Second)
+		assert.EqualValues(t, 1+5, cache.reads.Swap(0), "the requests, and each paused table's checkpoint once")
 		r.wait(time.Minute)
 		assert.InDelta(t, 30, cache.reads.Load(), 1)
 	})

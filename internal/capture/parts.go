@@ -86,8 +86,14 @@ func (c common) newAccess(table *TableConfig, monitor *health.Monitor) access {
 
 func (a access) probe(ctx context.Context) (scan.Probed, error) {
 	probed, err := a.prober.Probe(ctx)
-	if probed.HiddenPages > 0 {
-		a.monitor.WarnOnce("it has rows, but ACLs hide them all from the user; grant it a role that can read them")
+	switch {
+	case err != nil:
+	case probed.HiddenPages > 0:
+		a.monitor.Saw(health.SeesOnlyHidden)
+	case probed.Proof == scan.NothingToRead:
+		a.monitor.Saw(health.SeesNothing)
+	default:
+		a.monitor.Saw(health.SeesRows)
 	}
 	return probed, err
 }

@@ -180,7 +180,7 @@ func (r *resends) end(ctx context.Context, left checkpoint.Snapshot, failure err
 		r.parts.Monitor.Reportf(health.Info, "resend %s is cancelled after %d rows", left.ID, left.Rows)
 	default:
 		r.parts.Monitor.Reportf(health.Error, "resend %s is dropped: %v", left.ID, failure)
-		receipt.Failure = health.WithoutQuery(failure.Error(), left.Query) // The console serves it.
+		receipt.Failure = health.WithoutQuery(health.Public(failure), left.Query) // The console serves it.
 		err = r.saver.addReceipt(ctx, receipt)
 	}
 	if err != nil {

@@ -25,6 +25,9 @@ type Status struct {
 	// CacheFailing says that there is a CacheProblem. Rows flow meanwhile.
 	CacheFailing bool
 	CacheProblem error
+	// Cautions are gaps in what has been sent, and Sight says whether the table shows any rows.
+	Cautions []string
+	Sight    health.Sight
 	// Waiting is what any part of the table has been waiting for longest.
 	Waiting health.Wait
 	// Late, Duplicates and Skipped count rows since the reader started.
@@ -38,7 +41,7 @@ type Status struct {
 	PollInterval time.Duration
 	// Asked is what people have stored for it. It may still have resends that have ended.
 	Asked checkpoint.TableRequests
-	// Acknowledged is nil until the table has been read here, and must not be modified.
+	// Acknowledged is nil until the table has been read or found paused here, and must not be modified.
 	Acknowledged *checkpoint.Checkpoint
 }
 
@@ -59,6 +62,7 @@ func statusOf(t *table) Status {
 		CacheProblem: t.saver.problem(), Waiting: t.monitor.LongestWait(),
 		Late: t.monitor.Late.Load(), Duplicates: t.monitor.Duplicates.Load(), Skipped: t.monitor.Skipped.Load(),
 	}
+	status.Cautions, status.Sight = t.monitor.Cautions()
 	status.PollInterval = t.common.cadences[t.conf.Alias].interval()
 	status.CacheFailing = status.CacheProblem != nil
 	status.Asked, _ = t.asked.current()
@@ -74,7 +78,7 @@ func statusOf(t *table) Status {
 		now := t.common.conf.Client.Now()
 		status.Acknowledged = acked
 		status.BackfillShare, status.Lag = acked.Backfill.Share(), lagBehind(now, acked.Rows, &t.quiet.rows)
-		if followsDeletes {
+		if followsDeletes && acked.Deletes != nil {
 			status.DeleteLag = lagBehind(now, *acked.Deletes, &t.quiet.deletes)
 		}
 	}

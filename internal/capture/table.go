@@ -126,6 +126,7 @@ func (t *table) sitOutPause(ctx context.Context) error {
 		return ctx.Err()
 	}
 	t.saver.standBy()
+	t.recallStored(ctx)
 	if err := t.asked.awaitResume(ctx); err != nil {
 		return err
 	}
@@ -133,6 +134,17 @@ func (t *table) sitOutPause(ctx context.Context) error {
 	t.monitor.Enter(health.Starting, nil)
 	t.saver.retake() // `checkpoint reset` may have moved it meanwhile.
 	return nil
+}
+
+// recallStored lets a table that was paused before its first run show where it stands. That is not worth a second try.
+func (t *table) recallStored(ctx context.Context) {
+	if t.lastAcknowledged(health.Paused) != nil {
+		return
+	}
+	stored, _ := t.saver.store.Load(ctx)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.acked = stored
 }
 
 func (t *table) enterPause() {

@@ -55,7 +55,8 @@ type Monitor struct {
 	// warned holds the texts that WarnOnce has reported.
 	warned sync.Map
 
-	waits waits
+	waits    waits
+	cautions cautions
 
 	mu     sync.Mutex
 	phase  Phase

@@ -150,7 +150,7 @@ func (c *classReader) addPartial(ctx context.Context, r Read, listed []serviceno
 		row.Partial = row.Class != c.base.table.Name
 		done[row.ID] = row
 		if row.Partial {
-			c.base.monitor.WarnOnce("rows of the class %[1]s are sent with only the columns of %[2]s, because the user cannot read them "+
+			c.base.monitor.Caution("rows of the class %[1]s are sent with only the columns of %[2]s, because the user cannot read them "+
 				"in the table %[1]s. Grant that, then send them again: `snconnect resend` with `--query sys_class_name=%[1]s`",
 				row.Class, c.base.table.Name)
 		}

@@ -144,7 +144,7 @@ func (c *Cursor) countSkipped(p page, taken int) {
 	passed, _ := slices.BinarySearch(p.skipped, taken)
 	if c.read.Whole && passed > 0 {
 		c.src.monitor.Skipped.Add(int64(passed))
-		c.src.monitor.WarnOnce("skipping rows that have no usable id or stamp; the metric servicenow_rows_skipped_total counts them")
+		c.src.monitor.Caution("skipping rows that have no usable id or stamp; the metric servicenow_rows_skipped_total counts them")
 	}
 }
 

@@ -138,7 +138,7 @@ func checkFields(ctx context.Context, src *Source, rows []servicenow.Row, maxAge
 			return fmt.Errorf("query names the field %s, which does not exist or which the user may not read, and the instance would ignore that term; "+
 				"correct its spelling, or grant read access to it", field)
 		case provenMissing:
-			src.monitor.WarnOnce("rows come without the field %s; it is misspelt, or the user may not read it", field)
+			src.monitor.Caution("rows come without the field %s; it is misspelt, or the user may not read it", field)
 		case presence == catalog.Unknown && len(rows) > 0:
 			src.monitor.WarnOnce("cannot tell whether the field %s exists without read access to sys_dictionary; "+
 				"if it is misspelt the instance ignores it", field)

@@ -37,7 +37,7 @@ func warnOfHiddenClass(ctx context.Context, src *Source) error {
 		return err
 	})
 	if family, _ := classes.Family([]string{table}); len(family) > 1 {
-		src.monitor.WarnOnce("rows have no %s, so despite subclass_fields they are sent with only the columns of %s; "+
+		src.monitor.Caution("rows have no %s, so despite subclass_fields they are sent with only the columns of %s; "+
 			"let the user read that field", classField, table)
 	}
 	return err
