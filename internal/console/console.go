@@ -9,6 +9,7 @@ import (
 
 	"github.com/snconnect/snconnect/internal/console/page"
 	"github.com/snconnect/snconnect/internal/status/live"
+	"github.com/snconnect/snconnect/internal/wait"
 )
 
 // Path is where the console is on the pipeline's port.
@@ -32,6 +33,8 @@ type Console struct {
 	registry *live.Registry
 	history  history
 	routes   *http.ServeMux
+	// reading is held while serveRequests reads the cache.
+	reading wait.Lock
 }
 
 // New returns a console that records its history until ctx ends.

@@ -54,9 +54,14 @@ type memoryCache struct {
 	values  sync.Map
 	failure atomic.Pointer[error]
 	sets    atomic.Int64
+	// beforeGet, if set before a process starts, sees each key that is read.
+	beforeGet func(key string)
 }
 
 func (c *memoryCache) Get(_ context.Context, key string) ([]byte, bool, error) {
+	if c.beforeGet != nil {
+		c.beforeGet(key)
+	}
 	if err := c.failure.Load(); err != nil {
 		return nil, false, *err
 	}

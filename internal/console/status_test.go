@@ -49,6 +49,62 @@ func TestABackfillShowsItsRateAndTimeLeft(t *testing.T) {
 	})
 }
 
+func TestATableWithNoRowsToCopyShowsNoBackfill(t *testing.T) {
+	withRig(t, func(r *rig) {
+		p := r.start()
+		table := p.after(time.Minute)
+		assert.Equal(r, "following", table.Phase)
+		assert.Empty(r, table.Snapshots)
+		assert.Empty(r, table.Problems)
+		require.Len(r, table.Warnings, 1)
+		assert.Contains(r, table.Warnings[0], "shows no rows")
+
+		ids := r.instance.Seed(items, fake.Seeding{Rows: 3, HiddenShare: 1})
+		assert.Contains(r, p.onlyProblem(time.Minute).Message, "ACLs hide them all")
+
+		r.instance.Unhide(items, ids...)
+		table = p.after(time.Minute)
+		assert.EqualValues(r, 3, table.Rows)
+		assert.Empty(r, table.Problems)
+		assert.Empty(r, table.Warnings)
+	})
+}
+
+func TestAClassThatCannotBeReadIsAWarning(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.instance.Define(fake.Table{Name: "u_base"})
+		r.instance.Define(fake.Table{Name: "u_server", Parent: "u_base", Columns: []fake.Column{{Name: "os"}}})
+		r.instance.Seed("u_server", fake.Seeding{Rows: 2})
+		r.instance.SetAccess("u_server", func(a *fake.Access) { a.Denied = true })
+		r.tables = []capture.TableConfig{{Name: "u_base", SubclassFields: true}}
+		table := r.start().after(time.Minute)
+		require.Len(r, table.Warnings, 1)
+		assert.Contains(r, table.Warnings[0], "rows of the class u_server are sent with only the columns of u_base")
+	})
+}
+
+func TestATablePausedBeforeTheStartShowsWhereItStands(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.instance.Seed(items, fake.Seeding{Rows: 1})
+		first := r.newProcess()
+		stop := first.read("", nil)
+		time.Sleep(time.Minute)
+		first.post("pause", `{"table": "u_item"}`)
+		position := first.after(time.Second).Position
+		stop()
+
+		r.tables[0].Deletes = capture.DeletesEvent // The stored checkpoint has no position for them.
+		p := r.start()
+		table := p.after(time.Hour)
+		assert.Equal(r, "paused", table.Phase)
+		assert.Equal(r, position, table.Position)
+		assert.InDelta(r, 3600, table.LagSeconds, 15)
+		r.instance.SetFaults(fake.Next(1000, fake.Fault{Kind: fake.BadGateway}))
+		p.post("resume", `{"table": "u_item"}`)
+		assert.Equal(r, "starting", p.after(5*time.Second).Phase)
+	})
+}
+
 func TestATableThatWaitsSaysOnWhatAndSinceWhen(t *testing.T) {
 	failing := func(table string, fault fake.Fault) func(*rig) {
 		return func(r *rig) {
@@ -132,6 +188,13 @@ func TestNoProblemQuotesARowAQueryOrALogin(t *testing.T) {
 			r.tables[0].IDField = "email"
 			r.instance.SetAccess(items, func(a *fake.Access) { a.NoRangeFields, a.QueryDenial = []string{"email"}, fake.NoRows })
 			return r.start()
+		},
+		"was dropped: the user": func(r *rig) *process {
+			r.filter("email=pat@example.com")
+			r.echoing("kind=", http.StatusForbidden, "Insufficient rights to query records")
+			p := r.start()
+			p.post("resend", `{"table": "u_item", "query": "kind=x"}`)
+			return p
 		},
 		"was dropped": func(r *rig) *process {
 			r.echoing("email=", http.StatusForbidden, "Insufficient rights to query records")

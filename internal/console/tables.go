@@ -59,8 +59,12 @@ func (c *Console) resend(ctx context.Context, request resendRequest) (stored res
 	return stored, refused
 }
 
-// serveRequests tells `resend --wait` what has become of a table's requests.
+// serveRequests tells `resend --wait` what has become of a table's requests. It needs no token and reads the cache, so
+// callers take turns. An answer cannot be reused, since a command looks in it for what it has just stored.
 func (c *Console) serveRequests(w http.ResponseWriter, r *http.Request) {
+	if c.reading.Lock(r.Context()) != nil {
+		return // The caller has gone.
+	}
 	query := r.URL.Query()
 	name := tableName{Stream: query.Get("stream"), Input: query.Get("input"), Alias: query.Get("table")}
 	var standing checkpoint.Standing
@@ -68,12 +72,13 @@ func (c *Console) serveRequests(w http.ResponseWriter, r *http.Request) {
 		standing, err = desk.Standing(r.Context(), name.Alias)
 		return err
 	})
+	c.reading.Unlock()
 	if refused != nil {
 		refused.send(w)
 		return
 	}
 	for i, resend := range standing.Resends {
-		standing.Resends[i].Failure = live.WithoutURLSecrets(resend.Failure)
+		standing.Resends[i].Failure = c.registry.Public(resend.Failure)
 	}
 	answer(w, http.StatusOK, standing)
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -113,5 +114,24 @@ func TestAChangeThatCannotBeStoredFailsWithoutTheCachesLogin(t *testing.T) {
 		for _, text := range []string{answer.Body.String(), problem.Message} {
 			assert.Contains(r, text, "redis://[hidden]@cache.example:6379: refused")
 		}
+	})
+}
+
+func TestCallersWithoutATokenReadTheCacheOneAtATime(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.cache.beforeGet = func(string) { time.Sleep(time.Second) }
+		p := r.start()
+		took := func(callers int) time.Duration {
+			began := time.Now()
+			var calls sync.WaitGroup
+			for range callers {
+				calls.Go(func() {
+					assert.Equal(r, http.StatusOK, call(p.console, http.MethodGet, "requests?table=u_item", "").Code)
+				})
+			}
+			calls.Wait()
+			return time.Since(began)
+		}
+		assert.Equal(r, 10*took(1), took(10))
 	})
 }

@@ -22,7 +22,7 @@ type Report struct {
 	Tables    []Table    `json:"tables"`
 	Outputs   []Output   `json:"outputs"`
 	Instances []Instance `json:"instances"`
-	// Failures are the streams that have stopped while the process goes on.
+	// Failures are the streams and resources that have stopped while the process goes on.
 	Failures []Failure `json:"failures"`
 	// Replications is always empty.
 	Replications []struct{} `json:"replications"`
@@ -57,9 +57,11 @@ type Problem struct {
 type Failure struct {
 	Stream string `json:"stream,omitempty"`
 	// Component is the label or the place of the one that failed. It is empty if the stream could not be built.
-	Component string    `json:"component,omitempty"`
-	Message   string    `json:"message"`
-	Since     time.Time `json:"since"`
+	Component string `json:"component,omitempty"`
+	// Resource says that the component belongs to no stream. Those that use it wait, rather than stop.
+	Resource bool      `json:"resource,omitempty"`
+	Message  string    `json:"message"`
+	Since    time.Time `json:"since"`
 }
 
 // Table describes one entry of a reader's tables.
@@ -88,6 +90,8 @@ type Table struct {
 	PollSeconds float64    `json:"poll_interval_seconds,omitempty"`
 	Snapshots   []Snapshot `json:"snapshots"`
 	Problems    []Problem  `json:"problems"`
+	// Warnings hold nothing up, but say what the output may lack.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // Snapshot is a backfill or a resend that is under way.

@@ -172,13 +172,20 @@ func TestStreamsOutliveAResourceThatFails(t *testing.T) {
 	t.Parallel()
 	r := newStreamsRig(t)
 	broker := harness.FakeKafka(t, kfake.SeedTopics(1, "expiring"))
-	r.save("more.yaml", fmt.Sprintf("cache_resources: [{label: bad, redpanda: {seed_brokers: [%q], topic: expiring}}]", broker.Seeds()))
+	more := fmt.Sprintf("cache_resources: [{label: bad, redpanda: {seed_brokers: [%q], topic: expiring}}]\n", broker.Seeds()) +
+		"output_resources: [{label: shared, servicenow_table: {url: %q, auth: {%s}, table: incident}}]"
+	r.save("more.yaml", fmt.Sprintf(more, r.url, "username: other, password: wrong"))
 	r.save("streams/waits.yaml", strings.Replace(r.reader("{name: change_request}"), "cursors", "bad", 1))
 	r.save("streams/good.yaml", r.reader("{name: incident}"))
-	r.startStreams(nil, "-r", "more.yaml")
+	r.startStreams(nil, "-w", "-r", "more.yaml")
 	r.WaitForLog("This resource has failed")
 	r.await("/waits/ready", notReady, "cleanup.policy")
 	r.awaitRows("incident", 3)
+	r.await("/servicenow/status", http.StatusOK, `"component":"shared","resource":true,"message":"[^"]*refused the credentials`)
+	assert.Contains(t, r.status("-r", "caches.yaml", "streams/good.yaml"), "The resource shared has failed")
+
+	r.save("more.yaml", fmt.Sprintf(more, r.url, streamsLogin))
+	r.await("/servicenow/status", http.StatusOK, `"failures":\[\{"stream":"waits"[^{]*\}\]`)
 	assert.Zero(t, r.Terminate())
 }
 
@@ -205,6 +212,9 @@ func TestWatcherOutlivesBadEditsAndDropsARemovedTablesMetrics(t *testing.T) {
 	r.await("/ready", http.StatusOK, "")
 	edit(r.input("{name: incident}") + r.output("username: kafka"))
 	r.await("/ready", notReady, "auth.password")
+	edit(r.input("{name: incident}") + fmt.Sprintf("output: {http_client: {url: %q, proxy_url: 'hunter2%%zz'}}\n", r.url))
+	r.await("/ready", notReady, `proxy_url string: parse \[hidden\]`)
+	assert.NotContains(t, r.mustCall(http.MethodGet, "/servicenow/status", ""), "hunter2")
 	edit(r.reader("{name: incident}"))
 	r.WaitReady()
 	assert.Regexp(t, `servicenow_rows_total\{.*table="incident"\} 3\n`, r.awaitNoMetric(`table="change_request"`))

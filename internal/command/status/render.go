@@ -23,7 +23,7 @@ const namesShown = 5
 func render(report status.Report) string {
 	tables := slices.SortedStableFunc(slices.Values(report.Tables), func(a, b status.Table) int { return urgency(b) - urgency(a) })
 	sections := []string{
-		heading(report), trouble(report, tables), outputRows(report.Outputs), instanceRows(report), tableRows(tables),
+		heading(report), trouble(report, tables), warnings(tables), outputRows(report.Outputs), instanceRows(report), tableRows(tables),
 	}
 	return strings.Join(slices.DeleteFunc(sections, func(s string) bool { return s == "" }), "\n")
 }
@@ -84,14 +84,14 @@ func trouble(report status.Report, tables []status.Table) string {
 		text.WriteString(paragraph([]string{"! " + subject + ":"}, "") + paragraph([]string{message}, "    "))
 	}
 	for _, failure := range report.Failures {
-		add(cmp.Or(failure.Stream, "The pipeline")+" has stopped until its config is saved or sent again", failure.Since, failure.Message)
+		subject := cmp.Or(failure.Stream, "The pipeline") + " has stopped until its config is saved or sent again"
+		if failure.Resource {
+			subject = "The resource " + failure.Component + " has failed, and what uses it waits"
+		}
+		add(subject, failure.Since, failure.Message)
 	}
 	for _, k := range kinds {
-		subject := strings.Join(names[k][:min(len(names[k]), namesShown)], ", ")
-		if more := len(names[k]) - namesShown; more > 0 {
-			subject += fmt.Sprintf(" and %d more", more)
-		}
-		add(subject+" ("+k.part+")", since[k], k.message)
+		add(someOf(names[k])+" ("+k.part+")", since[k], k.message)
 	}
 	for _, out := range report.Outputs {
 		for _, hold := range out.Held {
@@ -106,6 +106,28 @@ func trouble(report status.Report, tables []status.Table) string {
 		}
 	}
 	return text.String()
+}
+
+// warnings gives tables that share one a line.
+func warnings(tables []status.Table) string {
+	names := map[string][]string{}
+	for _, table := range tables {
+		for _, warning := range table.Warnings {
+			names[warning] = append(names[warning], tableName(table))
+		}
+	}
+	var lines []string
+	for _, warning := range slices.Sorted(maps.Keys(names)) {
+		lines = append(lines, "Warning for "+someOf(names[warning])+": "+warning)
+	}
+	return paragraph(lines, "")
+}
+
+func someOf(names []string) string {
+	if more := len(names) - namesShown; more > 0 {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:namesShown], ", "), more)
+	}
+	return strings.Join(names, ", ")
 }
 
 func tableRows(tables []status.Table) string {

@@ -44,7 +44,7 @@ func (b *build) hasFailed() bool { return b.failure != nil && !b.inherited }
 // show tells anyone who can reach the HTTP port, so cause must quote no row.
 func (b *build) show(component, cause string) {
 	b.hide()
-	b.failure = &status.Failure{Stream: b.id, Component: component, Message: live.WithoutURLSecrets(cause), Since: time.Now().UTC()}
+	b.failure = &status.Failure{Stream: b.id, Component: component, Message: live.Process.Public(cause), Since: time.Now().UTC()}
 	b.unlist = live.Process.JoinFailure(b.failure)
 }
 

@@ -25,10 +25,12 @@ type member struct {
 
 func (s *Supervisor) streamOf(component *service.Resources) hosting.Stream {
 	m := &member{supervisor: s, res: component}
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	if path := pathOf(component); len(path) > 0 && !strings.HasSuffix(path[0], "_resources") {
-		s.mu.Lock()
-		defer s.mu.Unlock()
 		m.build = s.builds[engine.Stream(component)]
+	} else {
+		s.hideResource(component)
 	}
 	return m
 }
@@ -59,6 +61,7 @@ func (m *member) fail(err error) {
 		fatal.Report(err) // No edit is to blame, so `run --watcher` ends as `run` does.
 	case b == nil:
 		m.res.Logger().Errorf("This resource has failed, and what uses it waits until it is mended: %v", err)
+		s.showResource(m.res, err)
 	case s.builds[b.id] == b && !b.hasFailed():
 		b.show(engine.Name(m.res), health.Public(err))
 		m.res.Metrics().NewGauge("servicenow_stream_failed").Set(1)

@@ -4,10 +4,15 @@ import (
 	"context"
 	"log/slog"
 	"regexp"
+
+	"github.com/snconnect/snconnect/internal/capture/health"
 )
 
 // failedReload finds the stream, if there are several, and the cause.
 var failedReload = regexp.MustCompile(`(?s)^Failed to apply updated (?:stream (.+?) )?config: (.*)`)
+
+// quoted finds the settings that a component has refused, since any of them may be a secret.
+var quoted = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
 
 // signs tells from the engine's use of its log when a build begins or fails.
 type signs struct {
@@ -29,7 +34,7 @@ func (s signs) WithAttrs(attrs []slog.Attr) slog.Handler {
 
 func (s signs) Handle(_ context.Context, record slog.Record) error {
 	if parts := failedReload.FindStringSubmatch(record.Message); parts != nil {
-		s.supervisor.abandon(parts[1], parts[2])
+		s.supervisor.abandon(parts[1], quoted.ReplaceAllString(parts[2], health.Hidden))
 	}
 	return nil
 }

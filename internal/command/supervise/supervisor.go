@@ -42,11 +42,13 @@ type Supervisor struct {
 	builds   map[string]*build // the latest of each stream; under `run`, the one id is ""
 	building *build            // the latest of all, since the engine builds one at a time
 	edited   bool              // a stream has been built a second time
+	// unlistResource has, for each failed resource, what takes it out of the process's status.
+	unlistResource map[resourceID]func()
 }
 
 // New returns a supervisor that works until ctx ends. Give the engine all of its hooks.
 func New(ctx context.Context) *Supervisor {
-	return &Supervisor{ctx: ctx, started: make(chan struct{}), builds: map[string]*build{}}
+	return &Supervisor{ctx: ctx, started: make(chan struct{}), builds: map[string]*build{}, unlistResource: map[resourceID]func(){}}
 }
 
 // NoteFlags is the hook for the run flags.

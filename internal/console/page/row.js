@@ -18,6 +18,7 @@ export function fillRow(parts, table, context) {
   setText(parts.where, whereOf(table, context));
   setBadge(parts.phase, label(table.phase), toneOf(table));
   setList(parts.problems, 'problem', table.problems, (p) => p.part, (item, p) => fillProblem(item, table, p, context.now));
+  setList(parts.warnings, 'problem', table.warnings ?? [], (text) => text, fillWarning);
   setList(parts.snapshots, 'snapshot', table.snapshots, (s) => s.id ?? s.kind, (item, s) => fillSnapshot(item, table, s));
   fillFigures(parts, table, context);
 
@@ -59,6 +60,12 @@ function fillProblem(parts, table, problem, now) {
   setTone(parts.root, toneOf(table));
   setText(parts.summary, joined(effectOf(table, problem), problem.since && duration(secondsBetween(problem.since, now))));
   setText(parts.message, problem.message);
+}
+
+function fillWarning(parts, text) {
+  setTone(parts.root, 'warn');
+  setText(parts.summary, 'Warning');
+  setText(parts.message, text);
 }
 
 function fillSnapshot(parts, table, snapshot) {

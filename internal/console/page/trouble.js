@@ -66,10 +66,11 @@ function ofTables() {
 }
 
 function ofStreams() {
-  return report.failures.map(({ stream, message, since }) => ({
-    key: JSON.stringify([stream]),
-    subject: stream ? `Stream ${stream}` : 'The pipeline',
-    effect: 'Stopped until its config is saved or sent again',
+  const streamOf = (id) => (id ? `Stream ${id}` : 'The pipeline');
+  return report.failures.map(({ stream, component, resource, message, since }) => ({
+    key: JSON.stringify([stream, component]),
+    subject: resource ? `Resource ${component}` : streamOf(stream),
+    effect: resource ? 'What uses it waits until its config is mended' : 'Stopped until its config is saved or sent again',
     message,
     since,
     tone: 'bad',

@@ -47,7 +47,7 @@ func (p *Pipeline) ownPart(report status.Report) (status.Report, error) {
 	}
 	report.Failures = slices.DeleteFunc(report.Failures, func(f status.Failure) bool { return !p.owns(f, report) })
 	switch {
-	case len(report.Failures) > 0 && len(streams) == 0:
+	case len(streams) == 0 && slices.ContainsFunc(report.Failures, func(f status.Failure) bool { return !f.Resource }):
 		report.Tables, report.Outputs = []status.Table{}, []status.Output{}
 		return report, nil
 	case len(report.Tables)+len(report.Outputs) == 0 && p.isSameFile(report.Pipeline):
@@ -62,7 +62,10 @@ func (p *Pipeline) ownPart(report status.Report) (status.Report, error) {
 
 // owns goes by the file's name under `streams`, since a stream that has stopped has no tables to be known by.
 func (p *Pipeline) owns(failure status.Failure, report status.Report) bool {
-	if failure.Stream == "" {
+	switch {
+	case failure.Resource: // Any stream may use it.
+		return true
+	case failure.Stream == "":
 		return p.isSameFile(report.Pipeline)
 	}
 	// The id of a file in a subdirectory begins with that directory's name and an underscore.

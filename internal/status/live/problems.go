@@ -21,6 +21,8 @@ func problemsOf(state capture.Status) []status.Problem {
 		add(status.PartSnapshot, publicText(state.Problem, state), state.ProblemSince)
 	case state.Problem != nil:
 		add(status.PartChanges, publicText(state.Problem, state), state.ProblemSince)
+	case state.Sight == health.SeesOnlyHidden && state.Phase.IsReading():
+		add(status.PartChanges, health.AllHidden, time.Time{})
 	}
 	if state.DeletesProblem != nil {
 		add(status.PartDeletes, publicText(state.DeletesProblem, state), state.DeletesProblemSince)

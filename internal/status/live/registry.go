@@ -9,7 +9,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/snconnect/snconnect/internal/capture/health"
 	"github.com/snconnect/snconnect/internal/servicenow"
 	"github.com/snconnect/snconnect/internal/status"
 	"github.com/snconnect/snconnect/internal/version"
@@ -43,16 +42,9 @@ func (r *Registry) JoinInput(in *Input) (leave func()) {
 // JoinOutput shows an output until leave is called.
 func (r *Registry) JoinOutput(out *Output) (leave func()) { return r.outputs.add(out) }
 
-// JoinFailure shows a failed stream, without the logins and queries that its message quotes, until leave is called.
+// JoinFailure shows a failure, whose message must be Public, until leave is called.
 func (r *Registry) JoinFailure(failure *status.Failure) (leave func()) {
-	public := *failure
-	for _, in := range r.inputs.all() {
-		for i := range in.Config.Tables {
-			public.Message = health.WithoutQuery(public.Message, in.Config.Tables[i].Filter.String())
-		}
-	}
-	public.Message = WithoutURLSecrets(public.Message)
-	return r.failures.add(&public)
+	return r.failures.add(failure)
 }
 
 // Inputs are ordered by stream and label.

@@ -17,6 +17,16 @@ func WithoutURLSecrets(text string) string {
 	return urlQuery.ReplaceAllString(userinfo.ReplaceAllString(text, "://"+health.Hidden+"@"), "${1}"+health.Hidden)
 }
 
+// Public hides the logins in a text, and the queries of the running tables, which the instance may have echoed.
+func (r *Registry) Public(text string) string {
+	for _, in := range r.inputs.all() {
+		for i := range in.Config.Tables {
+			text = health.WithoutQuery(text, in.Config.Tables[i].Filter.String())
+		}
+	}
+	return WithoutURLSecrets(text)
+}
+
 // publicText words a table's failure for anyone who can reach the port. The instance may have echoed a query in it.
 func publicText(failure error, state capture.Status) string {
 	text := health.WithoutQuery(health.Public(failure), state.Table.Filter.String())

@@ -64,7 +64,10 @@ func (g *gauge) fill(table *status.Table, state capture.Status) {
 	if state.Acknowledged != nil {
 		ShowProgress(table, state.Acknowledged)
 	}
-	table.Problems = problemsOf(state)
+	table.Problems, table.Warnings = problemsOf(state), state.Cautions
+	if state.Sight != health.SeesRows {
+		showAsEmpty(table, state)
+	}
 	g.resends.show(table, state)
 	if state.Phase.IsReading() {
 		g.estimate(table.Snapshots)
@@ -72,6 +75,18 @@ func (g *gauge) fill(table *status.Table, state capture.Status) {
 		g.snapshots = nil
 	}
 	g.date(table.Problems)
+}
+
+// showAsEmpty leaves out a backfill that has nothing to copy. The reader keeps it, in case a role reveals rows.
+func showAsEmpty(table *status.Table, state capture.Status) {
+	table.Snapshots = slices.DeleteFunc(table.Snapshots, func(s status.Snapshot) bool { return s.ID == "" && s.Rows == 0 })
+	isCopying := slices.ContainsFunc(table.Snapshots, func(s status.Snapshot) bool { return s.ID == "" })
+	if state.Phase == health.Backfilling && !isCopying {
+		table.Phase = string(health.Following)
+	}
+	if state.Sight == health.SeesNothing && state.Phase.IsReading() {
+		table.Warnings = append(table.Warnings, "it shows no rows; if it should, check its query and the user's roles")
+	}
 }
 
 func (g *gauge) estimate(snapshots []status.Snapshot) {
