@@ -4,6 +4,7 @@ import (
 	"os"
 	"regexp"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -31,7 +32,9 @@ func TestDemoServeHasWhatItPromisesAndStopsCleanly(t *testing.T) {
 			tables["sc_task"].Phase == "parked"
 	})
 
+	began := time.Now()
 	assert.Zero(t, p.Terminate())
+	assert.Less(t, time.Since(began), 3*time.Second, "that is when a stop gives up waiting for held writes")
 	left, err := os.ReadDir(dir)
 	require.NoError(t, err)
 	assert.Empty(t, left)

@@ -12,6 +12,7 @@ import (
 	"github.com/redpanda-data/benthos/v4/public/service"
 
 	"github.com/snconnect/snconnect/config"
+	"github.com/snconnect/snconnect/internal/plugin/kafkaio"
 	"github.com/snconnect/snconnect/internal/wait"
 
 	// Each of these registers components that the pipelines use.
@@ -38,6 +39,8 @@ func StartYAML(file, yaml string, env map[string]string) (stop func() error, err
 	if err != nil {
 		return nil, fmt.Errorf("cannot start %s: %w", file, err)
 	}
+	// None of the pipelines has a step that remembers, so a stop need not wait for a held write.
+	kafkaio.Survey{}.Publish(stream.Resources())
 	ctx, abandon := context.WithCancel(context.Background())
 	ended := make(chan error, 1)
 	go func() { ended <- stream.Run(ctx) }()
