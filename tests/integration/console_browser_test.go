@@ -55,9 +55,10 @@ func openConsole(t *testing.T, url string) *browser {
 		b.mu.Lock()
 		defer b.mu.Unlock()
 		assert.Empty(t, b.complaints)
-		assert.Contains(t, b.requests, url+"status")
+		base := withoutLogin(url)
+		assert.Contains(t, b.requests, base+"status")
 		for _, request := range b.requests {
-			assert.Regexp(t, "^"+regexp.QuoteMeta(url)+`[\w.-]*$`, request)
+			assert.Regexp(t, "^"+regexp.QuoteMeta(base)+`[\w.-]*$`, request)
 		}
 	})
 	b.resize(desktopWidth)
@@ -65,12 +66,20 @@ func openConsole(t *testing.T, url string) *browser {
 	return b
 }
 
+func withoutLogin(url string) string { return regexp.MustCompile(`//[^/]*@`).ReplaceAllString(url, "//") }
+
+// hurry makes the page refresh five times as often.
+func (b *browser) hurry() {
+	evaluate[bool](b, `{ const after = setTimeout; window.setTimeout = (run, ms) => after(run, run.name === 'ask' ? ms / 5 : ms); }
+		document.dispatchEvent(new Event('visibilitychange'))`)
+}
+
 func (b *browser) note(event any) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	switch event := event.(type) {
 	case *network.EventRequestWillBeSent:
-		b.requests = append(b.requests, event.Request.URL)
+		b.requests = append(b.requests, withoutLogin(event.Request.URL))
 	case *runtime.EventExceptionThrown:
 		b.complaints = append(b.complaints, fmt.Sprint(event.ExceptionDetails.Text, " ", event.ExceptionDetails.Exception.Description))
 	case *log.EventEntryAdded:

@@ -3,7 +3,10 @@
 package integration
 
 import (
+	"crypto/sha256"
+	"encoding/base64"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -58,7 +61,8 @@ output_resources: [{label: failures, file: {path: '${DIR}/failures'}}]
 `
 )
 
-// consoleRig is the binary, with a reader and a writer on the fake instance, and its console in a browser.
+// consoleRig is the binary, with a reader and a writer on the fake instance, and its console in a browser, behind
+// http.basic_auth.
 type consoleRig struct {
 	*browser
 	instance *fake.Instance
@@ -85,21 +89,24 @@ func newConsoleRig(t *testing.T) *consoleRig {
 	server := httptest.NewServer(r)
 	t.Cleanup(server.Close)
 
-	address := harness.FreeAddr(t)
+	address, hash := harness.FreeAddr(t), sha256.Sum256([]byte("sesame"))
+	settings := fmt.Sprintf("http: {address: %q, basic_auth: {enabled: true, username: ops, password_hash: %q}}",
+		address, base64.StdEncoding.EncodeToString(hash[:]))
 	r.command = harness.Command{
 		Env: harness.Env{"URL": server.URL, "DIR": r.dir, "SNCONNECT_CONTROL_TOKEN": consoleToken},
 		Args: []string{
-			"streams", "--set", "http.address=" + address, "-r", harness.WriteFile(t, "resources.yaml", consoleResources),
+			"streams", "-o", harness.WriteFile(t, "main.yaml", settings), "-r", harness.WriteFile(t, "resources.yaml", consoleResources),
 			harness.WriteFile(t, "in.yaml", consoleReader), harness.WriteFile(t, "out.yaml", consoleWriter),
 		},
 	}
 	r.process = harness.Start(t, r.command)
-	r.process.HTTPAddr = address
+	r.process.HTTPAddr = "ops:sesame@" + address
 	r.process.WaitUntil("the backfill", func() bool {
 		_, report := r.process.Get("/servicenow/status")
 		return strings.Contains(report, "backfilling")
 	})
-	r.browser = openConsole(t, "http://"+address+"/servicenow/")
+	r.browser = openConsole(t, "http://"+r.process.HTTPAddr+"/servicenow/")
+	r.hurry()
 	return r
 }
 

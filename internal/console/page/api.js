@@ -32,7 +32,8 @@ export function post(path, body) {
 }
 
 async function send(path, options) {
-  const response = await fetch(path, options);
+  // fetch refuses an address with a login in it, which the page's own may have under http.basic_auth.
+  const response = await fetch(new URL(path, location.origin + location.pathname), options);
   const answer = parse(await response.text());
   if (response.ok && answer) return answer;
   throw new Refusal(response.status, answer?.error ?? `Something other than snconnect answered, with HTTP ${response.status}`);
