@@ -172,11 +172,13 @@ func TestStreamsOutliveAResourceThatFails(t *testing.T) {
 	t.Parallel()
 	r := newStreamsRig(t)
 	broker := harness.FakeKafka(t, kfake.SeedTopics(1, "expiring"))
-	more := fmt.Sprintf("cache_resources: [{label: bad, redpanda: {seed_brokers: [%q], topic: expiring}}]\n", broker.Seeds()) +
-		"output_resources: [{label: shared, servicenow_table: {url: %q, auth: {%s}, table: incident}}]"
+	more := fmt.Sprintf("cache_resources: [{label: bad, redpanda: {seed_brokers: [%q], topic: expiring}}, ", broker.Seeds()) +
+		"{label: own, memory: {}}]\n" +
+		"input_resources: [{label: shared, servicenow_table: {url: %q, auth: {%s}, checkpoint_cache: own, tables: [{name: incident}]}}]"
 	r.save("more.yaml", fmt.Sprintf(more, r.url, "username: other, password: wrong"))
 	r.save("streams/waits.yaml", strings.Replace(r.reader("{name: change_request}"), "cursors", "bad", 1))
 	r.save("streams/good.yaml", r.reader("{name: incident}"))
+	r.save("streams/uses.yaml", "input: {resource: shared}\noutput: {drop: {}}")
 	r.startStreams(nil, "-w", "-r", "more.yaml")
 	r.WaitForLog("This resource has failed")
 	r.await("/waits/ready", notReady, "cleanup.policy")

@@ -66,7 +66,9 @@ func openConsole(t *testing.T, url string) *browser {
 	return b
 }
 
-func withoutLogin(url string) string { return regexp.MustCompile(`//[^/]*@`).ReplaceAllString(url, "//") }
+func withoutLogin(url string) string {
+	return regexp.MustCompile(`//[^/]*@`).ReplaceAllString(url, "//")
+}
 
 // hurry makes the page refresh five times as often.
 func (b *browser) hurry() {

@@ -86,7 +86,7 @@ func trouble(report status.Report, tables []status.Table) string {
 	for _, failure := range report.Failures {
 		subject := cmp.Or(failure.Stream, "The pipeline") + " has stopped until its config is saved or sent again"
 		if failure.Resource {
-			subject = "The resource " + failure.Component + " has failed, and what uses it waits"
+			subject = "The resource " + failure.Component + " has failed, and what uses it waits; mend it and restart"
 		}
 		add(subject, failure.Since, failure.Message)
 	}

@@ -70,7 +70,7 @@ function ofStreams() {
   return report.failures.map(({ stream, component, resource, message, since }) => ({
     key: JSON.stringify([stream, component]),
     subject: resource ? `Resource ${component}` : streamOf(stream),
-    effect: resource ? 'What uses it waits until its config is mended' : 'Stopped until its config is saved or sent again',
+    effect: resource ? 'What uses it waits; mend it and restart' : 'Stopped until its config is saved or sent again',
     message,
     since,
     tone: 'bad',
