@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -41,7 +42,7 @@ func TestThePrintedLoginReadsTheSeededTables(t *testing.T) {
 	printed := start(t, "--listen :0 --rows 250 --churn 0 --password other --heavy-tables 2")
 	require.Contains(t, printed["SERVICENOW_URL"], "http://127.0.0.1:")
 	assert.Equal(t, "other", printed["SERVICENOW_PASSWORD"])
-	for table, rows := range map[string]string{"incident": "250", "change_request": "25", "cmdb_ci": "25", "u_heavy_2": "25"} {
+	for table, rows := range map[string]string{"incident": "250", "change_request": "25", "cmdb_ci": "25", "cmdb_rel_ci": "12", "u_heavy_2": "25"} {
 		req, err := http.NewRequestWithContext(t.Context(), http.MethodGet, printed["SERVICENOW_URL"]+"/api/now/table/"+table, nil)
 		require.NoError(t, err)
 		req.SetBasicAuth(printed["SERVICENOW_USERNAME"], printed["SERVICENOW_PASSWORD"])
@@ -50,6 +51,17 @@ func TestThePrintedLoginReadsTheSeededTables(t *testing.T) {
 		resp.Body.Close()
 		assert.Equal(t, rows, resp.Header.Get("X-Total-Count"), table)
 	}
+}
+
+func TestChurnLeavesAHistoryOfFields(t *testing.T) {
+	printed := start(t, "--listen :0 --rows 10 --churn 100")
+	req, err := http.NewRequestWithContext(t.Context(), http.MethodGet, printed["SERVICENOW_URL"]+"/api/now/table/sys_audit", nil)
+	require.NoError(t, err)
+	req.SetBasicAuth(printed["SERVICENOW_USERNAME"], printed["SERVICENOW_PASSWORD"])
+	assert.Eventually(t, func() bool {
+		resp, err := http.DefaultClient.Do(req)
+		return err == nil && resp.Body.Close() == nil && resp.Header.Get("X-Total-Count") != "0"
+	}, time.Minute, 20*time.Millisecond)
 }
 
 func TestTheBrokerCreatesTopicsAndTakesLargeRecords(t *testing.T) {

@@ -86,10 +86,15 @@ func (c *config) newInstance() *fake.Instance {
 	servers := others
 	servers.Rows /= 2
 	others.Rows -= servers.Rows
-	in.Seed("cmdb_ci", others)
-	in.Seed("cmdb_ci_linux_server", servers)
+	applications, hosts := in.Seed("cmdb_ci", others), in.Seed("cmdb_ci_linux_server", servers)
 	if c.classRows > 0 {
 		in.SeedClasses(classes, classColumns, c.classRows)
+	}
+	for i, host := range hosts {
+		in.Relate(applications[i], "Runs on::Runs", host)
+	}
+	if c.churn > 0 {
+		in.Set(func(s *fake.Settings) { s.AuditedClasses = []string{"incident"} })
 	}
 	return in
 }
