@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -153,6 +154,11 @@ func (f *File) Components(kind string, names ...string) []Component {
 			// Those that are used stand where they are used.
 			strings.HasPrefix(c.Path, "input_resources.")
 	})
+}
+
+// Writes reports whether an output writes to an instance.
+func (f *File) Writes() bool {
+	return len(f.Components("output", slices.Collect(maps.Keys(writers))...)) > 0
 }
 
 // HasResource reports whether there is a resource of that kind with that label.

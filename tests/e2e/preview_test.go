@@ -135,7 +135,7 @@ not JSON`, path, "--stdin", "--meta", "operation=upsert")
 		assert.Empty(t, messages[4+i].Write.Method)
 	}
 
-	text := r.command(`{"sys_id": "`+known+`"}`+"\n"+`{"sys_id": "`+missing+`"}`+"\n\x1b[2J", "preview", path, "--stdin", "--meta", "operation=delete").Stdout
+	text := r.command(`{"sys_id": "`+known+`"}`+"\n"+`{"sys_id": "`+missing+`"}`+"\n\x1b[2J", "preview", path, "--meta", "operation=delete").Stdout
 	assert.Contains(t, text, "request   DELETE /api/now/table/incident/"+known)
 	assert.Contains(t, text, "the outcome is not_found")
 	assert.NotContains(t, text, "\x1b")

@@ -2,10 +2,12 @@
 package preview
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"strings"
 	"time"
@@ -22,6 +24,8 @@ const (
 	exitFailure    = 1
 	defaultCount   = 10
 	defaultTimeout = 30 * time.Second
+	// pipePatience is how long a pipe may stay silent. Supervisors and ssh leave one open that nothing will come through.
+	pipePatience = 2 * time.Second
 )
 
 type flags struct {
@@ -47,9 +51,9 @@ func Command() *cli.Command {
 			&cli.StringFlag{Name: "start-from", Destination: &f.startFrom,
 				Usage: "read tables from `TIME`, or from the beginning, whatever their start_from"},
 			&cli.BoolFlag{Name: "stdin", Destination: &f.fromStdin,
-				Usage: "take messages from standard input, one on each line, instead of the input"},
+				Usage: "take messages from standard input, one on each line, instead of the input; a writer takes piped ones without it"},
 			&cli.GenericFlag{Name: "meta", Value: &f.metadata,
-				Usage: "with --stdin, give each message the metadata `KEY=VALUE`; may be repeated"},
+				Usage: "give each message from standard input the metadata `KEY=VALUE`; may be repeated"},
 			&cli.BoolFlag{Name: "call-out", Destination: &f.callOut,
 				Usage: "also run command, subprocess and http processors that may change something"},
 			&cli.DurationFlag{Name: "timeout", Destination: &f.timeout, Value: defaultTimeout,
@@ -67,6 +71,11 @@ func (f *flags) run(ctx context.Context, in *pipelinecli.Invocation) (int, error
 	file, err := in.Load()
 	if err != nil {
 		return exitFailure, err
+	}
+	if options.Given, err = f.given(file, in.Stderr); err != nil {
+		return pipelinecli.ExitUsage, err
+	} else if options.Given != nil {
+		options.Count = cmp.Or(f.count, preview.MaxRead)
 	}
 	messages := []preview.Message{}
 	var printErr error
@@ -96,8 +105,6 @@ func (f *flags) options() (preview.Options, error) {
 		return options, fmt.Errorf("--count must be from 1 to %d", preview.MaxRead)
 	case f.timeout <= 0:
 		return options, errors.New("--timeout must be above zero, as in 30s")
-	case len(f.metadata) > 0 && !f.fromStdin:
-		return options, errors.New("--meta is for messages from standard input; add --stdin")
 	case f.fromStdin && (len(f.tables) > 0 || f.startFrom != ""):
 		return options, errors.New("--stdin reads no table; remove --table and --start-from")
 	case f.startFrom != "":
@@ -105,16 +112,22 @@ func (f *flags) options() (preview.Options, error) {
 		if options.Start = &start; err != nil {
 			return options, fmt.Errorf("--start-from: %w", err)
 		}
-	case f.fromStdin:
-		var err error
-		options.Count = cmp.Or(f.count, preview.MaxRead)
-		options.Given, err = f.given()
-		return options, err
 	}
 	return options, nil
 }
 
-func (f *flags) given() (pipeline.Feed, error) {
+// given returns the messages on standard input, or nil if the pipeline's own input is to be read.
+func (f *flags) given(file *pipeline.File, log io.Writer) (pipeline.Feed, error) {
+	stdin, wanted := bufio.NewReader(os.Stdin), f.fromStdin
+	if !wanted && file.Writes() && len(file.Components("input", "stdin")) == 0 && len(f.tables) == 0 && f.startFrom == "" {
+		wanted = isPipedIn(stdin, log)
+	}
+	if !wanted {
+		if len(f.metadata) > 0 {
+			return nil, errors.New("--meta is for messages from standard input; add --stdin")
+		}
+		return nil, nil
+	}
 	metadata := map[string]string{}
 	for _, pair := range f.metadata {
 		key, value, found := strings.Cut(pair, "=")
@@ -123,9 +136,28 @@ func (f *flags) given() (pipeline.Feed, error) {
 		}
 		metadata[key] = value
 	}
-	bodies, err := preview.ReadBodies(os.Stdin)
+	bodies, err := preview.ReadBodies(stdin)
 	if err != nil {
 		return nil, fmt.Errorf("standard input: %w", err)
 	}
 	return pipeline.FeedOf(bodies, metadata), nil
+}
+
+// isPipedIn reports whether standard input is no terminal, and has something to read.
+func isPipedIn(stdin *bufio.Reader, log io.Writer) bool {
+	if info, err := os.Stdin.Stat(); err != nil || info.Mode()&os.ModeCharDevice != 0 {
+		return false
+	}
+	hasData := make(chan bool, 1)
+	go func() {
+		_, err := stdin.Peek(1)
+		hasData <- err == nil
+	}()
+	select {
+	case has := <-hasData:
+		return has
+	case <-time.After(pipePatience):
+		pipeline.Log{To: log}.Warnf("Nothing came on standard input within %v, so the pipeline's input is read; --stdin waits for it.", pipePatience)
+		return false
+	}
 }
