@@ -17,7 +17,7 @@ type Sender struct {
 	permit     *permit
 	turn       *turn
 	settleTime time.Duration
-	timeout    time.Duration
+	client     *servicenow.Client
 
 	last attempt
 	sent Sent
@@ -89,28 +89,29 @@ func (s *Sender) Send(ctx context.Context, req Request, check func(Answer) error
 	case rejected, denied:
 	case unserviced:
 		s.unserviced, s.alone = s.unserviced+1, s.alone || left.Alone
-		s.noteUnconfirmed(req, began, answer, err, left.MayHaveRun)
+		s.noteUnconfirmed(ctx, req, began, answer, err, left.MayHaveRun)
 		if alone {
 			return Outage(err) // No neighbour is to blame, and another try at once would spin.
 		}
 	case answer.Response != nil, isServerFailure(err):
-		s.noteUnconfirmed(req, began, answer, err, true)
+		s.noteUnconfirmed(ctx, req, began, answer, err, true)
 	case servicenow.KindOf(err) == servicenow.KindNotRun:
-		s.noteUnconfirmed(req, began, answer, err, false)
-	}
-	if u := s.unconfirmed[req.Verb]; u != nil && u.mayBeRunning && ctx.Err() != nil {
-		u.LastEnded = began.Add(s.timeout) // We gave up on it, and the instance has not.
+		s.noteUnconfirmed(ctx, req, began, answer, err, false)
 	}
 	return err
 }
 
-func (s *Sender) noteUnconfirmed(req Request, began time.Time, answer Answer, cause error, mayHaveRun bool) {
+func (s *Sender) noteUnconfirmed(ctx context.Context, req Request, began time.Time, answer Answer, cause error, mayHaveRun bool) {
 	if s.unconfirmed[req.Verb] == nil {
 		s.unconfirmed[req.Verb] = &Unconfirmed{FirstSent: began, NewID: req.NewID}
 	}
 	u := s.unconfirmed[req.Verb]
 	u.LastEnded, u.Cause, u.MayHaveRun = time.Now(), cause, u.MayHaveRun || mayHaveRun
 	u.mayBeRunning = mayHaveRun && !answer.showsEnd()
+	if u.mayBeRunning && ctx.Err() != nil {
+		// We gave up on it, and the instance has not. It may have left only just now, after a long wait for its turn.
+		u.LastEnded = u.LastEnded.Add(s.client.Timeout())
+	}
 }
 
 // Sent sums up the requests so far.

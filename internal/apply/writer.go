@@ -182,7 +182,7 @@ func (w *Writer[M]) decide(ctx context.Context, plan Plan, permit *permit, turn 
 	outages := w.tables.of(plan.Table)
 	sender := &Sender{
 		batcher: w.batcher, outages: outages, permit: permit, turn: turn, settleTime: w.policy.SettleTime,
-		timeout: w.client.Timeout(), last: attempt{verb: plan.Verb}, unconfirmed: past.unconfirmed,
+		client: w.client, last: attempt{verb: plan.Verb}, unconfirmed: past.unconfirmed,
 	}
 	judge := &judge{outages: outages, policy: w.policy, maxAttempts: w.client.RetryPolicy().MaxAttempts, record: plan.Record}
 	job := job{

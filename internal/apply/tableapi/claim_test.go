@@ -2,7 +2,9 @@ package tableapi_test
 
 import (
 	"context"
+	"net/http"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -13,6 +15,7 @@ import (
 	"github.com/snconnect/snconnect/internal/apply"
 	"github.com/snconnect/snconnect/internal/apply/tableapi"
 	"github.com/snconnect/snconnect/internal/fake"
+	"github.com/snconnect/snconnect/internal/servicenow"
 )
 
 const grace = 12 * time.Second
@@ -283,6 +286,31 @@ func TestNextOwnerWaitsForAWriteThatWasAbandonedOnTheWire(t *testing.T) {
 		require.Len(r, back, 2)
 		r.handTo(back)
 		time.Sleep(time.Minute)
+		assert.Equal(r, []string{"1", "2"}, r.notes(id))
+	})
+}
+
+func TestAWriteThatLeftLateAndWasAbandonedIsStillAwaited(t *testing.T) {
+	onVirtualTime(t, func(r *rig) {
+		id := r.in.Insert("incident", fake.Row{})
+		r.slots = 1
+		r.started()
+		// Two slow writes keep it from the only slot for longer than the client's timeout.
+		r.in.SetFaults(fake.When(fake.Request.IsWrite, fake.Next(3, fake.Fault{Delay: 80 * time.Second})))
+		var ahead sync.WaitGroup
+		for range 2 {
+			ahead.Go(func() {
+				create := servicenow.Request{Method: http.MethodPost, Path: servicenow.TablePath("incident"), Body: []byte("{}")}
+				_, err := r.client.Send(r.Context(), create)
+				assert.NoError(r, err)
+			})
+		}
+		time.Sleep(time.Second)
+		back, _ := r.lend(recalledAfter(161*time.Second), r.noteOn(id, "1"), r.noteOn(id, "2"))
+		ahead.Wait()
+		require.Len(r, back, 2)
+		r.handTo(back)
+		time.Sleep(2 * time.Minute)
 		assert.Equal(r, []string{"1", "2"}, r.notes(id))
 	})
 }

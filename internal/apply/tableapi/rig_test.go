@@ -29,6 +29,7 @@ type rig struct {
 	slots     int
 	transport http.RoundTripper
 	writer    *apply.Writer[tableapi.Message]
+	client    *servicenow.Client
 	stop      func()
 
 	mu       sync.Mutex
@@ -85,7 +86,7 @@ func (r *rig) restart() error {
 	require.NoError(r, err)
 	require.NoError(r, r.conf.Validate())
 	writer := apply.New(client, tableapi.New(client, r.conf.Config, r.conf.Policy, r), r.conf.Policy, r, r)
-	r.writer, r.stop = writer, func() { writer.Close(); client.Close() }
+	r.writer, r.client, r.stop = writer, client, func() { writer.Close(); client.Close() }
 	return writer.Start(r.Context())
 }
 
