@@ -5,6 +5,7 @@ package integration
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -16,6 +17,7 @@ import (
 	_ "github.com/snconnect/snconnect/internal/components" // The cache suite runs in this process.
 	"github.com/snconnect/snconnect/internal/fake"
 	"github.com/snconnect/snconnect/internal/fake/pki"
+	"github.com/snconnect/snconnect/internal/status"
 	"github.com/snconnect/snconnect/tests/harness"
 )
 
@@ -89,6 +91,7 @@ output: {drop: {}}
 cache_resources: [{label: c, redis: {url: %q, default_ttl: 1h}}]`, instance.URL, fake.Username, fake.Password, server.url())
 	require.Zero(t, harness.StartPipeline(t, pipeline, nil).Wait())
 	keys := server.client.Keys(t.Context(), "*").Val()
+	keys = slices.DeleteFunc(keys, func(key string) bool { return strings.HasSuffix(key, status.EntrySuffix) })
 	require.Len(t, keys, 1)
 	require.EqualValues(t, -1, server.client.TTL(t.Context(), keys[0]).Val(), "Redis' answer for no expiry")
 
