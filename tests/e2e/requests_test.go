@@ -84,7 +84,7 @@ func TestAResendSurvivesAKill(t *testing.T) {
 			var pages atomic.Int32
 			r.instance.SetFaults(func(req fake.Request) (fault fake.Fault) {
 				if strings.HasSuffix(req.Query, "ORDERBYsys_id") && !strings.Contains(req.Query, "sys_updated_on") && req.Limit > 10 && pages.Add(1) > 4 {
-					fault.Kind = fake.ServerError
+					fault.Delay = time.Hour
 				}
 				return fault
 			})
