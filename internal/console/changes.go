@@ -23,10 +23,12 @@ const (
 type refusal struct {
 	code    int
 	Message string `json:"error"`
+	// NeedsToken makes the page ask for it.
+	NeedsToken bool `json:"needs_token,omitempty"`
 }
 
 func refuse(code int, format string, args ...any) *refusal {
-	return &refusal{code, fmt.Sprintf(format, args...)}
+	return &refusal{code: code, Message: fmt.Sprintf(format, args...)}
 }
 
 func (r *refusal) send(w http.ResponseWriter) { answer(w, r.code, r) }

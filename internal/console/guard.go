@@ -47,10 +47,15 @@ func (g *guard) checkToken(r *http.Request) *refusal {
 	}
 	// Hashes have one length, so the time does not tell the token's.
 	want, got := sha256.Sum256([]byte(g.token)), sha256.Sum256([]byte(strings.TrimSpace(given)))
-	if subtle.ConstantTimeCompare(want[:], got[:]) != 1 {
-		return refuse(http.StatusUnauthorized, "the token is missing or wrong; send the value that "+control.TokenVariable+" has for the process")
+	if subtle.ConstantTimeCompare(want[:], got[:]) == 1 {
+		return nil
 	}
-	return nil
+	refused := refuse(http.StatusUnauthorized, "the token is missing or wrong; send the value that "+control.TokenVariable+" has for the process")
+	refused.NeedsToken = true
+	if _, _, hasLogin := r.BasicAuth(); hasLogin {
+		refused.code = http.StatusForbidden // A browser forgets a login that draws a 401.
+	}
+	return refused
 }
 
 // isLoopback takes a host with or without a port. It resolves no name, since anyone can point one at 127.0.0.1.

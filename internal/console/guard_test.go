@@ -35,6 +35,7 @@ func TestWhoMayChangeThings(t *testing.T) {
 		"the token beside a login":   {open, token, []string{"Authorization", "Basic YTpi", "X-Snconnect-Token", token}, 200},
 		"a token with a line break":  {open, token + "\n", []string{"Authorization", "bearer " + token}, 200},
 		"no token, even on loopback": {loopback, token, nil, 401},
+		"a login without the token":  {open, token, []string{"Authorization", "Basic YTpi"}, 403},
 		"half of the token":          {open, token, []string{"Authorization", "Bearer s3c"}, 401},
 		"the token from elsewhere":   {open, token, []string{"Authorization", "Bearer " + token, "Sec-Fetch-Site", "cross-site"}, 403},
 	} {

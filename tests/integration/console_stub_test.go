@@ -90,6 +90,23 @@ func TestConsoleWithFiveHundredTables(t *testing.T) {
 	s.checkARefreshLeavesTheUserAlone()
 	s.checkAnOutageIsOneProblem()
 	s.checkLongWordsFitAPhone()
+	s.checkFailuresAndWarnings()
+}
+
+func (s *stubConsole) checkFailuresAndWarnings() {
+	s.change(func(report *status.Report) {
+		report.Outputs, report.Instances = []status.Output{}, []status.Instance{}
+		report.Tables[0].Problems, report.Tables[0].Warnings = []status.Problem{}, []string{"it shows no rows"}
+		report.Failures = []status.Failure{
+			{Stream: "orders", Message: "the table does not exist", Since: report.Now},
+			{Component: "shared", Resource: true, Message: "wrong password", Since: report.Now},
+		}
+	})
+	s.await(".trouble", `^Stream orders Stopped until its config is saved or sent again .* the table does not exist\n`+
+		`Resource shared What uses it waits.* wrong password$`)
+	s.press(kb.Escape)
+	s.click("[data-part=warnings] summary")
+	s.await("[data-part=warnings]", "^Warning it shows no rows$")
 }
 
 func (s *stubConsole) checkFilterAndSort() {

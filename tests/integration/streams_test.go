@@ -11,17 +11,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/snconnect/snconnect/internal/status"
 	"github.com/snconnect/snconnect/tests/harness"
 )
-
-func TestConsoleShowsAFailedStream(t *testing.T) {
-	s := openStubConsole(t)
-	s.change(func(report *status.Report) {
-		report.Failures = []status.Failure{{Stream: "orders", Message: "the table does not exist", Since: report.Now}}
-	})
-	s.await(".trouble", `^Stream orders Stopped until its config is saved or sent again .* the table does not exist$`)
-}
 
 func TestKafkaOutputWarnsOfATopicThatIsMadeAgainAndCarriesOn(t *testing.T) {
 	t.Parallel()

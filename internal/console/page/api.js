@@ -5,9 +5,9 @@ const CHANGE_TIMEOUT_MS = 60000;
 
 // Refusal is an answer that says no. Any other error means that no answer came.
 export class Refusal extends Error {
-  constructor(status, message) {
+  constructor(message, needsToken) {
     super(message);
-    this.status = status;
+    this.needsToken = needsToken;
   }
 }
 
@@ -36,7 +36,7 @@ async function send(path, options) {
   const response = await fetch(new URL(path, location.origin + location.pathname), options);
   const answer = parse(await response.text());
   if (response.ok && answer) return answer;
-  throw new Refusal(response.status, answer?.error ?? `Something other than snconnect answered, with HTTP ${response.status}`);
+  throw new Refusal(answer?.error ?? `Something other than snconnect answered, with HTTP ${response.status}`, answer?.needs_token);
 }
 
 // parse returns null for what is not JSON, such as a proxy's error page.

@@ -60,7 +60,7 @@ function refuse(error) {
   setBusy(false);
   setText(refusal, reasonOf(error));
   setShown(refusal, true);
-  askForToken(error.status === 401);
+  askForToken(error.needsToken === true);
 }
 
 // setBusy does not disable the button, which would take the focus from it.
