@@ -294,7 +294,7 @@ func TestAWriteThatLeftLateAndWasAbandonedIsStillAwaited(t *testing.T) {
 	onVirtualTime(t, func(r *rig) {
 		id := r.in.Insert("incident", fake.Row{})
 		r.slots = 1
-		r.started()
+		r.lend(newLoan(), r.noteOn(id, "0")) // So that the write itself waits, and no read of the dictionary.
 		// Two slow writes keep it from the only slot for longer than the client's timeout.
 		r.in.SetFaults(fake.When(fake.Request.IsWrite, fake.Next(3, fake.Fault{Delay: 80 * time.Second})))
 		var ahead sync.WaitGroup
@@ -311,6 +311,6 @@ func TestAWriteThatLeftLateAndWasAbandonedIsStillAwaited(t *testing.T) {
 		require.Len(r, back, 2)
 		r.handTo(back)
 		time.Sleep(2 * time.Minute)
-		assert.Equal(r, []string{"1", "2"}, r.notes(id))
+		assert.Equal(r, []string{"0", "1", "2"}, r.notes(id))
 	})
 }
