@@ -296,7 +296,7 @@ func TestAWriteThatLeftLateAndWasAbandonedIsStillAwaited(t *testing.T) {
 		r.slots = 1
 		r.lend(newLoan(), r.noteOn(id, "0")) // So that the write itself waits, and no read of the dictionary.
 		// Two slow writes keep it from the only slot for longer than the client's timeout.
-		r.in.SetFaults(fake.When(fake.Request.IsWrite, fake.Next(3, fake.Fault{Delay: 80 * time.Second})))
+		r.in.SetFaults(fake.When(fake.Request.IsWrite, fake.Next(2, fake.Fault{Delay: 80 * time.Second})))
 		var ahead sync.WaitGroup
 		for range 2 {
 			ahead.Go(func() {
@@ -305,6 +305,9 @@ func TestAWriteThatLeftLateAndWasAbandonedIsStillAwaited(t *testing.T) {
 				assert.NoError(r, err)
 			})
 		}
+		time.AfterFunc(2*time.Minute, func() {
+			r.in.SetFaults(fake.When(fake.Request.IsWrite, fake.Next(1, fake.Fault{Kind: fake.Timeout, RunsAfter: time.Minute})))
+		})
 		time.Sleep(time.Second)
 		back, _ := r.lend(recalledAfter(161*time.Second), r.noteOn(id, "1"), r.noteOn(id, "2"))
 		ahead.Wait()
