@@ -35,6 +35,8 @@ func (r *modelRun) checkpointed(key string, value []byte) {
 				passed = c.Backfill == nil || (c.Backfill.Planned && len(c.Backfill.Ranges) == 0)
 			case event.Operation == emit.OpDelete && event.ModCount < 0:
 				passed = c.Deletes.Settled > event.Stamp
+			case event.Operation == emit.OpDelete && c.Departures != nil && c.Departures.Unread != 0:
+				passed = min(c.Rows.Settled, c.Departures.Unread) > event.Stamp
 			case event.Operation != emit.OpInsert:
 				passed = c.Rows.Settled > event.Stamp
 			}
