@@ -15,18 +15,23 @@ import (
 	"github.com/snconnect/snconnect/internal/capture"
 	"github.com/snconnect/snconnect/internal/capture/emit"
 	"github.com/snconnect/snconnect/internal/capture/health"
-	"github.com/snconnect/snconnect/internal/capture/shape"
 	"github.com/snconnect/snconnect/internal/fake"
 	"github.com/snconnect/snconnect/internal/servicenow"
 )
 
 // estate makes the rig read so many tables like the given one, each with a few old rows.
 func (r *rig) estate(tables int, like capture.TableConfig) {
+	r.emptyEstate(tables, like)
+	for _, table := range r.conf.Tables {
+		r.in.Seed(table.Name, fake.Seeding{Rows: 3})
+	}
+}
+
+func (r *rig) emptyEstate(tables int, like capture.TableConfig) {
 	r.conf.Tables = nil
 	for i := range tables {
 		like.Name = fmt.Sprint("u_table", i)
 		r.defineTable(like.Name)
-		r.in.Seed(like.Name, fake.Seeding{Rows: 3})
 		r.conf.Tables = append(r.conf.Tables, like)
 	}
 	r.in.Delete(items, r.seed(1)[0]) // An empty audit is not followed.
@@ -133,39 +138,6 @@ func TestAHundredTablesKeepToTheBudgetForSixHours(t *testing.T) {
 		assert.Greater(t, run.Status()[1].PollInterval, time.Minute)
 		assert.NotContains(t, r.log.text(), "ERROR")
 	})
-}
-
-func TestARestartCostsTwoRequestsATableAndItsFirstPoll(t *testing.T) {
-	const tables = 100
-	for name, like := range map[string]capture.TableConfig{
-		"plain": {}, "typed, with deletes": {SchemaMode: shape.Typed, Deletes: capture.DeletesTombstone},
-	} {
-		t.Run(name, func(t *testing.T) {
-			withRig(t, fake.Options{}, func(r *rig) {
-				like.PollInterval = time.Minute
-				r.estate(tables, like)
-				first := r.start()
-				r.wait(3 * time.Minute)
-				first.stop()
-				r.in.ResetJournal()
-				r.start()
-				r.wait(50 * time.Second)
-				made, shared := map[string]int{}, 0
-				for _, req := range r.in.Requests() {
-					made[req.Table]++
-				}
-				for _, table := range r.conf.Tables {
-					assert.Equal(t, 3, made[table.Name], table.Name)
-					delete(made, table.Name)
-				}
-				for _, n := range made {
-					shared += n
-				}
-				t.Log(made)
-				assert.LessOrEqual(t, shared, 12)
-			})
-		})
-	}
 }
 
 func TestAQuietTableSlowsDownAndSpeedsUpOnAChange(t *testing.T) {

@@ -44,6 +44,7 @@ func TestVersionOneCheckpointsResumeWhereTheyStopped(t *testing.T) {
 		"checkpoint-v1-backfill.json": {"read old0", "read old1", "read old2", "read old3", "read old4", "read old5", "read old6", "update recent", "delete old7"},
 		"checkpoint-v1-crashed.json":  {},
 		"checkpoint-v1-stopped.json":  {},
+		"checkpoint-v1-sampled.json":  {}, // Its sample has changed since.
 	} {
 		t.Run(file, func(t *testing.T) {
 			withRig(t, fake.Options{}, func(r *rig) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/snconnect/snconnect/internal/capture/checkpoint"
 	"github.com/snconnect/snconnect/internal/capture/emit"
 	"github.com/snconnect/snconnect/internal/capture/health"
 	"github.com/snconnect/snconnect/internal/capture/scan"
@@ -84,8 +85,10 @@ func (c common) newAccess(table *TableConfig, monitor *health.Monitor) access {
 	}
 }
 
-func (a access) probe(ctx context.Context) (scan.Probed, error) {
-	probed, err := a.prober.Probe(ctx)
+func (a access) probe(ctx context.Context) (scan.Probed, error) { return a.probeFrom(ctx, nil) }
+
+func (a access) probeFrom(ctx context.Context, known *checkpoint.Sample) (scan.Probed, error) {
+	probed, err := a.prober.ProbeFrom(ctx, known)
 	switch {
 	case err != nil:
 	case probed.HiddenPages > 0:

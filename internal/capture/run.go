@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"time"
 
 	"github.com/snconnect/snconnect/internal/capture/checkpoint"
 	"github.com/snconnect/snconnect/internal/capture/emit"
@@ -86,6 +87,7 @@ func (r *run) open(ctx context.Context, probed scan.Probed) (*poller, error) {
 	if err != nil {
 		return nil, err
 	}
+	from.Sample = probed.Sample()
 	conf, monitor := r.common.conf, r.access.monitor
 	r.emitter = emit.New(emit.Config{
 		Table: r.events, Shaper: r.access.shaper, Outbox: r.outbox, Monitor: monitor, Now: r.access.source.Now,
@@ -117,7 +119,10 @@ func (r *run) open(ctx context.Context, probed scan.Probed) (*poller, error) {
 	}
 	p.rows = tail.NewRows(following, from)
 	if len(from.Rows.Digests) > 0 && probed.Proof == scan.StampsProven {
-		err = p.rows.Recognise(ctx, from.Rows)
+		var nothingNew bool
+		if nothingNew, err = p.rows.Recognise(ctx, from.Rows); nothingNew && !p.export {
+			p.pollDue = time.Now().Add(r.table.PollInterval) // That has done the first poll's work.
+		}
 	}
 	if r.table.Deletes != DeletesOff {
 		p.deletes = tail.NewDeletes(following, r.common.audit, from, stored != nil && stored.Deletes != nil)
@@ -152,7 +157,7 @@ func (r *run) openHierarchy(ctx context.Context, probed scan.Probed, from checkp
 }
 
 func (r *run) prove(ctx context.Context) (scan.Probed, error) {
-	probed, err := r.access.probe(ctx)
+	probed, err := r.access.probeFrom(ctx, r.saver.sample(ctx))
 	if err == nil {
 		err = r.access.prepareShaper(ctx)
 	}

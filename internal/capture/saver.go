@@ -22,6 +22,7 @@ const (
 	startupCacheTries = 4
 	// finalSaveTimeout fits within Benthos' time for shutting down.
 	finalSaveTimeout = 5 * time.Second
+	sampleTimeout    = 5 * time.Second
 )
 
 // saver says when a table's Store is used, and what a failure of the cache means.
@@ -73,6 +74,16 @@ func (s *saver) load(ctx context.Context) (stored *checkpoint.Checkpoint, err er
 		return err
 	})
 	return stored, err
+}
+
+// sample is only a hint, so it waits little, and leaves it to load to report a failing cache.
+func (s *saver) sample(ctx context.Context) *checkpoint.Sample {
+	ctx, cancel := context.WithTimeout(ctx, sampleTimeout)
+	defer cancel()
+	if stored, err := s.store.Load(ctx); err == nil && stored != nil {
+		return stored.Sample
+	}
+	return nil
 }
 
 func (s *saver) save(ctx context.Context, progress checkpoint.Checkpoint) error {

@@ -28,6 +28,14 @@ type Checkpoint struct {
 	Departures *Departures `json:"departures,omitempty"`
 	// AuditSeen records that the delete audit once had rows, so that finding it empty means it was pruned.
 	AuditSeen bool `json:"audit_seen,omitempty"`
+	// Sample makes the next run's probe cheaper. To ignore it costs only requests.
+	Sample *Sample `json:"sample,omitempty"`
+}
+
+// Sample is the row that a probe tried its ranges on. Without an ID, the table was empty.
+type Sample struct {
+	ID    string           `json:"id,omitempty"`
+	Stamp servicenow.Stamp `json:"stamp,omitzero"`
 }
 
 // Owner says which reader may write the checkpoint. Each that takes it over counts the epoch up.

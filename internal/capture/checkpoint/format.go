@@ -70,6 +70,9 @@ func (c *Checkpoint) check() error {
 	if d := c.Departures; d != nil && d.Members != nil && len(d.Members.Hashes)%4 != 0 {
 		errs = append(errs, errors.New("the members are incomplete"))
 	}
+	if c.Sample != nil {
+		errs = append(errs, servicenow.CheckValue(c.Sample.ID))
+	}
 	if c.Backfill != nil {
 		errs = append(errs, c.Backfill.Check())
 	}

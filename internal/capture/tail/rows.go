@@ -50,41 +50,6 @@ func NewRows(conf Config, from checkpoint.Checkpoint) *Rows {
 	return r
 }
 
-// Recognise works out which of the unsettled rows were sent before the restart that stored a track. It sends nothing:
-// the first poll finds the others as it finds any late row.
-func (r *Rows) Recognise(ctx context.Context, stored checkpoint.Track) error {
-	read := r.follower.swept(stored.Settled)
-	beyond := scan.Span{ByTime: true, After: stored.Position, Until: checkpoint.Position{Stamp: stored.DigestsEnd()}}
-	return r.conf.Emitter.RecogniseRows(func(listing *emit.RowListing) error {
-		for _, span := range []scan.Span{read, beyond} {
-			err := r.departures.scan(ctx, scan.Read{Span: span}, func(rows []servicenow.Record) error {
-				listing.Add(rows, false, span == beyond)
-				return nil
-			})
-			if err != nil {
-				return err
-			}
-		}
-		for _, filtered := range []bool{false, true} {
-			for _, span := range []scan.Span{read, beyond} {
-				if !filtered && !r.conf.Exits {
-					continue
-				}
-				// A row that this misses is at worst sent twice.
-				keys := scan.Read{Span: span, Filtered: filtered, Provisional: true}
-				err := r.conf.Source.Scan(ctx, keys, func(rows []servicenow.Record, _ checkpoint.Position) error {
-					listing.Add(rows, filtered, span == beyond)
-					return nil
-				})
-				if err != nil {
-					return err
-				}
-			}
-		}
-		return nil
-	})
-}
-
 // SawEverything reports whether the last poll came to the end of the table, the open second included.
 func (r *Rows) SawEverything() bool { return r.sawEverything }
 
