@@ -9,7 +9,10 @@ import (
 	"github.com/snconnect/snconnect/internal/wait"
 )
 
-// Five failed logins lock an account for 15 minutes. These are the waits after the first failure, the second and so on;
+// lockingFailures failed logins lock an account for 15 minutes.
+const lockingFailures = 5
+
+// These are the waits after the first failure, the second and so on;
 // the last one repeats. The first is short because valid credentials are now and then refused once.
 var waitAfterRefusal = []time.Duration{200 * time.Millisecond, 15 * time.Second, 45 * time.Second, 20 * time.Minute}
 
@@ -31,21 +34,26 @@ type loginGuard struct {
 	refusal     Error
 	refusedKeys []string // fingerprints of the credentials refused since the last success
 	nextTry     time.Time
+	// suspects are refusals that an ended session may explain. They count once the next request, which has none, is refused too.
+	suspects int
 }
 
 type loginAttempt struct {
-	guard    *loginGuard
-	began    time.Time
-	refusals int
-	key      string
+	guard  *loginGuard
+	began  time.Time
+	doubts int
+	key    string
 }
 
 // admit waits until a request may present the credentials. While they stand refused it fails without any request.
 func (g *loginGuard) admit(ctx context.Context, creds credentials) (*loginAttempt, error) {
 	for {
 		g.mu.Lock()
-		if g.refusals > 0 {
+		if g.doubts() > 0 {
 			creds.reload()
+		}
+		if g.suspects == lockingFailures-1 && len(g.unanswered) == 0 && creds.canLock() {
+			g.count(0) // To find out would take the very login that locks the account.
 		}
 		now, key := time.Now(), creds.fingerprint()
 		if g.refusals > 1 && g.bars(key, now) {
@@ -55,7 +63,7 @@ func (g *loginGuard) admit(ctx context.Context, creds credentials) (*loginAttemp
 		}
 		pause := g.waitNeeded(now, key, creds.canLock())
 		if pause <= 0 {
-			attempt := &loginAttempt{guard: g, began: now, refusals: g.refusals, key: key}
+			attempt := &loginAttempt{guard: g, began: now, doubts: g.doubts(), key: key}
 			g.unanswered = append(g.unanswered, attempt)
 			g.mu.Unlock()
 			return attempt, nil
@@ -72,6 +80,8 @@ func (g *loginGuard) admit(ctx context.Context, creds credentials) (*loginAttemp
 	}
 }
 
+func (g *loginGuard) doubts() int { return g.refusals + g.suspects }
+
 func (g *loginGuard) bars(key string, now time.Time) bool {
 	return now.Before(g.nextTry) && slices.Contains(g.refusedKeys, key)
 }
@@ -80,7 +90,7 @@ func (g *loginGuard) waitNeeded(now time.Time, key string, canLock bool) time.Du
 	if g.bars(key, now) {
 		return g.nextTry.Sub(now)
 	}
-	if inDoubt := g.refusals > 0 || g.acceptedAt.IsZero(); inDoubt && len(g.unanswered) > 0 {
+	if inDoubt := g.doubts() > 0 || g.acceptedAt.IsZero(); inDoubt && len(g.unanswered) > 0 {
 		return time.Minute // in effect, until that one request ends
 	}
 	if !canLock || len(g.unanswered) < maxUnvouched {
@@ -109,24 +119,35 @@ func (a *loginAttempt) accepted() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	// A slow request that logged in before the latest refusal says nothing about the password now.
-	if a.refusals == g.refusals {
-		g.refusals, g.refusedKeys, g.acceptedAt = 0, nil, time.Now()
+	if a.doubts == g.doubts() {
+		g.refusals, g.suspects, g.refusedKeys, g.acceptedAt = 0, 0, nil, time.Now()
 		g.changed.Notify()
 	}
 }
 
 // refused counts a failed login. From the second on it sets failure.RetryAt, which makes the refusal final for now.
-func (a *loginAttempt) refused(failure *Error) {
+func (a *loginAttempt) refused(failure *Error, inSession bool) {
 	g := a.guard
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.refusals++
 	if !slices.Contains(g.refusedKeys, a.key) {
 		g.refusedKeys = append(g.refusedKeys, a.key)
 	}
+	g.refusal = *failure
+	if inSession && a.doubts == 0 && g.refusals == 0 {
+		g.suspects++
+		g.nextTry = time.Now().Add(waitAfterRefusal[0])
+		return
+	}
+	g.count(1)
+	failure.RetryAt = g.refusal.RetryAt
+}
+
+// count adds so many refusals, and the suspects.
+func (g *loginGuard) count(refusals int) {
+	g.refusals, g.suspects = g.doubts()+refusals, 0
 	g.nextTry = time.Now().Add(waitAfterRefusal[min(g.refusals, len(waitAfterRefusal))-1])
 	if g.refusals > 1 {
-		failure.RetryAt = g.nextTry
+		g.refusal.RetryAt = g.nextTry
 	}
-	g.refusal = *failure
 }

@@ -55,6 +55,8 @@ type Response struct {
 	Body   []byte
 
 	sentAt, answeredAt time.Time
+	// inSession says that the request carried cookies.
+	inSession bool
 }
 
 // Send makes a request and returns a 200, 201 or 204 that is not a web page. Anything else is an *Error, or ctx's error
@@ -107,7 +109,7 @@ func (c *Client) sendOnce(ctx context.Context, req Request) (*Response, error) {
 	case failure.Kind == KindCredentials:
 		failure.remedy = c.credentials.remedy()
 		if !login.expired() {
-			attempt.refused(failure)
+			attempt.refused(failure, resp != nil && resp.inSession)
 		}
 		return nil, failure
 	case failure.Kind == KindThrottled || !failure.RetryAt.IsZero():
@@ -153,6 +155,7 @@ func (c *Client) exchange(ctx context.Context, req Request, header http.Header, 
 	}
 	defer func() { _ = httpResp.Body.Close() }()
 	resp.Status, resp.Header, resp.answeredAt = httpResp.StatusCode, httpResp.Header, time.Now()
+	resp.inSession = httpResp.Request != nil && httpResp.Request.Header.Get("Cookie") != ""
 	if resp.Status < http.StatusBadRequest { // A refusal must first be taken in, since it may stop those who wait.
 		attempt.end()
 	}

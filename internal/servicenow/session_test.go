@@ -125,6 +125,46 @@ func TestSessionsThatHaveEndedAreNotTakenForAWrongPassword(t *testing.T) {
 	}
 }
 
+func TestSessionsThatEndTogetherHoldNothingUp(t *testing.T) {
+	onVirtualTime(t, func(t *testing.T, in *fake.Instance) {
+		in.Set(func(s *fake.Settings) { s.SessionIdle, s.EndedSessionAs401 = time.Minute, true })
+		setLatency(in, time.Second)
+		client := connect(t, in, Config{Transport: distant{in.Transport()}})
+		for range 3 {
+			began := time.Now()
+			together(callers, func() { assert.NoError(t, read(t.Context(), client)) })
+			assert.Less(t, time.Since(began), 10*time.Second)
+			time.Sleep(2 * time.Minute)
+		}
+		assert.Greater(t, in.Stats().ByStatus[http.StatusUnauthorized], 2)
+	})
+}
+
+// distant lets several requests leave before the first refusal is back.
+type distant struct{ http.RoundTripper }
+
+func (d distant) RoundTrip(req *http.Request) (*http.Response, error) {
+	time.Sleep(10 * time.Millisecond)
+	return d.RoundTripper.RoundTrip(req)
+}
+
+func TestAChangedPasswordBehindSessionsLocksNoAccount(t *testing.T) {
+	onVirtualTime(t, func(t *testing.T, in *fake.Instance) {
+		in.Set(func(s *fake.Settings) { s.SessionIdle = time.Minute })
+		setLatency(in, time.Second)
+		client := connect(t, in, Config{Transport: distant{in.Transport()}})
+		together(callers, func() { assert.NoError(t, read(t.Context(), client)) })
+		time.Sleep(2 * time.Minute)
+		setLatency(in, 0)
+		in.Set(func(s *fake.Settings) { s.Password = "changed" })
+		for range 15 {
+			together(callers, func() { assert.Equal(t, KindCredentials, KindOf(read(t.Context(), client))) })
+			time.Sleep(time.Minute)
+		}
+		assert.Equal(t, lockingFailures-1, in.Stats().ByStatus[http.StatusUnauthorized])
+	})
+}
+
 func TestOnlyTheSameLoginSharesASession(t *testing.T) {
 	certificate := &tls.Config{Certificates: []tls.Certificate{{Certificate: [][]byte{{1}}}}}
 	for name, other := range map[string]Config{

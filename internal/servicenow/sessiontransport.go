@@ -50,6 +50,7 @@ func (t sessionTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
+	resp.Request = req // It shows whether cookies went along.
 	s.jar.SetCookies(req.URL, resp.Cookies())
 	giveBack := func() { t.pool.giveBack(s, resp.StatusCode) }
 	if resp.Body == http.NoBody || resp.StatusCode == http.StatusNoContent {
