@@ -24,6 +24,8 @@ type inboxWatcher struct {
 	log     Logger
 	written wait.Wakeup
 	changed wait.Broadcast
+	// listeners hear of the same changes, for what would otherwise take a goroutine in every table.
+	listeners wait.Listeners
 	// latest is nil until the requests have been read.
 	latest atomic.Pointer[checkpoint.Requests]
 	// answered says that the cache has, even if with an entry that cannot be read.
@@ -81,6 +83,7 @@ func (w *inboxWatcher) look(ctx context.Context) error {
 	w.unreadable = err != nil
 	if err == nil && !reflect.DeepEqual(&requests, w.latest.Load()) {
 		w.latest.Store(&requests)
+		w.listeners.Notify()
 		w.changed.Notify()
 	}
 	w.answered.Store(true)
@@ -127,12 +130,13 @@ func (in tableInbox) untilCancelled(ctx context.Context, resend string) (_ conte
 
 func (in tableInbox) until(ctx context.Context, cause error, holds func(checkpoint.TableRequests) bool) (_ context.Context, stop func()) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	go func() {
-		_ = in.watcher.changed.Until(ctx, func() bool {
-			asked, _ := in.current()
-			return holds(asked)
-		})
-		cancel(cause) // If ctx has ended, it keeps the cause that it has.
-	}()
-	return ctx, func() { cancel(nil) }
+	leave := in.watcher.listeners.Add(func() {
+		if asked, _ := in.current(); holds(asked) {
+			cancel(cause) // If ctx has ended, it keeps the cause that it has.
+		}
+	})
+	return ctx, func() {
+		leave()
+		cancel(nil)
+	}
 }

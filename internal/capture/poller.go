@@ -45,40 +45,44 @@ type poller struct {
 // run goes on until ctx ends or a part fails, unless this is an export.
 func (p *poller) run(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error {
-		polling := p.access.source.Instance().Memory.ForPolls(ctx, p.table.Priority)
-		goal := exportGoal{target: p.access.source.Now() + 1}
-		for {
-			auditChanged := p.audit.Changed()
-			// An empty table keeps its snapshots for later, in case its rows were only hidden by a missing role.
-			if p.probed.Proof >= scan.IDsProven {
-				p.snapshots.startWaiting(ctx, group)
-				p.startListing(ctx, group)
-			} else if p.probed.Proof == scan.NothingToRead {
-				if err := p.snapshots.dropResends(ctx); err != nil {
-					return err
-				}
-			}
-			copying := p.isCopying()
-			if p.export && goal.copying && !copying {
-				p.pollDue = time.Now()
-			}
-			polled, err := p.work(polling)
-			if err != nil {
-				return err
-			}
-			if p.export && p.deletes != nil && p.deletes.Failure() != nil {
-				return p.deletes.Failure()
-			}
-			if p.export && goal.isMetBy(p.round(copying, polled)) {
-				return nil
-			}
-			if err := p.sleep(ctx, auditChanged); err != nil {
+	err := p.loop(ctx, group) // Not in the group, which would cost each table a second deep stack.
+	group.Go(func() error { return err })
+	return group.Wait()
+}
+
+// loop starts the snapshots in the group.
+func (p *poller) loop(ctx context.Context, group *errgroup.Group) error {
+	polling := p.access.source.Instance().Memory.ForPolls(ctx, p.table.Priority)
+	goal := exportGoal{target: p.access.source.Now() + 1}
+	for {
+		auditChanged := p.audit.Changed()
+		// An empty table keeps its snapshots for later, in case its rows were only hidden by a missing role.
+		if p.probed.Proof >= scan.IDsProven {
+			p.snapshots.startWaiting(ctx, group)
+			p.startListing(ctx, group)
+		} else if p.probed.Proof == scan.NothingToRead {
+			if err := p.snapshots.dropResends(ctx); err != nil {
 				return err
 			}
 		}
-	})
-	return group.Wait()
+		copying := p.isCopying()
+		if p.export && goal.copying && !copying {
+			p.pollDue = time.Now()
+		}
+		polled, err := p.work(polling)
+		if err != nil {
+			return err
+		}
+		if p.export && p.deletes != nil && p.deletes.Failure() != nil {
+			return p.deletes.Failure()
+		}
+		if p.export && goal.isMetBy(p.round(copying, polled)) {
+			return nil
+		}
+		if err := p.sleep(ctx, auditChanged); err != nil {
+			return err
+		}
+	}
 }
 
 func (p *poller) startListing(ctx context.Context, group *errgroup.Group) {

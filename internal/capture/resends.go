@@ -50,6 +50,17 @@ func newResends(parts snapshot.Config, from checkpoint.Checkpoint, asked tableIn
 	}
 }
 
+// followOnceAsked starts follow in the group when it first has something to do, which for most tables is never.
+func (r *resends) followOnceAsked(ctx context.Context, group *sync.WaitGroup) (leave func()) {
+	following := false
+	return r.asked.watcher.listeners.Add(func() {
+		if asked, _ := r.asked.current(); !following && len(asked.Resends)+len(r.begun) > 0 {
+			following = true
+			group.Go(func() { r.follow(ctx) })
+		}
+	})
+}
+
 // follow takes requests as they come. It fails only if the run does, so it has nothing to report.
 func (r *resends) follow(ctx context.Context) {
 	for {

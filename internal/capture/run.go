@@ -59,10 +59,11 @@ func (r *run) read(ctx context.Context) error {
 	working, stop := context.WithCancelCause(ctx)
 	var beside sync.WaitGroup
 	beside.Go(func() { stop(r.saver.follow(working, r.outbox)) })
-	beside.Go(func() { poller.snapshots.resends.follow(working) })
+	leaveInbox := poller.snapshots.resends.followOnceAsked(working, &beside)
 	if err = poller.run(working); err == nil {
 		err = r.outbox.Drain(working)
 	}
+	leaveInbox()
 	stop(nil)
 	beside.Wait()
 	if cause := context.Cause(working); errors.Is(cause, checkpoint.ErrReplaced) {
@@ -100,7 +101,7 @@ func (r *run) open(ctx context.Context, probed scan.Probed) (*poller, error) {
 	}
 	p := &poller{
 		table: r.table, export: conf.StopWhenCaughtUp, access: r.access, audit: r.common.audit, quiet: r.quiet,
-		snapshots: newSnapshots(copying, from, r.asked, r.saver),
+		snapshots: newSnapshots(copying, r.table.Priority == servicenow.RankHigh, from, r.asked, r.saver),
 		probed:    probed, probedAt: r.access.source.Now(), refreshedAt: from.Rows.Position.Stamp,
 		cadence: r.common.cadences[r.table.Alias],
 	}

@@ -38,8 +38,8 @@ type saver struct {
 
 // retry repeats an operation on the cache: a few times at start-up, and without end once the table has run.
 func (s *saver) retry(ctx context.Context, operation func() error) error {
-	return wait.Retry(ctx, s.waits, func() error {
-		err := operation()
+	return wait.Retry(ctx, s.waits, func() (err error) {
+		wait.Aside(func() { err = operation() })
 		if checkpoint.IsCacheFailure(err) {
 			s.failure.Store(&err)
 		} else {

@@ -16,6 +16,8 @@ import (
 // snapshots runs the snapshots of one run, each in a goroutine beside the tail.
 type snapshots struct {
 	parts snapshot.Config
+	// urgent ones, which are a high table's, wait for no turn.
+	urgent bool
 	// changed is raised when one is added or has ended.
 	changed wait.Wakeup
 	// resends deals with those that people have asked for.
@@ -28,8 +30,8 @@ type snapshots struct {
 	hasBackfill bool
 }
 
-func newSnapshots(parts snapshot.Config, from checkpoint.Checkpoint, asked tableInbox, saver *saver) *snapshots {
-	s := &snapshots{parts: parts, changed: wait.NewWakeup(), hasBackfill: from.Backfill != nil}
+func newSnapshots(parts snapshot.Config, urgent bool, from checkpoint.Checkpoint, asked tableInbox, saver *saver) *snapshots {
+	s := &snapshots{parts: parts, urgent: urgent, changed: wait.NewWakeup(), hasBackfill: from.Backfill != nil}
 	s.resends = newResends(parts, from, asked, saver, s.queue)
 	s.waiting = slices.DeleteFunc(slices.Clone(from.Resends), func(left checkpoint.Snapshot) bool { return left.Requested })
 	if s.hasBackfill {
@@ -98,7 +100,7 @@ func (s *snapshots) copy(ctx context.Context, left checkpoint.Snapshot) error {
 	var err error
 	if left.Requested {
 		err = s.resends.send(ctx, left)
-	} else if err = snapshot.Copy(ctx, ctx, s.parts, &left); err == nil {
+	} else if err = s.copyInTurn(ctx, &left); err == nil {
 		err = snapshot.End(ctx, s.parts, left)
 	}
 	if err != nil {
@@ -113,6 +115,18 @@ func (s *snapshots) copy(ctx context.Context, left checkpoint.Snapshot) error {
 	s.mu.Unlock()
 	s.changed.Raise()
 	return nil
+}
+
+func (s *snapshots) copyInTurn(ctx context.Context, left *checkpoint.Snapshot) error {
+	if s.urgent {
+		return snapshot.Copy(ctx, ctx, s.parts, left)
+	}
+	inTurn, endTurn, err := s.parts.Source.Instance().Memory.AwaitTurn(ctx, s.parts.Monitor)
+	if err != nil {
+		return err
+	}
+	defer endTurn()
+	return snapshot.Copy(inTurn, ctx, s.parts, left)
 }
 
 // count returns how many are running, and how many wait to be started.

@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/snconnect/snconnect/internal/wait"
 )
 
 // Request is one call to a REST API.
@@ -95,7 +97,7 @@ func (c *Client) sendOnce(ctx context.Context, req Request) (*Response, error) {
 	var resp *Response
 	login, failure := c.credentials.authorize(ctx, header)
 	if failure == nil {
-		resp, failure = c.exchange(ctx, req, header, attempt)
+		wait.Aside(func() { resp, failure = c.exchange(ctx, req, header, attempt) })
 	} else {
 		c.spending.giveBack(req)
 	}

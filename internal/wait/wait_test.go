@@ -98,3 +98,14 @@ func TestWakeupsAreKeptAndCountAsOne(t *testing.T) {
 	wakeup.Raise()
 	require.Len(t, wakeup, 1)
 }
+
+func TestAListenerHearsAtOnceAndAtEachNotifyUntilItLeaves(t *testing.T) {
+	var listeners Listeners
+	heard := ""
+	leave := listeners.Add(func() { heard += "a" })
+	listeners.Add(func() { heard += "b" })
+	listeners.Notify()
+	leave()
+	listeners.Notify()
+	require.Equal(t, "ababb", heard)
+}

@@ -2,6 +2,7 @@ package scan
 
 import (
 	"context"
+	"sync"
 	"sync/atomic"
 
 	"golang.org/x/sync/semaphore"
@@ -16,6 +17,8 @@ const (
 	pageBytes = 4 << 20
 	// maxPageBytes cuts off a page whose rows are much heavier than those before. A single row has only the client's cap.
 	maxPageBytes = 3 * pageBytes
+	// spareTurns is how many more snapshots may wait for their first page than there are slots.
+	spareTurns = 64
 )
 
 // Memory bounds, over all tables, the pages of whole rows that are on the wire or are waiting for the output. Polls,
@@ -27,6 +30,8 @@ type Memory struct {
 	afterTimeout *semaphore.Weighted
 	// rosters bounds those that are longer than a page.
 	rosters *semaphore.Weighted
+	// turns bounds the snapshots that have begun and have had no page yet.
+	turns *semaphore.Weighted
 }
 
 type pool struct {
@@ -45,6 +50,7 @@ func NewMemory(slots, parallelism int) *Memory {
 		polls: ofPages(slots), urgentPolls: ofPages(max(1, slots/2)),
 		backlogs: ofPages(parallelism), snapshots: ofPages(max(slots-1, parallelism)),
 		afterTimeout: semaphore.NewWeighted(int64(max(1, slots/2))), rosters: semaphore.NewWeighted(int64(max(slots, parallelism))),
+		turns: semaphore.NewWeighted(int64(slots + spareTurns)),
 	}
 }
 
@@ -58,7 +64,23 @@ func (m *Memory) ForPolls(ctx context.Context, rank servicenow.Rank) context.Con
 
 // ForSnapshot does the same with the snapshots' pool. Each goroutine needs a context of its own.
 func (m *Memory) ForSnapshot(ctx context.Context) context.Context {
-	return (&permit{pool: m.snapshots}).in(ctx)
+	endTurn, _ := ctx.Value(turnKey{}).(func())
+	return (&permit{pool: m.snapshots, endTurn: endTurn}).in(ctx)
+}
+
+type turnKey struct{}
+
+// AwaitTurn keeps a thousand snapshots from all waiting for room at once, each with its goroutines and plans. The turn
+// ends with the first page or failure under the returned context, so neither a long table nor a broken one keeps it.
+func (m *Memory) AwaitTurn(ctx context.Context, monitor *health.Monitor) (_ context.Context, end func(), err error) {
+	if !m.turns.TryAcquire(1) {
+		defer monitor.Waiting(health.OnMemory)()
+		if err := m.turns.Acquire(ctx, 1); err != nil {
+			return nil, nil, err
+		}
+	}
+	end = sync.OnceFunc(func() { m.turns.Release(1) })
+	return health.ReleasingOnFailure(context.WithValue(ctx, turnKey{}, end), end), end, nil
 }
 
 // withoutPermit is for reads whose room is held for them.
@@ -80,6 +102,8 @@ func (r Read) releasePage(ctx context.Context) {
 // the request has failed. A nil permit is always granted.
 type permit struct {
 	pool pool
+	// endTurn is nil unless this is a snapshot that has waited for one.
+	endTurn func()
 
 	// taking lets one of the requests that share the permit wait for it.
 	taking wait.Lock
@@ -119,7 +143,11 @@ func (p *permit) take(ctx context.Context, monitor *health.Monitor, rowBytes int
 }
 
 func (p *permit) release() {
-	if p != nil {
-		p.pool.room.Release(p.held.Swap(0))
+	if p == nil {
+		return
+	}
+	p.pool.room.Release(p.held.Swap(0))
+	if p.endTurn != nil {
+		p.endTurn()
 	}
 }

@@ -33,7 +33,7 @@ type Probed struct {
 	Proof Proof
 	// HiddenPages is how many pages it read to find that ACLs hide every row; 0 if they do not.
 	HiddenPages int
-	// Row is the one that ranges were tried on.
+	// Row is the one that ranges were tried on, without its JSON.
 	Row servicenow.Record
 }
 
@@ -80,6 +80,7 @@ func (p *Prober) Probe(ctx context.Context) (Probed, error) {
 	strikes := 0
 	for try := range probeTries {
 		result, err := p.attempt(ctx, try)
+		result.Row.JSON = nil // It would keep its whole page in memory for as long as the table runs.
 		failure, mayPass := errors.AsType[maybeChance](err)
 		if mayPass {
 			strikes++

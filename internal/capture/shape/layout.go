@@ -42,7 +42,7 @@ func newLayout(conf Config, defined map[string]catalog.Column, seen sightings) *
 	if len(names) == 0 {
 		return l
 	}
-	l.schema = &Schema{Name: conf.Table}
+	l.schema = &Schema{Name: conf.Table, Fields: make([]Field, 0, len(names))}
 	taken := map[string]bool{}
 	for _, name := range slices.AppendSeq(slices.Clone(names), maps.Keys(defined)) {
 		taken[name] = true
@@ -56,6 +56,7 @@ func newLayout(conf Config, defined map[string]catalog.Column, seen sightings) *
 		return append(appendQuoted([]byte(","), []byte(name)), ':')
 	}
 
+	plain := map[*conversion]*column{} // Most columns differ in nothing else, and share one.
 	for _, name := range names {
 		definition, isDefined := defined[name]
 		c := &column{conversion: asText, guessed: !isDefined && conf.override(name) == nil}
@@ -67,6 +68,10 @@ func newLayout(conf Config, defined map[string]catalog.Column, seen sightings) *
 		}
 		if conf.ReferenceLinks && (seen[name] || isReference(definition)) {
 			c.linkKey = addSibling(name + linkSuffix)
+		}
+		if c.labelKey == nil && c.linkKey == nil && !c.guessed {
+			c = cmp.Or(plain[c.conversion], c)
+			plain[c.conversion] = c
 		}
 		l.columns[name] = c
 		l.schema.Fields = append(l.schema.Fields, Field{name, c.conversion.result})
