@@ -30,7 +30,7 @@ func newExporter(conf config, log *service.Logger) *exporter {
 	ctx, cancel := context.WithCancel(context.Background())
 	e := &exporter{families: newFamilies(conf, log), registry: prom.NewRegistry(), stopPushing: cancel}
 	e.registry.MustRegister(e.families)
-	open.Store(e.index, true)
+	open.Store(e.families, true)
 	if conf.processMetrics {
 		e.registry.MustRegister(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	}
@@ -61,7 +61,7 @@ func (e *exporter) pushUntilDone(ctx context.Context) {
 }
 
 func (e *exporter) Close(ctx context.Context) error {
-	open.Delete(e.index)
+	open.Delete(e.families)
 	e.stopPushing()
 	e.pushing.Wait()
 	var failures []error

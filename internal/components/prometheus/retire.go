@@ -1,15 +1,14 @@
 package prometheus
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"sync"
 	"time"
-
-	prom "github.com/prometheus/client_golang/prometheus"
 )
 
-// open has the *seriesIndex of each exporter that has not been closed. Benthos gives the program no way to its exporter.
+// open has the *families of each exporter that has not been closed. Benthos gives the program no way to its exporter.
 var open sync.Map
 
 // Retire withdraws the metrics that a stream's earlier components have left, which Benthos would serve for ever. Earlier means
@@ -18,8 +17,8 @@ var open sync.Map
 // A gauge goes unless a later component has set it. A counter or a timing may have had no cause to move yet, so it goes only if
 // no later component reports on its subject.
 func Retire(stream string, since time.Time) {
-	for index := range open.Range {
-		index.(*seriesIndex).retire(stream, since)
+	for exported := range open.Range {
+		exported.(*families).retire(stream, since)
 	}
 }
 
@@ -42,51 +41,32 @@ func (s subject) isPartOf(stream string) bool {
 		(stream != "" || s.path != "" || s.table != "" || s.topic != "")
 }
 
-type indexedSeries struct {
-	subject subject
-	kind    kind
-	// declared is when the newest component that has used the series declared its metric.
-	declared time.Time
-	remove   func()
-}
-
-// seriesIndex knows who uses each series. Its lock also keeps a series from being looked up while it is withdrawn.
-type seriesIndex struct {
-	mu     sync.Mutex
-	series map[prom.Metric]*indexedSeries
-}
-
-// lookUp returns a vector's series for a component that declared the metric at the given time.
-func lookUp[S any](index *seriesIndex, vec vector[S], k kind, labels, values []string, declared time.Time) (S, error) {
-	index.mu.Lock()
-	defer index.mu.Unlock()
-	series, err := vec.GetMetricWithLabelValues(values...)
-	if err != nil {
-		return series, err
+func (f *families) retire(stream string, since time.Time) {
+	all, current := f.all(), map[subject]bool{}
+	for _, family := range all {
+		family.noteSubjects(since, current)
 	}
-	key := any(series).(prom.Metric)
-	switch known := index.series[key]; {
-	case known == nil:
-		index.series[key] = &indexedSeries{subjectOf(labels, values), k, declared, func() { vec.DeleteLabelValues(values...) }}
-	case declared.After(known.declared):
-		known.declared = declared
+	for _, family := range all {
+		family.withdraw(since, func(s subject) bool { return s.isPartOf(stream) && (family.kind == gaugeKind || !current[s]) })
 	}
-	return series, nil
 }
 
-func (index *seriesIndex) retire(stream string, since time.Time) {
-	index.mu.Lock()
-	defer index.mu.Unlock()
-	current := map[subject]bool{}
-	for _, s := range index.series {
+// noteSubjects adds those that a later component reports on.
+func (f *family) noteSubjects(since time.Time, current map[subject]bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for key, s := range f.series {
 		if !s.declared.Before(since) {
-			current[s.subject] = true
+			current[subjectOf(f.labels, valuesOf(key))] = true
 		}
 	}
-	for key, s := range index.series {
-		if s.declared.Before(since) && s.subject.isPartOf(stream) && (s.kind == gaugeKind || !current[s.subject]) {
-			s.remove()
-			delete(index.series, key)
-		}
-	}
+}
+
+// withdraw removes the series that only earlier components have used, and whose subject is gone.
+func (f *family) withdraw(since time.Time, isGone func(subject) bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	maps.DeleteFunc(f.series, func(key string, s *series) bool {
+		return s.declared.Before(since) && isGone(subjectOf(f.labels, valuesOf(key)))
+	})
 }

@@ -10,7 +10,8 @@ import (
 	"github.com/snconnect/snconnect/internal/capture/health"
 )
 
-const tableMetricsInterval = 500 * time.Millisecond
+// The metrics are brought up to date every tableMetricsInterval, or less often where there are hundreds of tables.
+const tableMetricsInterval, intervalPerTable = 500 * time.Millisecond, 2 * time.Millisecond
 
 // tableMetrics labels every series by the instance's host and the table's alias.
 type tableMetrics struct {
@@ -20,14 +21,16 @@ type tableMetrics struct {
 	share, parked, failing, cacheFailing, lag, oldestSent *service.MetricGauge
 	pollInterval                                          *service.MetricGauge
 	assigned, deletesFailing, deleteLag, waiting, paused  *service.MetricGauge
-	previous                                              map[string]capture.Status
+	previous                                              map[string]rowCounts // by alias
 }
+
+type rowCounts struct{ late, duplicates, skipped int64 }
 
 func newTableMetrics(registry *service.Metrics, host string, aliases []string) *tableMetrics {
 	counter := func(name string) *service.MetricCounter { return registry.NewCounter(name, "host", "table") }
 	gauge := func(name string) *service.MetricGauge { return registry.NewGauge(name, "host", "table") }
 	m := &tableMetrics{
-		host: host, previous: map[string]capture.Status{},
+		host: host, previous: map[string]rowCounts{},
 		rows:           registry.NewCounter("servicenow_rows_total", "host", "table", "operation"),
 		late:           counter("servicenow_late_rows_total"),
 		duplicates:     counter("servicenow_duplicates_dropped_total"),
@@ -67,7 +70,7 @@ func (m *tableMetrics) watch(reader *capture.Reader) (stop func()) {
 	stopping, stopped := make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(stopped)
-		ticker := time.NewTicker(tableMetricsInterval)
+		ticker := time.NewTicker(max(tableMetricsInterval, time.Duration(len(reader.Status()))*intervalPerTable))
 		defer ticker.Stop()
 		for {
 			m.update(reader.Status())
@@ -86,10 +89,10 @@ func (m *tableMetrics) update(statuses []capture.Status) {
 	for _, status := range statuses {
 		alias := status.Table.Alias
 		before := m.previous[alias]
-		m.previous[alias] = status
-		m.late.Incr(status.Late-before.Late, m.host, alias)
-		m.duplicates.Incr(status.Duplicates-before.Duplicates, m.host, alias)
-		m.skipped.Incr(status.Skipped-before.Skipped, m.host, alias)
+		m.previous[alias] = rowCounts{status.Late, status.Duplicates, status.Skipped}
+		m.late.Incr(status.Late-before.late, m.host, alias)
+		m.duplicates.Incr(status.Duplicates-before.duplicates, m.host, alias)
+		m.skipped.Incr(status.Skipped-before.skipped, m.host, alias)
 		m.share.SetFloat64(status.BackfillShare, m.host, alias)
 		m.assigned.Set(oneIf(status.Phase != health.Standby), m.host, alias)
 		m.parked.Set(oneIf(status.Phase == health.Parked), m.host, alias)
