@@ -81,14 +81,13 @@ func (c *cache) Set(ctx context.Context, key string, value []byte, ttl *time.Dur
 
 // SetMulti pays for one sync to disk instead of one per item.
 func (c *cache) SetMulti(_ context.Context, items ...service.CacheItem) error {
-	return c.update(func(bucket *bbolt.Bucket) error {
-		for _, item := range items {
-			if err := put(bucket, item.Key, item.Value, item.TTL); err != nil {
-				return err
-			}
+	for _, item := range items {
+		// Here, so that a bad key fails nobody else's write.
+		if err := checkKey(item.Key); err != nil {
+			return c.describe(err)
 		}
-		return nil
-	})
+	}
+	return c.describe(c.file.writes.write(c.file.db, items))
 }
 
 func (c *cache) Add(_ context.Context, key string, value []byte, ttl *time.Duration) error {
@@ -137,9 +136,16 @@ func lookUp(bucket *bbolt.Bucket, key string) ([]byte, error) {
 	return item.value, nil
 }
 
-func put(bucket *bbolt.Bucket, key string, value []byte, ttl *time.Duration) error {
+func checkKey(key string) error {
 	if key == "" || len(key) > bbolt.MaxKeySize {
 		return fmt.Errorf("a key must have 1 to %d bytes, and this one has %d", bbolt.MaxKeySize, len(key))
+	}
+	return nil
+}
+
+func put(bucket *bbolt.Bucket, key string, value []byte, ttl *time.Duration) error {
+	if err := checkKey(key); err != nil {
+		return err
 	}
 	it := item{value: value}
 	if ttl != nil && *ttl > 0 {

@@ -169,3 +169,35 @@ func TestRefusesADirectoryAsPath(t *testing.T) {
 	_, err := open(t.TempDir())
 	require.ErrorContains(t, err, "this is a directory")
 }
+
+func TestWritesThatArriveDuringASyncShareTheNext(t *testing.T) {
+	const writers = 50
+	c := mustOpen(t, filepath.Join(t.TempDir(), "cursors.db"))
+	writes := &c.file.writes
+	blocker, err := c.file.db.Begin(true)
+	require.NoError(t, err)
+	before := blocker.ID()
+	writes.writing.Lock()
+	results := make(chan error)
+	for i := range writers {
+		go func() { results <- c.Set(t.Context(), fmt.Sprint("key", i), fmt.Append(nil, i), nil) }()
+	}
+	require.Eventually(t, func() bool {
+		writes.mu.Lock()
+		defer writes.mu.Unlock()
+		return writes.next != nil && len(writes.next.items) == writers
+	}, time.Minute, time.Millisecond)
+	require.ErrorContains(t, c.Set(t.Context(), "", nil, nil), "a key must have")
+	require.NoError(t, blocker.Rollback())
+	writes.writing.Unlock()
+	for range writers {
+		require.NoError(t, <-results)
+	}
+	for i := range writers {
+		requireValue(t, c, fmt.Sprint("key", i), fmt.Sprint(i))
+	}
+	require.NoError(t, c.file.db.View(func(tx *bbolt.Tx) error {
+		require.Equal(t, before, tx.ID(), "one transaction wrote them all")
+		return nil
+	}))
+}

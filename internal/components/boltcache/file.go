@@ -38,6 +38,7 @@ type sharedFile struct {
 	path      string
 	identity  fs.FileInfo
 	db        *bbolt.DB
+	writes    groupWriter
 	users     int // guarded by openFiles
 	stopSweep context.CancelFunc
 	sweeper   sync.WaitGroup
