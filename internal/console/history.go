@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"math"
+	"slices"
 	"sync"
 	"time"
 
@@ -92,8 +93,12 @@ func (h *history) add(tables []status.Table) {
 
 func (t *trail) add(table status.Table, now time.Time) {
 	passed := max(0, now.Truncate(step).Sub(t.seen.Truncate(step))/step)
-	t.points = append(t.points, make([]point, min(passed, steps))...)
-	t.points = t.points[max(0, len(t.points)-steps):]
+	for range min(passed, steps) {
+		if len(t.points) == steps {
+			t.points = slices.Delete(t.points, 0, 1) // In place, so that an hour never takes the room of two.
+		}
+		t.points = append(t.points, point{})
+	}
 	if table.Rows < t.rows {
 		t.rows = 0 // A reload has made the input anew.
 	}
@@ -108,10 +113,12 @@ func (h *history) report() History {
 	defer h.mu.Unlock()
 	report := History{StepSeconds: int(step.Seconds()), End: time.Now().UTC(), Tables: []Series{}}
 	for _, id := range h.present {
+		points := h.trails[id].points
 		series := Series{Stream: id.stream, Input: id.input, Alias: id.alias}
-		for _, p := range h.trails[id].points {
+		series.LagSeconds, series.RowsPerSecond = make([]float64, len(points)), make([]float64, len(points))
+		for i, p := range points {
 			rate := float64(p.rows) / max(p.watched, sampleInterval).Seconds()
-			series.LagSeconds, series.RowsPerSecond = append(series.LagSeconds, p.lag), append(series.RowsPerSecond, math.Round(rate*100)/100)
+			series.LagSeconds[i], series.RowsPerSecond[i] = p.lag, math.Round(rate*100)/100
 		}
 		report.Tables = append(report.Tables, series)
 	}

@@ -3,6 +3,7 @@ package tableinput
 import (
 	"cmp"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/redpanda-data/benthos/v4/public/service"
 
 	"github.com/snconnect/snconnect/internal/capture/emit"
@@ -11,18 +12,20 @@ import (
 	"github.com/snconnect/snconnect/internal/plugin/meta"
 )
 
+// recentTables is how many keep their schemas as metadata, which weighs some 300 bytes a field.
+const recentTables = 64
+
 // Messages turns events into the messages that Spec describes. It is not safe for concurrent use.
 type Messages struct {
 	host string
-	// schemas keeps one metadata value per table and class for as long as its schema lasts, which lets encoders cache by identity.
-	schemas map[schemaOwner]schemaMetadata
+	// latest has each table's last schema, for its batches that come with none.
+	latest map[*emit.Table]*shape.Schema
+	recent *lru.Cache[*emit.Table, tableSchemas]
 }
 
-type schemaOwner struct {
-	table *emit.Table
-	// class is empty for the table's own schema.
-	class string
-}
+// tableSchemas keeps one metadata value per class for as long as its schema lasts, which lets encoders cache by identity.
+// The table's own is under "".
+type tableSchemas map[string]schemaMetadata
 
 type schemaMetadata struct {
 	schema *shape.Schema
@@ -31,20 +34,32 @@ type schemaMetadata struct {
 
 // NewMessages takes the instance's host.
 func NewMessages(host string) *Messages {
-	return &Messages{host: host, schemas: map[schemaOwner]schemaMetadata{}}
+	recent, _ := lru.New[*emit.Table, tableSchemas](recentTables) // It fails only for a size below one.
+	return &Messages{host: host, latest: map[*emit.Table]*shape.Schema{}, recent: recent}
 }
 
-// schemaOf returns the owner's last schema if it is given none, and nil if it has had none.
-func (m *Messages) schemaOf(owner schemaOwner, schema *shape.Schema) any {
-	if schema != nil && schema != m.schemas[owner].schema {
-		m.schemas[owner] = schemaMetadata{schema: schema, value: commonschema.Metadata(schema)}
+func (m *Messages) schemasOf(table *emit.Table) tableSchemas {
+	schemas, found := m.recent.Get(table)
+	if !found {
+		schemas = tableSchemas{}
+		m.recent.Add(table, schemas)
 	}
-	return m.schemas[owner].value
+	return schemas
+}
+
+// metadata is nil for a nil schema.
+func (s tableSchemas) metadata(class string, schema *shape.Schema) any {
+	if schema != s[class].schema {
+		s[class] = schemaMetadata{schema: schema, value: commonschema.Metadata(schema)}
+	}
+	return s[class].value
 }
 
 // Of converts a batch.
 func (m *Messages) Of(batch *emit.Batch) service.MessageBatch {
-	schema := m.schemaOf(schemaOwner{table: batch.Table}, batch.Schema)
+	m.latest[batch.Table] = cmp.Or(batch.Schema, m.latest[batch.Table])
+	schemas := m.schemasOf(batch.Table)
+	schema := schemas.metadata("", m.latest[batch.Table])
 	// Boxed once, since converting a string for every message would allocate.
 	var table, alias, host, resend any = batch.Table.Name, batch.Table.Alias, m.host, batch.Resend
 	operations := map[emit.Operation]any{}
@@ -77,7 +92,7 @@ func (m *Messages) Of(batch *emit.Batch) service.MessageBatch {
 			msg.MetaSetMut(meta.Class, cmp.Or(event.Class, batch.Table.Name))
 		}
 		if event.Schema != nil {
-			msg.MetaSetMut(meta.Schema, m.schemaOf(schemaOwner{batch.Table, event.Class}, event.Schema))
+			msg.MetaSetMut(meta.Schema, schemas.metadata(event.Class, event.Schema))
 		} else if schema != nil {
 			msg.MetaSetMut(meta.Schema, schema)
 		}

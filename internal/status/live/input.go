@@ -67,7 +67,9 @@ func (in *Input) OwnTables() (tables []status.Table) {
 	}
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	for _, state := range in.Reader.Status() {
+	states := in.Reader.Status()
+	tables = make([]status.Table, 0, len(states))
+	for _, state := range states {
 		if state.Phase != health.Standby {
 			table := in.outline(state.Table)
 			in.gaugeOf(table.Alias).fill(&table, state)
@@ -79,8 +81,12 @@ func (in *Input) OwnTables() (tables []status.Table) {
 
 // AllTables also has those of other replicas and shards, in the order of the config.
 func (in *Input) AllTables(ctx context.Context) []status.Table {
+	own := in.OwnTables()
+	if len(own) == len(in.Config.Tables) {
+		return own
+	}
 	known := map[string]status.Table{}
-	for _, table := range in.OwnTables() {
+	for _, table := range own {
 		known[table.Alias] = table
 	}
 	var others []status.Table

@@ -1,6 +1,9 @@
 package live
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // meter works out how fast a count has been growing of late.
 type meter struct {
@@ -12,17 +15,17 @@ type reading struct {
 	count int64
 }
 
-// note keeps one reading a second, for as long as the window. A count that went back starts afresh.
+// note keeps about ten readings, spread over the window. A count that went back starts afresh.
 func (m *meter) note(count int64, window time.Duration) {
 	now := time.Now()
 	if n := len(m.readings); n > 0 && count < m.readings[n-1].count {
 		m.readings = nil
 	}
-	if n := len(m.readings); n == 0 || now.Sub(m.readings[n-1].at) >= sampleInterval {
+	if n := len(m.readings); n == 0 || now.Sub(m.readings[n-1].at) >= window/10 {
 		m.readings = append(m.readings, reading{now, count})
 	}
 	for len(m.readings) > 1 && now.Sub(m.readings[1].at) >= window {
-		m.readings = m.readings[1:]
+		m.readings = slices.Delete(m.readings, 0, 1)
 	}
 }
 
