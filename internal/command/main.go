@@ -53,6 +53,7 @@ func Main() int {
 		return 1
 	}
 
+	go collectSoonerForLargeEstates(ctx)
 	var failures failureReporter
 	var survey surveyor
 	supervisor := supervise.New(ctx)

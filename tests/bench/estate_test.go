@@ -14,7 +14,7 @@ import (
 	"github.com/snconnect/snconnect/tests/harness"
 )
 
-// thousandTables copies them, changes each and follows them for a while, with the metrics being scraped.
+// thousandTables copies them, changes each and follows them for a while, with the metrics and the status being polled.
 func thousandTables(t *testing.T, r *report) {
 	const tables, rowsEach, columns, following = 1000, 20, 40, 30 * time.Second
 	in := fake.New(fake.Options{Bare: true, CountersOnly: true})
@@ -47,8 +47,16 @@ output: {stdout: {}}
 cache_resources: [{label: cursors, bolt: {path: '${STATE}/cursors.db'}}]
 metrics: {prometheus: {add_process_metrics: true, add_go_metrics: true}}
 `, harness.Env{"URL": server.URL, "STATE": t.TempDir()})
+	// watch asks for what a scraper and an open console do.
+	watch := func() (metrics string) {
+		pipeline.Get("/servicenow/status")
+		pipeline.Get("/servicenow/history")
+		_, metrics = pipeline.Get("/metrics")
+		return metrics
+	}
 	awaitEach := func(operation string, each int) {
-		await(t, pipeline, time.Second, "each table's "+operation, func() bool {
+		await(t, pipeline, 2*time.Second, "each table's "+operation, func() bool {
+			watch()
 			return strings.Count(pipeline.Stdout(), " "+operation+" ") >= tables*each
 		})
 	}
@@ -59,12 +67,11 @@ metrics: {prometheus: {add_process_metrics: true, add_go_metrics: true}}
 	}
 	awaitEach("update", 1)
 	awaitEach("delete", 1)
-	for range following / (15 * time.Second) {
+	for range following / (2 * time.Second) {
 		await(t, pipeline, time.Second, "every table's metrics", func() bool {
-			_, metrics := pipeline.Get("/metrics")
-			return strings.Count(metrics, "\nservicenow_lag_seconds{") == tables
+			return strings.Count(watch(), "\nservicenow_lag_seconds{") == tables
 		})
-		time.Sleep(15 * time.Second)
+		time.Sleep(2 * time.Second)
 	}
 	peak := pipeline.PeakRSS()
 	stop(t, pipeline)
