@@ -25,7 +25,7 @@ RPK_PLUGIN_DIR ?= $(HOME)/.local/bin
 # -parallel. `make vet` does the vetting once.
 GO_TEST = SNCONNECT_BIN="$(CURDIR)/$(BIN)" go test -count=1 -vet=off -parallel=6 -timeout=15m $(TESTFLAGS)
 INTEGRATION_PACKAGES = $(sort $(dir $(shell grep -rl --include='*_test.go' '^//go:build integration' ./internal ./input ./output ./tests)))
-RACE_PACKAGES = $(patsubst %,./internal/%/...,wait servicenow capture apply kafka hermes coordination keystore plugin components/kafka)
+RACE_PACKAGES = $(patsubst %,./internal/%/...,wait servicenow capture apply kafka hermes coordination keystore plugin components/kafka components/boltcache components/prometheus console control status)
 # Tests of volume take minutes under the detector, and replays need the order of goroutines that it shuffles.
 RACE_SKIP = TestAHundredTablesKeep|TestABulkUpdateInsideTheWindow|TestFiftyThousandRowsInOneSecond|TestSimulationReplaysExactly|TestTenIdleTablesWithDeletes|TestAMostlyHiddenTable|TestTenThousandWrites
 
