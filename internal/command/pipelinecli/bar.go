@@ -5,14 +5,16 @@ import (
 	"os"
 	"strings"
 
-	"github.com/mattn/go-isatty"
+	"golang.org/x/term"
 )
 
 // ClearLine goes before a line that replaces the last one on a terminal.
 const ClearLine = "\r\x1b[K"
 
 // StderrIsTerminal reports whether progress can be redrawn there.
-func StderrIsTerminal() bool { return isatty.IsTerminal(os.Stderr.Fd()) && os.Getenv("TERM") != "dumb" }
+func StderrIsTerminal() bool {
+	return term.IsTerminal(int(os.Stderr.Fd())) && os.Getenv("TERM") != "dumb"
+}
 
 // Bar draws progress. The total must be above 0.
 func Bar(done, total int) string {

@@ -11,7 +11,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
-	"github.com/mattn/go-isatty"
+	"golang.org/x/term"
 
 	"github.com/snconnect/snconnect/internal/verify"
 )
@@ -98,7 +98,7 @@ func confirmRepair(out, prompt io.Writer, yes bool) func(*verify.Report, []verif
 			_, _ = fmt.Fprintf(out, "Repair will send %s of %s again and %s, through %s.\n",
 				verify.Plural(p.Rows, "row"), p.Alias, verify.Plural(p.Deletes, "delete"), through)
 		}
-		if yes || !isatty.IsTerminal(os.Stdin.Fd()) {
+		if yes || !term.IsTerminal(int(os.Stdin.Fd())) {
 			return true
 		}
 		_, _ = fmt.Fprint(prompt, "Go ahead? [y/N] ")
