@@ -15,10 +15,11 @@ import (
 
 // forStatus describes the input to `status` and the console. config must still have the tables of every shard.
 func forStatus(parsed *Input, config capture.Config, res *service.Resources) *live.Input {
+	cache := &resourceCache{res: res, label: parsed.CacheLabel}
 	return &live.Input{
 		Stream: engine.Stream(res), Label: ShownLabel(engine.Name(res)), Config: config, Shard: parsed.Shard,
 		// Asking opens the cache, so that waits until it is needed.
-		HasBoard: sync.OnceValue(func() bool { return !resourceCache{res, parsed.CacheLabel}.IsPrivate(context.Background()) }),
+		HasBoard: sync.OnceValue(func() bool { return !cache.IsPrivate(context.Background()) }),
 	}
 }
 
