@@ -37,13 +37,17 @@ func budgetFor(seed uint64) (b simBudget) {
 	return b
 }
 
-// delay is what the budget may add to the time in which a healthy table has to move: a few polls, and a backlog.
-func (b simBudget) delay() time.Duration {
-	const backlog = 200 // requests
+// delay is what the budget may add to the time in which a healthy table has to move: a few polls, and a backlog. Hidden
+// rows that cannot be counted are crossed by halving, which takes hundreds of requests.
+func (b simBudget) delay(halves bool) time.Duration {
+	backlog := 200 // requests
+	if halves {
+		backlog = 1000
+	}
 	if b.PerHour == 0 {
 		return 2 * b.MaxPoll
 	}
-	return 2*b.MaxPoll + backlog*time.Hour/time.Duration(b.PerHour)
+	return 2*b.MaxPoll + time.Duration(backlog)*time.Hour/time.Duration(b.PerHour)
 }
 
 // slowdown is how many times longer it may take for everything to settle. Snapshots get only a part of the budget.

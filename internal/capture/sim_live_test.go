@@ -19,7 +19,7 @@ func (s *sim) checkLiveness() {
 	if s.plan.BadAnswers > 0 || s.plan.CacheFails || s.plan.Lag > 0 {
 		bound = 200 * time.Second
 	}
-	bound += s.plan.Budget.delay()
+	bound += s.plan.Budget.delay(s.plan.Hidden && s.plan.CancelCountAbove > 0)
 	// Until a table has its cut, a new row could yet fall to the backfill.
 	s.awaitNone(bound, "has not started", s.model.notStarted)
 	inserted := s.model.insertIntoHealthyTables()
