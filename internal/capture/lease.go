@@ -48,15 +48,20 @@ type leaseTerm struct {
 	acked *checkpoint.Checkpoint
 }
 
-// confirm lets a batch through, as it always does without a term. When it finds the lease gone it waits for the
+// check passes while the lease holds, as it always does without a term. When it finds the lease gone it waits for the
 // cancellation that follows, so that the run ends as a handover and not as a failure.
-func (term *leaseTerm) confirm(ctx context.Context) error {
-	if term == nil {
+func (term *leaseTerm) check(ctx context.Context) error {
+	if term == nil || term.lease.Confirm(ctx) == nil {
 		return nil
 	}
-	if term.lease.Confirm(ctx) != nil {
-		<-ctx.Done()
-		return ctx.Err()
+	<-ctx.Done()
+	return ctx.Err()
+}
+
+// confirm lets a batch through.
+func (term *leaseTerm) confirm(ctx context.Context) error {
+	if err := term.check(ctx); err != nil || term == nil {
+		return err
 	}
 	term.offered.Add(1)
 	return nil

@@ -84,6 +84,9 @@ func (t *table) makeRuns(ctx, alive context.Context, term *leaseTerm) (paused bo
 	for failures := 1; ; failures++ {
 		r, began := t.newRun(term), time.Now()
 		err := r.read(unpaused)
+		if errors.Is(err, checkpoint.ErrReplaced) {
+			_ = term.check(unpaused) // A replica that wakes may see the next owner's checkpoint before it hears of its loss.
+		}
 		if err == nil || unpaused.Err() != nil || errors.Is(err, errPaused) {
 			paused = err != nil && ctx.Err() == nil
 			if paused {
