@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kversion"
 
 	"github.com/snconnect/snconnect/internal/kafka"
 	"github.com/snconnect/snconnect/internal/keystore"
@@ -35,6 +36,8 @@ type Connection struct {
 	Stores   keystore.Stores
 	ClientID string
 	Debugf   func(format string, args ...any) // optional; takes the Kafka client's own warnings
+
+	MaxVersions *kversion.Versions // optional; the newest requests to send
 }
 
 // Endpoint is one set of ports: one of the two consumer clusters, or the producer's.
@@ -62,6 +65,9 @@ func (c Connection) ClientOptions(e Endpoint) []kgo.Opt {
 	dialer := &tls.Dialer{NetDialer: &net.Dialer{Timeout: dialTimeout}, Config: c.Stores.TLSConfig()}
 	opts := append(kafka.MetadataAge(time.Minute),
 		kgo.SeedBrokers(e.Addresses...), kgo.ClientID(c.ClientID), kgo.Dialer(dialer.DialContext))
+	if c.MaxVersions != nil {
+		opts = append(opts, kgo.MaxVersions(c.MaxVersions))
+	}
 	if c.Debugf != nil {
 		opts = append(opts, kafka.ClientLog(c.Debugf))
 	}

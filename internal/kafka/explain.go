@@ -12,6 +12,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
+const capVersion = `a gateway may advertise more than it can speak: set max_protocol_version, for example to "2.8"`
+
 // Explain adds the likely remedy to an error from a broker or from the way to it.
 func Explain(err error) error {
 	if remedy := remedyFor(err); remedy != "" {
@@ -51,7 +53,9 @@ func remedyFor(err error) string {
 	case errors.As(err, &notTLS):
 		return "this port does not speak TLS"
 	case errors.As(err, &firstRead), errors.Is(err, io.EOF):
-		return "the broker closed the connection: check the TLS and SASL settings"
+		return "the broker closed the connection: check the TLS and SASL settings; if those are right, " + capVersion
+	case errors.Is(err, kerr.UnsupportedVersion):
+		return capVersion
 	case errors.As(err, &network):
 		return "check the address, and that no firewall blocks the port"
 	}

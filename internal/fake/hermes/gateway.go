@@ -72,6 +72,9 @@ func (s *session) relay(client net.Conn) error {
 	if err != nil {
 		return err
 	}
+	if s.tooNew(request) {
+		return errBadFrame
+	}
 	if refusal := s.screen(request); refusal != nil {
 		return writeResponse(client, frame[8:12], refusal)
 	}

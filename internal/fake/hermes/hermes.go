@@ -42,6 +42,9 @@ type Options struct {
 	KeepConnections bool
 	// Kafka3 speaks the protocol of Kafka 3.4, in which a write names its topic and not the topic's id.
 	Kafka3 bool
+	// GatewaySpeaks, if set, makes a gateway that lags behind its brokers: it passes on the versions that they advertise,
+	// and cuts off a client that sends anything newer than these.
+	GatewaySpeaks *kversion.Versions
 	// NoIdempotence refuses to hand out producer ids.
 	NoIdempotence bool
 }

@@ -13,6 +13,18 @@ const (
 	codecByte = 22
 )
 
+// tooNew reports whether a lagging gateway fails to parse the request.
+func (s *session) tooNew(request kmsg.Request) bool {
+	if s.opts.GatewaySpeaks == nil || kmsg.Key(request.Key()) == kmsg.ApiVersions {
+		return false
+	}
+	if newest, known := s.opts.GatewaySpeaks.LookupMaxKeyVersion(request.Key()); known && request.GetVersion() <= newest {
+		return false
+	}
+	s.refuse("%s v%d is too new for the gateway", kmsg.NameForKey(request.Key()), request.GetVersion())
+	return true
+}
+
 // screen returns the refusal of a request that breaks a rule, or nil.
 func (s *session) screen(request kmsg.Request) kmsg.Response {
 	switch request := request.(type) {

@@ -20,6 +20,7 @@ func ConnectionFields() []*service.ConfigField {
 			Description("The instance's name or URL. It gives the host, and the prefix `snc.<instance>.` of topics and groups.").Example("acme"),
 		service.NewStringField("host").
 			Description("The host to connect to, where that is not the instance's own. The Hermes diagnostics page shows it.").Default("").Advanced(),
+		kafkaconfig.MaxVersionField(),
 	}, storeconfig.Fields()...)
 }
 
@@ -50,6 +51,7 @@ func ReadConnection(r *configread.Reader, conf *service.ParsedConfig) hermes.Con
 		r.Failf("keystore is not set, and Hermes needs a client certificate: download one from the Instance PKI Certificate Generator")
 	}
 	c.Stores, c.ClientID, c.Debugf = stores, r.String("client_id"), conf.Resources().Logger().Debugf
+	c.MaxVersions = kafkaconfig.ReadMaxVersion(r)
 	return c
 }
 

@@ -42,6 +42,7 @@ func Fields() []*service.ConfigField {
 		service.NewDurationField("conn_idle_timeout").
 			Description("Roughly how long an unused connection stays open.").
 			Default("20s").Advanced(),
+		MaxVersionField(),
 		netutil.DialerConfigSpec(),
 	}
 }
@@ -61,6 +62,7 @@ func Options(conf *service.ParsedConfig) ([]kgo.Opt, error) {
 		kgo.SASL(mechanisms...),
 		kgo.RequestTimeoutOverhead(read.Duration("request_timeout_overhead")),
 		kgo.ConnIdleTimeout(read.Duration("conn_idle_timeout")),
+		kgo.MaxVersions(ReadMaxVersion(read)),
 		kafka.ClientLog(conf.Resources().Logger().Debugf),
 	)
 	if err := read.Err(); err != nil {
