@@ -20,6 +20,7 @@ require (
 	github.com/klauspost/compress v1.20.5
 	github.com/magiconair/properties v1.19.0
 	github.com/ory/dockertest/v3 v3.12.0
+	github.com/pavlo-v-chernykh/keystore-go/v4 v4.6.0
 	github.com/prometheus/client_golang v1.25.0
 	github.com/prometheus/client_model v0.6.3
 	github.com/redis/go-redis/v9 v9.24.0

@@ -1,4 +1,4 @@
-// Package keystore turns PKCS12 and PEM key and trust stores into a tls.Config. The format is told from the content.
+// Package keystore turns PKCS12, JKS and PEM key and trust stores into a tls.Config. The format is told from the content.
 package keystore
 
 import (
@@ -34,6 +34,10 @@ type Config struct {
 	Keystore         Source
 	Key              Source
 	KeystorePassword string
+	// KeyPassword opens a key in JKS or PEM. It falls back on KeystorePassword.
+	KeyPassword string
+	// Alias chooses among the keys of a JKS store.
+	Alias string
 
 	// Truststore holds the only authorities to trust. Without it the system's are used.
 	Truststore Source
@@ -69,12 +73,13 @@ func Load(conf Config) (Stores, error) {
 }
 
 func (s *Stores) loadKeystore(conf Config) error {
-	found, err := conf.Keystore.read(conf.KeystorePassword)
+	with := access{password: conf.KeystorePassword, keyPassword: conf.KeyPassword, alias: conf.Alias}
+	found, err := conf.Keystore.read(with)
 	if err != nil {
 		return err
 	}
 	if conf.Key.IsSet() {
-		separate, err := conf.Key.read(conf.KeystorePassword)
+		separate, err := conf.Key.read(with)
 		if err != nil {
 			return fmt.Errorf("%s: %w", conf.Key.describe("key"), err)
 		}
@@ -107,9 +112,10 @@ func (s *Stores) loadKeystore(conf Config) error {
 }
 
 func (s *Stores) loadTruststore(conf Config) error {
-	found, err := conf.Truststore.read(conf.TruststorePassword)
+	found, err := conf.Truststore.read(access{password: conf.TruststorePassword, trustOnly: true})
 	if errors.Is(err, ErrWrongPassword) && conf.TruststorePassword == "" {
-		if shared, sharedErr := conf.Truststore.read(conf.KeystorePassword); sharedErr == nil {
+		with := access{password: conf.KeystorePassword, keyPassword: conf.KeyPassword, trustOnly: true}
+		if shared, sharedErr := conf.Truststore.read(with); sharedErr == nil {
 			found, err = shared, nil
 		}
 	}
@@ -117,7 +123,7 @@ func (s *Stores) loadTruststore(conf Config) error {
 		return err
 	}
 	// Java lets one file serve as both stores.
-	if len(found.keys) > 0 && conf.Truststore != conf.Keystore {
+	if len(found.keys)+found.lockedKeys > 0 && conf.Truststore != conf.Keystore {
 		return fmt.Errorf("it holds a private key, so %w; a truststore holds only certificate authorities", ErrSwapped)
 	}
 	if len(found.certs) == 0 {

@@ -164,7 +164,7 @@ func TestEachMistakeHasItsOwnMessage(t *testing.T) {
 		"certificate as key":   {keystore.Config{Keystore: inline(client.KeyPEM()), Key: inline(client.CertPEM())}, nil, "key holds no private key"},
 		"cut PEM":              {keystore.Config{Keystore: inline(client.CertPEM(), client.KeyPEM()[:90])}, nil, "cut short"},
 		"cut PKCS12":           {keystore.Config{Keystore: file(t, client.Keystore(password)[:500])}, nil, "cannot read it as PKCS12"},
-		"JKS":                  {keystore.Config{Keystore: file(t, []byte("\xfe\xed\xfe\xed\x00\x00\x00\x02"))}, nil, "keytool -importkeystore"},
+		"JCEKS":                {keystore.Config{Keystore: file(t, []byte("\xce\xce\xce\xce\x00\x00\x00\x02"))}, nil, "keytool -importkeystore"},
 		"zip":                  {keystore.Config{Keystore: file(t, []byte("PK\x03\x04\x00"))}, nil, "neither PKCS12 nor PEM"},
 		"empty":                {keystore.Config{Keystore: file(t, nil)}, nil, "empty"},
 		"missing":              {keystore.Config{Keystore: keystore.Source{Path: keys.Path + "x"}}, nil, "cannot read the file"},

@@ -2,6 +2,7 @@ package keystore
 
 import (
 	"bytes"
+	"cmp"
 	"crypto"
 	"crypto/x509"
 	"encoding/base64"
@@ -22,17 +23,23 @@ const (
 	longestPath = 300
 )
 
-var (
-	jksMagic   = []byte{0xfe, 0xed, 0xfe, 0xed}
-	jceksMagic = []byte{0xce, 0xce, 0xce, 0xce}
+var errSeveralKeys = errors.New("it holds more than one private key; export the one to use into a store of its own")
 
-	errSeveralKeys = errors.New("it holds more than one private key; export the one to use into a store of its own")
-)
+// access is what opens a store.
+type access struct {
+	password, keyPassword, alias string
+	// trustOnly asks for certificates alone, so that a key which has its own password may stay locked.
+	trustOnly bool
+}
+
+func (a access) forKey() string { return cmp.Or(a.keyPassword, a.password) }
 
 // contents is what a store holds, whatever its format.
 type contents struct {
 	keys  []crypto.Signer
 	certs []*x509.Certificate
+	// lockedKeys counts the keys that were seen and not opened.
+	lockedKeys int
 }
 
 func (c *contents) addKey(key crypto.PrivateKey) error {
@@ -56,7 +63,7 @@ func (s Source) describe(role string) string {
 	return role + " " + s.Path
 }
 
-func (s Source) read(password string) (contents, error) {
+func (s Source) read(with access) (contents, error) {
 	data := []byte(s.PEM)
 	switch {
 	case s.Path != "" && s.PEM != "":
@@ -71,13 +78,15 @@ func (s Source) read(password string) (contents, error) {
 			return contents{}, err
 		}
 	}
-	return decode(data, password)
+	return decode(data, with)
 }
 
-func decode(data []byte, password string) (contents, error) {
-	if bytes.HasPrefix(data, jksMagic) || bytes.HasPrefix(data, jceksMagic) {
-		return contents{}, errors.New("it is in Java's JKS or JCEKS format; convert it with: " +
-			"keytool -importkeystore -srckeystore FILE -destkeystore FILE.p12 -deststoretype PKCS12")
+func decode(data []byte, with access) (contents, error) {
+	if bytes.HasPrefix(data, jksMagic) {
+		return decodeJKS(data, with)
+	}
+	if bytes.HasPrefix(data, jceksMagic) {
+		return contents{}, errors.New("it is in Java's JCEKS format, which is not supported; " + convertToPKCS12)
 	}
 	if text, err := userfile.Text(data); err == nil {
 		packed := withoutSpace(text)
@@ -85,17 +94,17 @@ func decode(data []byte, password string) (contents, error) {
 			return contents{}, errors.New("it is empty")
 		}
 		if strings.Contains(text, pemOpening) {
-			return decodePEM(text, password)
+			return decodePEM(text, with.forKey())
 		}
 		// Secret managers hold text only, so stores often come out of them in base64.
 		if inner, err := base64.StdEncoding.DecodeString(packed); err == nil {
-			return decode(inner, password)
+			return decode(inner, with)
 		}
 	}
 	if data[0] == derSequence {
-		return decodeDER(data, password)
+		return decodeDER(data, with.password)
 	}
-	return contents{}, errors.New("it is neither PKCS12 nor PEM; name the .p12, .pfx or .pem file itself, not an archive that holds it")
+	return contents{}, errors.New("it is neither PKCS12 nor PEM nor JKS; name the store itself, not an archive that holds it")
 }
 
 func decodeDER(data []byte, password string) (contents, error) {

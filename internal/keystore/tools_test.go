@@ -50,6 +50,7 @@ func TestStoresMadeByOpenSSLAndKeytoolConnect(t *testing.T) {
 		"openssl -legacy": {opensslKeys + " -legacy -out keys", opensslTrust + " -legacy -out trust"},
 		"keytool":         {opensslKeys + " -out source", keytoolKeys, keytoolTrust},
 		"keytool, legacy": {opensslKeys + " -out source", keytoolKeys + legacyJava, keytoolTrust + legacyJava},
+		"keytool, JKS":    {opensslKeys + " -out source", keytoolKeys + " -deststoretype JKS", keytoolTrust + " -storetype JKS"},
 		"converted to PEM": {
 			opensslKeys + " | openssl pkcs12 -passin env:PW -passout env:PW -out keys",
 			opensslTrust + " | openssl pkcs12 -passin env:PW -out trust",
@@ -76,9 +77,9 @@ func TestStoresMadeByOpenSSLAndKeytoolConnect(t *testing.T) {
 	}
 }
 
-func TestJKSConnectsAfterTheConversionThatItsErrorNames(t *testing.T) {
+func TestJCEKSConnectsAfterTheConversionThatItsErrorNames(t *testing.T) {
 	t.Parallel()
-	conf := makeStores(t, opensslKeys+" -out keys", keytoolTrust+" -storetype JKS")
+	conf := makeStores(t, opensslKeys+" -out keys", keytoolTrust+" -storetype JCEKS")
 	_, err := keystore.Load(conf)
 	require.Error(t, err)
 	_, command, found := strings.Cut(err.Error(), "convert it with: ")

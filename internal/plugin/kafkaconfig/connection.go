@@ -17,13 +17,14 @@ import (
 
 	"github.com/snconnect/snconnect/internal/kafka"
 	"github.com/snconnect/snconnect/internal/plugin/configread"
+	"github.com/snconnect/snconnect/internal/plugin/storeconfig"
 )
 
 const defaultConnectTimeout = 10 * time.Second
 
 // Fields returns the connection fields, for ConfigSpec.Fields or as the children of an object field.
 func Fields() []*service.ConfigField {
-	return []*service.ConfigField{
+	return append([]*service.ConfigField{
 		service.NewStringListField("seed_brokers").
 			Description("Brokers to ask for the rest of the cluster, as `host:port`. An item may hold several, separated by commas.").
 			Example([]string{"localhost:9092"}).
@@ -44,7 +45,7 @@ func Fields() []*service.ConfigField {
 			Default("20s").Advanced(),
 		MaxVersionField(),
 		netutil.DialerConfigSpec(),
-	}
+	}, storeconfig.Fields()...)
 }
 
 // Options turns the fields of [Fields] into client options. It opens no connection.
@@ -117,9 +118,8 @@ func readDialer(read *configread.Reader, conf *service.ParsedConfig) kgo.Opt {
 		read.Check(netutil.DecorateDialer(dialer, tcp), "tcp")
 	}
 	dialer.Timeout = cmp.Or(dialer.Timeout, defaultConnectTimeout)
-	tlsConfig, enabled, err := conf.FieldTLSToggled("tls")
-	read.Check(err, "tls")
-	if !enabled {
+	tlsConfig := readTLS(read, conf)
+	if tlsConfig == nil {
 		return kgo.Dialer(dialer.DialContext)
 	}
 	return kgo.Dialer((&tls.Dialer{NetDialer: dialer, Config: tlsConfig}).DialContext)

@@ -2,6 +2,8 @@
 package storeconfig
 
 import (
+	"slices"
+
 	"github.com/redpanda-data/benthos/v4/public/service"
 
 	"github.com/snconnect/snconnect/internal/keystore"
@@ -11,17 +13,20 @@ import (
 // Fields returns the optional keystore and truststore objects.
 func Fields() []*service.ConfigField {
 	const inline = " Line breaks may be real, written as `\\n` or missing, and a whole store in base64 works too."
-	keyFields := append([]*service.ConfigField{
-		text("path", "A PKCS12 or PEM file of at most 1 MiB with the certificate, its chain and, unless `key_path` or "+
+	keyFields := slices.Concat([]*service.ConfigField{
+		text("path", "A PKCS12, JKS or PEM file of at most 1 MiB with the certificate, its chain and, unless `key_path` or "+
 			"`key_pem` is set, the private key. The format is told from the content, not the name.").Example("./keystore.p12"),
 		text("pem", "The same content inline, instead of `path`."+inline).Secret(),
 		text("key_path", "A PEM file with the private key, when it is kept apart from the certificate.").Advanced(),
 		text("key_pem", "The private key inline, instead of `key_path`.").Secret().Advanced(),
-	}, configread.SecretFields("password", "The password of the PKCS12 file or of an encrypted PEM key.")...)
+		text("alias", "Which key to use, when a JKS store holds several.").Advanced(),
+	},
+		configread.SecretFields("password", "The password of the PKCS12 or JKS file, or of an encrypted PEM key."),
+		configread.SecretFields("key_password", "The password of a key in JKS or PEM, where it is not `password`: Kafka's `ssl.key.password`."))
 	trustFields := append([]*service.ConfigField{
-		text("path", "A PKCS12, PEM or DER file of at most 1 MiB with the authorities' certificates.").Example("./truststore.p12"),
+		text("path", "A PKCS12, JKS, PEM or DER file of at most 1 MiB with the authorities' certificates.").Example("./truststore.p12"),
 		text("pem", "The same content inline, instead of `path`."+inline).Secret(),
-	}, configread.SecretFields("password", "The password of the PKCS12 file. When unset, the keystore's is tried.")...)
+	}, configread.SecretFields("password", "The password of the file. When unset, PKCS12 is tried with the keystore's, and JKS needs none.")...)
 
 	return []*service.ConfigField{
 		service.NewObjectField("keystore", keyFields...).Optional().Description(
@@ -46,6 +51,8 @@ func FromParsed(conf *service.ParsedConfig) (keystore.Stores, error) {
 		Keystore:           source("keystore", "path", "pem"),
 		Key:                source("keystore", "key_path", "key_pem"),
 		KeystorePassword:   read.Secret("keystore", "password"),
+		KeyPassword:        read.Secret("keystore", "key_password"),
+		Alias:              read.String("keystore", "alias"),
 		Truststore:         source("truststore", "path", "pem"),
 		TruststorePassword: read.Secret("truststore", "password"),
 	}

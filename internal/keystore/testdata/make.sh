@@ -1,0 +1,12 @@
+#!/bin/sh
+# Makes the stores in this directory with Java's keytool. Their keys protect nothing.
+set -eu
+rm -f ./*.jks
+key() { keytool -genkeypair -storetype JKS -keyalg EC -validity 36500 -startdate 2020/01/01 "$@"; }
+key -keystore one.jks -storepass 'störe pass' -keypass 'störe pass' -alias client -dname CN=only
+key -keystore two.jks -storepass store-pass -keypass first-pass -alias First -dname CN=first
+key -keystore two.jks -storepass store-pass -keypass second-pass -alias second -dname CN=second
+for alias in first second; do
+	keytool -exportcert -keystore two.jks -storepass store-pass -alias $alias |
+		keytool -importcert -noprompt -storetype JKS -keystore trust.jks -storepass trust-pass -alias $alias
+done
