@@ -117,6 +117,7 @@ linters:
           deny: *ours
           allow:
             - github.com/snconnect/snconnect/internal/apply$
+            - github.com/snconnect/snconnect/internal/apply/flat$
             - github.com/snconnect/snconnect/internal/servicenow$
             - github.com/snconnect/snconnect/internal/servicenow/catalog$
             - github.com/snconnect/snconnect/internal/wait$

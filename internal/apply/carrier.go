@@ -40,6 +40,9 @@ func (a Answer) status() int {
 // showsEnd reports whether the instance itself has said that it is done with the request. After a broken connection, or
 // an error from anything that stands before the instance, the request may be running or yet to start.
 func (a Answer) showsEnd() bool {
+	if left, unserviced := errors.AsType[*Unserviced](a.Err); unserviced {
+		return left.Ended
+	}
 	failure := asFailure(a.Err)
 	return a.Response != nil || (failure != nil && failure.Status == http.StatusInternalServerError && failure.Message != "")
 }
@@ -55,6 +58,8 @@ type Unserviced struct {
 	MayHaveRun bool
 	// Alone gives the message a call of its own from the next try on, as for finding the request that spoilt a payload.
 	Alone bool
+	// Ended says that the instance has answered the whole call, so that nothing of it can still be running.
+	Ended bool
 }
 
 func (*Unserviced) Error() string {

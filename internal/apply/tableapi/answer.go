@@ -3,7 +3,6 @@ package tableapi
 import (
 	"bytes"
 	"fmt"
-	"math"
 	"net/url"
 	"strconv"
 	"strings"
@@ -11,14 +10,12 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/snconnect/snconnect/internal/apply"
+	"github.com/snconnect/snconnect/internal/apply/flat"
 	"github.com/snconnect/snconnect/internal/servicenow"
 )
 
 // maxFieldList keeps a URL well under the instance's limit. Past it, all fields are asked for.
 const maxFieldList = 4000
-
-// clearChoice empties a choice field, which ignores "".
-const clearChoice = "NULL"
 
 // writeQuery asks back only what is compared or reported, since the instance's cost is per value returned.
 func writeQuery(conf *Config, t *destination, fields []field) url.Values {
@@ -49,61 +46,41 @@ func checkStatus(resp *servicenow.Response, wanted int) error {
 
 // parseRecord reads {"result": record} under the wanted status. The record has no fields when the answer is blank, as it
 // is for a user who may write the record but not read it.
-func parseRecord(resp *servicenow.Response, wanted int) (body, error) {
+func parseRecord(resp *servicenow.Response, wanted int) (flat.Object, error) {
 	if err := checkStatus(resp, wanted); err != nil || len(bytes.TrimSpace(resp.Body)) == 0 {
-		return body{}, err
+		return flat.Object{}, err
 	}
 	if jsontext.Value(resp.Body).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)) {
-		envelope := membersOf(resp.Body)
-		if result := envelope.values["result"]; result.Kind() == '{' && !envelope.has("error") && envelope.text("status") != "failure" {
-			return membersOf(result), nil
+		envelope := flat.Members(resp.Body)
+		if result := envelope.Values["result"]; result.Kind() == '{' && !envelope.Has("error") && envelope.Text("status") != "failure" {
+			return flat.Members(result), nil
 		}
 	}
-	return body{}, servicenow.Malformed(`it is not of the form {"result":record}`)
+	return flat.Object{}, servicenow.Malformed(`it is not of the form {"result":record}`)
 }
 
-func versionOf(record body) apply.Version {
-	version := apply.Version{UpdatedOn: record.text("sys_updated_on")}
-	if count, err := strconv.Atoi(record.text("sys_mod_count")); err == nil {
+func versionOf(record flat.Object) apply.Version {
+	version := apply.Version{UpdatedOn: record.Text("sys_updated_on")}
+	if count, err := strconv.Atoi(record.Text("sys_mod_count")); err == nil {
 		version.ModCount = &count
 	}
 	return version
 }
 
 // notStored returns the fields that the record does not hold as they were sent.
-func notStored(fields []field, record body) (missed []field) {
-	if record.names == nil {
+func notStored(fields []field, record flat.Object) (missed []field) {
+	if record.Names == nil {
 		return nil
 	}
 	for _, f := range fields {
 		// A field that exists is absent from the answer when the user may not read it, which says nothing of the write.
-		if f.unechoed || (f.defined && !record.has(f.name)) {
+		if f.unechoed || (f.defined && !record.Has(f.name)) {
 			continue
 		}
-		label := servicenow.StoredValue(unwrap(record.values[f.name], true))
-		if !record.has(f.name) || (!sameValue(f.value, record.text(f.name)) && !sameValue(f.value, label)) {
+		label := servicenow.StoredValue(flat.Unwrap(record.Values[f.name], true))
+		if !record.Has(f.name) || (!flat.Same(f.value, record.Text(f.name)) && !flat.Same(f.value, label)) {
 			missed = append(missed, f)
 		}
 	}
 	return missed
 }
-
-// sameValue allows for the ways in which the instance respells a value that it did store.
-func sameValue(sent, stored string) bool {
-	if sent == stored {
-		return true
-	}
-	sent, stored = strings.ToLower(squeeze(sent)), strings.ToLower(squeeze(stored))
-	switch {
-	case sent == stored, stored == sent+" 00:00:00", sent == "1" && stored == "true", sent == "0" && stored == "false":
-		return true
-	case sent == "" || sent == strings.ToLower(clearChoice):
-		return stored == "" || stored == "false" || stored == "0"
-	}
-	a, errA := strconv.ParseFloat(sent, 64)
-	b, errB := strconv.ParseFloat(stored, 64)
-	const rounding = 0.00501 // decimals keep two places
-	return errA == nil && errB == nil && math.Abs(a-b) < rounding
-}
-
-func squeeze(text string) string { return strings.Join(strings.Fields(text), " ") }

@@ -12,6 +12,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/snconnect/snconnect/internal/apply"
+	"github.com/snconnect/snconnect/internal/apply/flat"
 	"github.com/snconnect/snconnect/internal/servicenow"
 	"github.com/snconnect/snconnect/internal/servicenow/catalog"
 )
@@ -80,7 +81,7 @@ func (c *correlator) start(ctx context.Context) error {
 			return err
 		}
 		if len(page.Rows) > 0 {
-			exists = membersOf(page.Rows[0].JSON).has
+			exists = flat.Members(page.Rows[0].JSON).Has
 		}
 	}
 	if err := c.checkColumns(exists); err != nil {
@@ -110,8 +111,8 @@ func (c *correlator) noteCreated(p *plan) {
 }
 
 // noteStoredKey compares the key of a new record with the one that was sent.
-func (c *correlator) noteStoredKey(p *plan, id string, sent []field, record body) {
-	isKey := func(f field) bool { return slices.Contains(c.finder.columns, f.name) && record.has(f.name) }
+func (c *correlator) noteStoredKey(p *plan, id string, sent []field, record flat.Object) {
+	isKey := func(f field) bool { return slices.Contains(c.finder.columns, f.name) && record.Has(f.name) }
 	if p.byCorrelation && slices.ContainsFunc(notStored(sent, record), isKey) {
 		c.altered.Add(p.correlation.String(), id)
 	}
@@ -167,9 +168,9 @@ func (c *correlator) canList(dict catalog.Definition) bool {
 }
 
 // storedKey returns the message's key as a record would hold it.
-func (c *correlator) storedKey(ctx context.Context, dict catalog.Definition, b body) (key lookupKey, err error) {
+func (c *correlator) storedKey(ctx context.Context, dict catalog.Definition, b flat.Object) (key lookupKey, err error) {
 	for _, name := range c.finder.columns {
-		value, err := storedForm(name, dict.Columns[name].Type, unwrap(b.values[name], false))
+		value, err := flat.Stored(name, dict.Columns[name].Type, flat.Unwrap(b.Values[name], false))
 		if err != nil {
 			return nil, invalid(err)
 		}

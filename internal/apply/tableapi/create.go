@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/snconnect/snconnect/internal/apply"
+	"github.com/snconnect/snconnect/internal/apply/flat"
 	"github.com/snconnect/snconnect/internal/servicenow"
 )
 
@@ -34,14 +35,14 @@ func (w *write) create(ctx context.Context) error {
 		Method: http.MethodPost, Path: servicenow.TablePath(t.name), Query: writeQuery(w.conf, t, w.fields),
 		Body: encode(newID, w.fields),
 	}
-	var record body
+	var record flat.Object
 	var id string
 	began := time.Now()
 	err := w.send(ctx, apply.Request{Request: req, Verb: apply.VerbCreate, NewID: newID}, func(resp *servicenow.Response) (err error) {
 		if record, err = parseRecord(resp, http.StatusCreated); err != nil {
 			return err
 		}
-		if id = cmp.Or(record.text("sys_id"), idFromLocation(resp, t.name)); id != "" {
+		if id = cmp.Or(record.Text("sys_id"), idFromLocation(resp, t.name)); id != "" {
 			return nil
 		}
 		id = newID

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/snconnect/snconnect/internal/apply"
+	"github.com/snconnect/snconnect/internal/apply/flat"
 	"github.com/snconnect/snconnect/internal/servicenow"
 	"github.com/snconnect/snconnect/internal/servicenow/catalog"
 )
@@ -135,10 +136,10 @@ func (t *destination) dictionary(ctx context.Context, maxAge time.Duration) (cat
 }
 
 // get reads some fields of a record, among which must be sys_id.
-func (t *destination) get(ctx context.Context, id string, fields []string, displayValues bool) (body, error) {
+func (t *destination) get(ctx context.Context, id string, fields []string, displayValues bool) (flat.Object, error) {
 	path, err := servicenow.RecordPath(t.name, id)
 	if err != nil {
-		return body{}, invalid(err)
+		return flat.Object{}, invalid(err)
 	}
 	query := t.query()
 	query.Set("sysparm_fields", strings.Join(fields, ","))
@@ -147,11 +148,11 @@ func (t *destination) get(ctx context.Context, id string, fields []string, displ
 	}
 	resp, err := t.client.Send(ctx, servicenow.Request{Method: http.MethodGet, Path: path, Query: query})
 	if err != nil {
-		return body{}, err
+		return flat.Object{}, err
 	}
 	record, err := parseRecord(resp, http.StatusOK)
-	if err != nil || !strings.EqualFold(record.text("sys_id"), id) {
-		return body{}, cmp.Or[error](err, servicenow.Malformed("it does not hold the record that was asked for"))
+	if err != nil || !strings.EqualFold(record.Text("sys_id"), id) {
+		return flat.Object{}, cmp.Or[error](err, servicenow.Malformed("it does not hold the record that was asked for"))
 	}
 	t.readable.Store(true)
 	return record, nil
@@ -162,7 +163,7 @@ func (t *destination) find(ctx context.Context, id string, orHidden bool) (match
 	record, err := t.get(ctx, id, []string{"sys_id", "number"}, false)
 	switch kind := servicenow.KindOf(err); {
 	case err == nil:
-		return match{id: id, number: record.text("number")}, nil
+		return match{id: id, number: record.Text("number")}, nil
 	case t.unreadable(err):
 		return match{unreadable: true}, nil
 	case kind != servicenow.KindNotFound && kind != servicenow.KindRefused:
@@ -202,7 +203,7 @@ func (t *destination) hasLookalike(ctx context.Context, fields []field, since ti
 	return slices.ContainsFunc(page.Rows, func(row servicenow.Row) bool {
 		value := row.Keys[1]
 		cutShort := value != "" && strings.HasPrefix(longest.value, value)
-		return row.Keys[0] >= earliest && (longest.value == "" || sameValue(longest.value, value) || cutShort)
+		return row.Keys[0] >= earliest && (longest.value == "" || flat.Same(longest.value, value) || cutShort)
 	}), nil
 }
 
@@ -257,7 +258,7 @@ func (t *destination) spellEmptyChoices(fields []field) []field {
 	fields = slices.Clone(fields)
 	for i, f := range fields {
 		if _, isChoice := t.choices.Load(f.name); isChoice && f.value == "" {
-			fields[i].value = clearChoice
+			fields[i].value = flat.ClearChoice
 		}
 	}
 	return fields

@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/snconnect/snconnect/internal/apply"
+	"github.com/snconnect/snconnect/internal/apply/flat"
 	"github.com/snconnect/snconnect/internal/servicenow"
 	"github.com/snconnect/snconnect/internal/servicenow/catalog"
 )
@@ -41,7 +42,7 @@ type field struct {
 type payload struct {
 	conf *Config
 	dict catalog.Definition // without Columns when it cannot be read
-	body body
+	body flat.Object
 
 	fields []field
 	seen   map[string]bool
@@ -54,15 +55,15 @@ type payload struct {
 }
 
 // convert turns a body into the table's fields, which are not nil. It leaves in unknown only the names that are to be reported.
-func convert(ctx context.Context, conf *Config, t *destination, b body) (p *payload, err error) {
+func convert(ctx context.Context, conf *Config, t *destination, b flat.Object) (p *payload, err error) {
 	// The second round allows for a column that was added a moment ago.
 	for _, maxAge := range []time.Duration{dictionaryLife, dictionaryRecheck} {
 		p = &payload{conf: conf, body: b, fields: []field{}, seen: map[string]bool{}}
 		if p.dict, err = t.dictionary(ctx, maxAge); err != nil {
 			return nil, err
 		}
-		for _, name := range b.names {
-			if err := p.add(name, b.values[name], 0); err != nil {
+		for _, name := range b.Names {
+			if err := p.add(name, b.Values[name], 0); err != nil {
 				return nil, invalid(err)
 			}
 		}
@@ -77,7 +78,7 @@ func convert(ctx context.Context, conf *Config, t *destination, b body) (p *payl
 	if conf.OnUnknownField != UnknownReport {
 		p.unknown = nil
 	}
-	if p.omittedNull && b.isRow() {
+	if p.omittedNull && b.IsRow() {
 		t.warnings.once("null", "Rows for %s have null fields, which are left as they are; set on_null: clear if a field "+
 			"that is emptied at the source should be emptied here", t.name)
 	}
@@ -94,7 +95,7 @@ func (p *payload) add(name string, raw jsontext.Value, depth int) error {
 	sibling := !defined && p.isSibling(name)
 	root, _, dotted := strings.Cut(name, ".")
 	switch _, rootDefined := p.dict.Columns[root]; {
-	case systemFields[name], sibling && (certain || p.body.isRow()), isJournalList(name, column):
+	case systemFields[name], sibling && (certain || p.body.IsRow()), isJournalList(name, column):
 		return nil
 	case dotted && (rootDefined || !certain):
 		p.unwritable = append(p.unwritable, name)
@@ -104,9 +105,9 @@ func (p *payload) add(name string, raw jsontext.Value, depth int) error {
 	f := field{name: name, defined: defined, journal: isJournal(name, column)}
 	f.unechoed = f.journal || sibling || strings.HasPrefix(column.Type, "password")
 	displayed := p.conf.InputDisplayValue && !f.journal
-	value := unwrap(raw, displayed)
-	if label := name + "_display_value"; displayed && p.dict.Columns[label].Type == "" && p.body.text(label) != "" {
-		value = p.body.values[label]
+	value := flat.Unwrap(raw, displayed)
+	if label := name + "_display_value"; displayed && p.dict.Columns[label].Type == "" && p.body.Text(label) != "" {
+		value = p.body.Values[label]
 	}
 	if value.Kind() == '{' && p.conf.OnNested == NestedFlatten {
 		return p.flatten(name, value, depth)
@@ -125,9 +126,9 @@ func (p *payload) add(name string, raw jsontext.Value, depth int) error {
 	if !listed || !isList || value.Kind() != '[' { // Names in a list may have commas, which ids may not.
 		f.value, err = p.text(name, column.Type, value)
 	}
-	if listed && err == nil && (isList || !isNested(value)) {
+	if listed && err == nil && (isList || !flat.IsNested(value)) {
 		f.toResolve, err = referenceValues(name, value, isList)
-		if len(f.toResolve) == 0 && !isNested(value) && f.value != clearChoice {
+		if len(f.toResolve) == 0 && !flat.IsNested(value) && f.value != flat.ClearChoice {
 			f.value = "" // Spaces and commas name no record.
 		}
 	}
@@ -141,7 +142,7 @@ func (p *payload) add(name string, raw jsontext.Value, depth int) error {
 	f.unechoed = f.unechoed || ((column.Type == "currency" || column.Type == "price") && strings.Contains(f.value, ";"))
 	switch {
 	case f.journal && strings.TrimSpace(f.value) == "":
-	case f.journal && p.body.isRow() && startsAsHistory.MatchString(f.value):
+	case f.journal && p.body.IsRow() && startsAsHistory.MatchString(f.value):
 		p.unwritable = append(p.unwritable, name)
 	case p.seen[name]:
 		return fmt.Errorf("flattening gives the field %.80q twice; rename one in a mapping", name)
@@ -155,7 +156,7 @@ func (p *payload) add(name string, raw jsontext.Value, depth int) error {
 func (p *payload) isSibling(name string) bool {
 	name = strings.TrimRight(name, "_") // which the input adds when a real column has the name
 	for _, suffix := range []string{"_display_value", "_link"} {
-		if base, ok := strings.CutSuffix(name, suffix); ok && p.body.has(base) {
+		if base, ok := strings.CutSuffix(name, suffix); ok && p.body.Has(base) {
 			return true
 		}
 	}
@@ -192,15 +193,15 @@ func (p *payload) flatten(name string, object jsontext.Value, depth int) error {
 
 func (p *payload) text(name, columnType string, value jsontext.Value) (string, error) {
 	if columnType == "" {
-		columnType = guessType(name, value, p.body)
+		columnType = flat.GuessType(name, value, p.body)
 	}
 	switch kind := value.Kind(); {
 	case kind == 'n' && p.conf.OnNull == NullReject:
 		return "", fmt.Errorf("the field %.80q is null; give it a value, or set on_null to omit or clear", name)
-	case !isNested(value):
-		return storedForm(name, columnType, value)
+	case !flat.IsNested(value):
+		return flat.Stored(name, columnType, value)
 	case kind == '[' && columnType == "glide_list":
-		return joinList(name, value)
+		return flat.JoinList(name, value)
 	case p.conf.OnNested == NestedStringify:
 		compact := value.Clone()
 		err := compact.Compact()

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/snconnect/snconnect/internal/apply/flat"
 	"github.com/snconnect/snconnect/internal/servicenow"
 )
 
@@ -25,7 +26,7 @@ var (
 
 // history is a record with display values, in which each journal field holds all its entries as one text. It stands in
 // for sys_journal_field, which most roles may not read.
-type history struct{ record body }
+type history struct{ record flat.Object }
 
 // readHistory returns a history without entries if the user may not read the record.
 func readHistory(ctx context.Context, t *destination, id string, fields []field) (history, error) {
@@ -41,7 +42,7 @@ func readHistory(ctx context.Context, t *destination, id string, fields []field)
 }
 
 func (h history) displayed(name string) string {
-	return membersOf(h.record.values[name]).text("display_value")
+	return flat.Members(h.record.Values[name]).Text("display_value")
 }
 
 // count returns how many entries from the given stamp on are the note.
@@ -52,7 +53,7 @@ func (h history) count(note field, since string) (n int) {
 	for i, heading := range headings[:max(0, len(headings)-1-quoted)] {
 		entry, shownTime := text[heading[1]:headings[i+1+quoted][0]], text[heading[2]:heading[3]]
 		recent := func(stamp string) bool { return stamp >= since }
-		if squeeze(entry) == squeeze(note.value) && slices.ContainsFunc(h.stamps(shownTime), recent) {
+		if flat.Squeeze(entry) == flat.Squeeze(note.value) && slices.ContainsFunc(h.stamps(shownTime), recent) {
 			n++
 		}
 	}
@@ -63,7 +64,7 @@ func (h history) count(note field, since string) (n int) {
 // both ways, which gives those away, except that day and month may be either way round when they are equal.
 func (h history) stamps(shownTime string) (stamps []string) {
 	const widestZone = 14 * time.Hour
-	updated, err := time.Parse(time.DateTime, h.record.text("sys_updated_on"))
+	updated, err := time.Parse(time.DateTime, h.record.Text("sys_updated_on"))
 	if err != nil {
 		return nil
 	}

@@ -9,6 +9,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/snconnect/snconnect/internal/apply"
+	"github.com/snconnect/snconnect/internal/apply/flat"
 	"github.com/snconnect/snconnect/internal/servicenow"
 )
 
@@ -40,7 +41,7 @@ type noteRun struct {
 }
 
 func noteKey(record string, f field) string {
-	return digest(strings.ToLower(record), f.name, squeeze(f.value))
+	return digest(strings.ToLower(record), f.name, flat.Squeeze(f.value))
 }
 
 // runBefore returns the run that one of the notes continues, or starts.
@@ -81,9 +82,9 @@ func (j *journal) shows(ctx context.Context, t *destination, id string, n notes)
 	}
 	return slices.ContainsFunc(n.fields, func(f field) bool {
 		run := j.runBefore(n, f)
-		since, text, count := stampAt(j.client, run.since), squeeze(f.value), 0
+		since, text, count := stampAt(j.client, run.since), flat.Squeeze(f.value), 0
 		for _, entry := range entries {
-			if keys := entry.Keys; keys[1] == f.name && keys[2] >= since && squeeze(keys[3]) == text {
+			if keys := entry.Keys; keys[1] == f.name && keys[2] >= since && flat.Squeeze(keys[3]) == text {
 				count++
 			}
 		}

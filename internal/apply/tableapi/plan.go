@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/snconnect/snconnect/internal/apply"
+	"github.com/snconnect/snconnect/internal/apply/flat"
 	"github.com/snconnect/snconnect/internal/servicenow"
 )
 
@@ -32,7 +33,7 @@ type Message struct {
 type plan struct {
 	table *destination
 	op    Operation
-	body  body
+	body  flat.Object
 	// id is the record that the message names, and newID the one to give a record that it creates.
 	id, newID string
 	// correlation is the business key as the message spells it, or nil if it has not all of it.
@@ -51,10 +52,10 @@ func newPlan(m Message, t *destination, conf *Config) (plan, error) {
 	if len(m.Body) == 0 && (m.Tombstone || p.op == Delete) {
 		p.id = cmp.Or(p.id, strings.TrimSpace(m.TombstoneID))
 	} else {
-		p.body, bodyErr = parseBody(m.Body)
+		p.body, bodyErr = flat.Parse(m.Body)
 	}
 	for _, name := range conf.CorrelationFields {
-		p.correlation = append(p.correlation, p.body.text(name))
+		p.correlation = append(p.correlation, p.body.Text(name))
 	}
 	if slices.Contains(p.correlation, "") {
 		p.correlation = nil
@@ -86,9 +87,9 @@ func newPlan(m Message, t *destination, conf *Config) (plan, error) {
 }
 
 func (p *plan) takeBodyID() error {
-	inBody := strings.TrimSpace(p.body.text("sys_id"))
+	inBody := strings.TrimSpace(p.body.Text("sys_id"))
 	switch {
-	case isNested(unwrap(p.body.values["sys_id"], false)):
+	case flat.IsNested(flat.Unwrap(p.body.Values["sys_id"], false)):
 		return errors.New("the message's sys_id is an object or a list; it must be text")
 	case p.id == "":
 		p.id = inBody
@@ -113,7 +114,7 @@ func (p *plan) resolveOperation(m Message, conf *Config) error {
 			p.op = said
 		}
 	}
-	if p.op != Delete && len(p.body.names) == 1 && p.body.has("sys_id") {
+	if p.op != Delete && len(p.body.Names) == 1 && p.body.Has("sys_id") {
 		return errors.New("the message has a sys_id and no field to write; if it stands for a delete, pass on its operation header")
 	}
 	return nil
@@ -137,7 +138,7 @@ func (p *plan) checkAddress(conf *Config) error {
 	case Upsert:
 		p.byCorrelation = len(conf.CorrelationFields) > 0
 	default:
-		p.byCorrelation = len(conf.CorrelationFields) > 0 && p.id == "" && p.body.names != nil
+		p.byCorrelation = len(conf.CorrelationFields) > 0 && p.id == "" && p.body.Names != nil
 	}
 	switch {
 	case p.byCorrelation:
@@ -151,7 +152,7 @@ func (p *plan) checkAddress(conf *Config) error {
 
 func (p *plan) checkBusinessKey(conf *Config) error {
 	for _, name := range conf.CorrelationFields {
-		value := p.body.text(name)
+		value := p.body.Text(name)
 		if folded := fold(value); folded == "" || folded == "null" {
 			return fmt.Errorf("the message has no value for %s %s, and all such messages would share one record", conf.correlationSetting(), name)
 		}

@@ -15,6 +15,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/snconnect/snconnect/internal/apply"
+	"github.com/snconnect/snconnect/internal/apply/flat"
 	"github.com/snconnect/snconnect/internal/servicenow"
 	"github.com/snconnect/snconnect/internal/servicenow/catalog"
 )
@@ -114,10 +115,10 @@ func (refs *references) start(ctx context.Context, onlyTable bool) error {
 }
 
 // expect lets an earlier message's look-ups serve this one too.
-func (refs *references) expect(b body) {
+func (refs *references) expect(b flat.Object) {
 	for column, ref := range refs.columns {
 		// Only the dictionary knows whether text is a list. A wrong guess costs a place in a look-up.
-		values, _ := referenceValues(column, unwrap(b.values[column], false), true)
+		values, _ := referenceValues(column, flat.Unwrap(b.Values[column], false), true)
 		for _, value := range values {
 			if _, ok := ref.cached(lookupKey{value}); !ok {
 				ref.ahead.expect(lookupKey{value})
@@ -130,8 +131,8 @@ func (refs *references) expect(b body) {
 func referenceValues(column string, value jsontext.Value, isList bool) (values []string, err error) {
 	switch {
 	case value.Kind() == '[':
-		values, err = listItems(column, value)
-	case value == nil || isNested(value):
+		values, err = flat.ListItems(column, value)
+	case value == nil || flat.IsNested(value):
 	case isList:
 		values = strings.Split(servicenow.StoredValue(value), ",")
 	default:
@@ -143,7 +144,7 @@ func referenceValues(column string, value jsontext.Value, isList bool) (values [
 	for i := range values {
 		values[i] = strings.TrimSpace(values[i])
 	}
-	return slices.DeleteFunc(values, func(value string) bool { return value == "" || value == clearChoice }), err
+	return slices.DeleteFunc(values, func(value string) bool { return value == "" || value == flat.ClearChoice }), err
 }
 
 // resolve returns the values' ids, joined by commas, or a *Rejection if one has none.

@@ -51,7 +51,7 @@ func (w *write) update(ctx context.Context) error {
 	began := time.Now()
 	return w.change(ctx, apply.Request{Request: req, Verb: apply.VerbUpdate}, func(resp *servicenow.Response) error {
 		record, err := parseRecord(resp, http.StatusOK)
-		switch id := record.text("sys_id"); {
+		switch id := record.Text("sys_id"); {
 		case err != nil:
 		case id == "":
 			err = t.explainBlank(ctx, w.recordID)

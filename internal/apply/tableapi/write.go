@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/snconnect/snconnect/internal/apply"
+	"github.com/snconnect/snconnect/internal/apply/flat"
 	"github.com/snconnect/snconnect/internal/servicenow"
 )
 
@@ -161,16 +162,16 @@ func (w *write) send(ctx context.Context, req apply.Request, check func(*service
 }
 
 // compareStored takes in the record that a write returned, and moves on to clearing or done.
-func (w *write) compareStored(outcome apply.Outcome, sent []field, record body) {
-	w.result.Number = cmp.Or(record.text("number"), w.result.Number)
+func (w *write) compareStored(outcome apply.Outcome, sent []field, record flat.Object) {
+	w.result.Number = cmp.Or(record.Text("number"), w.result.Number)
 	w.result.Version = versionOf(record)
 	var stillSet []field
 	for _, f := range notStored(sent, record) {
 		// In a new record an empty field asks for its default, unless the record is a copy.
-		if f.value == "" && record.has(f.name) && (outcome == apply.Updated || w.plan.body.isRow()) {
+		if f.value == "" && record.Has(f.name) && (outcome == apply.Updated || w.plan.body.IsRow()) {
 			w.plan.table.noteChoice(f.name)
 			stillSet = append(stillSet, f)
-		} else if f.value != "" || !record.has(f.name) {
+		} else if f.value != "" || !record.Has(f.name) {
 			w.result.Dropped = append(w.result.Dropped, f.name)
 		}
 	}

@@ -1,4 +1,4 @@
-package tableapi
+package flat
 
 import (
 	"fmt"
@@ -22,12 +22,12 @@ const (
 
 var dateTimeName = regexp.MustCompile(`(^|_)(at|on|date|time|start|end|due|discovered)$`)
 
-// guessType stands in for a dictionary that cannot be read. Text that only looks like a time must stay as it is, so a
+// GuessType stands in for a dictionary that cannot be read. Text that only looks like a time must stay as it is, so a
 // guess also needs the field's name, or a row in the table input's typed layout, to agree.
-func guessType(name string, value jsontext.Value, b body) string {
-	_, typedRow := parseInstant(b.text("sys_updated_on"))
+func GuessType(name string, value jsontext.Value, b Object) string {
+	_, typedRow := ParseInstant(b.Text("sys_updated_on"), time.UTC)
 	switch kind := value.Kind(); {
-	case kind == '[' && (b.isRow() || strings.HasSuffix(name, "_list")):
+	case kind == '[' && (b.IsRow() || strings.HasSuffix(name, "_list")):
 		return "glide_list"
 	case kind == '0' && typedRow && (strings.HasSuffix(name, "duration") || name == "time_worked"):
 		return "glide_duration"
@@ -40,8 +40,13 @@ func guessType(name string, value jsontext.Value, b body) string {
 	}
 }
 
-// storedForm converts a JSON scalar to what the instance stores in a column of that type. Other spellings pass unchanged.
-func storedForm(name, columnType string, value jsontext.Value) (string, error) {
+// Stored converts a JSON scalar to what the instance stores in a column of that type. Other spellings pass unchanged.
+func Stored(name, columnType string, value jsontext.Value) (string, error) {
+	return StoredIn(time.UTC, name, columnType, value)
+}
+
+// StoredIn is Stored for an API that reads date-times in the given zone.
+func StoredIn(zone *time.Location, name, columnType string, value jsontext.Value) (string, error) {
 	text := servicenow.StoredValue(value)
 	if value.Kind() == '0' {
 		var ok bool
@@ -51,11 +56,11 @@ func storedForm(name, columnType string, value jsontext.Value) (string, error) {
 	}
 	switch columnType {
 	case "glide_date_time", "due_date":
-		if instant, ok := parseInstant(text); ok {
-			return instant.UTC().Format(time.DateTime), nil
+		if instant, ok := ParseInstant(text, zone); ok {
+			return instant.In(zone).Format(time.DateTime), nil
 		}
 	case "glide_date":
-		if instant, ok := parseInstant(text); ok {
+		if instant, ok := ParseInstant(text, zone); ok {
 			return instant.Format(time.DateOnly), nil
 		}
 	case "glide_time":
@@ -75,14 +80,14 @@ func storedForm(name, columnType string, value jsontext.Value) (string, error) {
 	return text, nil
 }
 
-// parseInstant reads ISO 8601 times; one without an offset is taken as it stands. The instance's own form is not one.
-func parseInstant(text string) (time.Time, bool) {
+// ParseInstant reads ISO 8601 times; one without an offset is taken to be in zone. The instance's own form is not one.
+func ParseInstant(text string, zone *time.Location) (time.Time, bool) {
 	if len(text) < len(time.DateTime) || text[4] != '-' || (len(text) == len(time.DateTime) && text[10] == ' ') {
 		return time.Time{}, false
 	}
 	text = strings.ToUpper(text[:10] + strings.Replace(text[10:11], " ", "T", 1) + strings.ReplaceAll(text[11:], " ", ""))
 	for _, offset := range []string{"Z07:00", "Z0700", "Z07", ""} {
-		if instant, err := time.Parse("2006-01-02T15:04:05"+offset, text); err == nil {
+		if instant, err := time.ParseInLocation("2006-01-02T15:04:05"+offset, text, zone); err == nil {
 			return instant, true
 		}
 	}
@@ -109,16 +114,17 @@ func withoutExponent(number string) (string, bool) {
 	return exact.FloatString(max(0, len(fraction)-exponent)), true
 }
 
-func joinList(name string, list jsontext.Value) (string, error) {
-	items, err := listItems(name, list)
+// JoinList gives a list as a glide_list column stores it.
+func JoinList(name string, list jsontext.Value) (string, error) {
+	items, err := ListItems(name, list)
 	if slices.ContainsFunc(items, func(item string) bool { return strings.Contains(item, ",") }) {
 		return "", fmt.Errorf("the list %.80q has an item that contains a comma, which the instance would split", name)
 	}
 	return strings.Join(items, ","), err
 }
 
-// listItems leaves out those that are empty.
-func listItems(name string, list jsontext.Value) (items []string, err error) {
+// ListItems leaves out those that are empty.
+func ListItems(name string, list jsontext.Value) (items []string, err error) {
 	dec := servicenow.NewDecoder(list)
 	if _, err := dec.ReadToken(); err != nil {
 		return nil, err
@@ -128,7 +134,7 @@ func listItems(name string, list jsontext.Value) (items []string, err error) {
 		if err != nil {
 			return nil, err
 		}
-		if isNested(value) {
+		if IsNested(value) {
 			return nil, fmt.Errorf("the list %.80q has an item that is nested; give each as text", name)
 		}
 		if item := servicenow.StoredValue(value); item != "" {
