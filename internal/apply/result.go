@@ -59,6 +59,8 @@ type Result struct {
 	// Unresolved names references whose value stands for no record.
 	Unresolved []string
 	Version    Version
+	// Details is nil unless the API has more to say, of a success or a failure.
+	Details Details
 	Sent
 
 	// Err is set for a failure, with its Class and the instance's own words, if any.
@@ -67,6 +69,12 @@ type Result struct {
 	Message, Detail string
 	// Reported is set when the dead letter function took the failure.
 	Reported bool
+}
+
+// Details is what only one API says of a write, as a type of that API's package which encodes as JSON.
+type Details interface {
+	// ReportField names it in the report. Users depend on that, and it must not be one of the report's common fields.
+	ReportField() string
 }
 
 // Version is the record as the write left it. It is zero unless the write's own answer said so, since a later look may

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"regexp"
+	"slices"
 	"strconv"
 	"unicode/utf8"
 
@@ -102,8 +103,17 @@ func (r *reporter) report(msg *service.Message, result apply.Result) *service.Me
 		}
 	}
 	encoded, _ := json.Marshal(report) // Only RequestBody could fail, and the writer made that.
-	out.SetBytes(encoded)
+	out.SetBytes(withDetails(encoded, result.Details))
 	return out
+}
+
+// withDetails adds a member to the end of an encoded report.
+func withDetails(report []byte, details apply.Details) []byte {
+	if details == nil {
+		return report
+	}
+	object, _ := json.Marshal(map[string]apply.Details{details.ReportField(): details}) // Details promise to encode.
+	return slices.Concat(report[:len(report)-1], []byte(","), object[1:])
 }
 
 // deadLetter returns nil when there is no error_output.
