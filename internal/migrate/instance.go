@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"net"
 	"net/url"
-	"path"
-	"slices"
 	"strings"
 	"time"
 
@@ -48,7 +46,11 @@ func (m *migration) confluentInstance() object {
 		for _, name := range []string{"keystore", "truststore"} {
 			prefix := "servicenow.ssl." + name
 			location := m.pick(prefix+".path", prefix+".location", prefix+"file", prefix+"."+name+"file")
-			tls = append(tls, field{name, m.instanceStore(name, location, prefix+".password", "")})
+			keys := storeKeys{location: location, password: prefix + ".password"}
+			if name == "keystore" {
+				keys.keyPassword = "servicenow.ssl.key.password"
+			}
+			tls = append(tls, field{name, m.instanceStore(name, keys)})
 		}
 	}
 	answer := max(m.millis("read.timeout.ms", "timeout", 20000), m.millis("write.timeout.ms", "timeout", 20000))
@@ -84,8 +86,8 @@ func (m *migration) snowInstance(limit int) object {
 	var tls object
 	for _, name := range []string{"keystore", "truststore"} {
 		prefix := "snow.tls." + name
-		format := m.choice(prefix+".type", "tls."+name+", whose format is told from the file", "JKS", "PKCS12", "PEM")
-		tls = append(tls, field{name, m.instanceStore(name, prefix+".path", prefix+".password", format)})
+		m.choice(prefix+".type", "tls."+name+", whose format is told from the file", "JKS", "PKCS12", "PEM")
+		tls = append(tls, field{name, m.instanceStore(name, storeKeys{location: prefix + ".path", password: prefix + ".password"})})
 	}
 	slots := m.number("snow.http.max.concurrent.requests", "max_concurrent_requests", 8, 1)
 	timeout := m.millis("snow.http.connect.timeout.ms", "timeout", 10000) + m.millis("snow.http.request.timeout.ms", "timeout", 60000)
@@ -152,30 +154,6 @@ func (m *migration) login(keys loginKeys, grant string) object {
 	}
 	m.drop("this kind of login does not use it", keys.user, keys.password, keys.clientID, keys.clientSecret, keys.tokenURL, keys.scope)
 	return auth
-}
-
-func (m *migration) instanceStore(name, pathKey, passwordKey, format string) object {
-	return m.store("tls."+name, "SERVICENOW_"+strings.ToUpper(name), pathKey, passwordKey, format)
-}
-
-// store returns a keystore or truststore object for a file. format is empty when the config does not say.
-func (m *migration) store(target, variable, pathKey, passwordKey, format string) object {
-	location := m.peek(pathKey)
-	if location == "" {
-		m.drop("there is no such store", pathKey, passwordKey)
-		return nil
-	}
-	// Java opens a PKCS12 file whatever type it was told, so the name says more than the type.
-	extension := strings.ToLower(path.Ext(location))
-	if extension == ".jks" || (format == "JKS" && !slices.Contains([]string{".p12", ".pfx", ".pkcs12", ".pem"}, extension)) {
-		m.flag(pathKey, "JKS cannot be read; convert the file with keytool -importkeystore -srckeystore FILE -destkeystore FILE.p12 "+
-			"-deststoretype PKCS12, and give the new path")
-	}
-	store := object{{"path", m.path(pathKey, target+".path", variable)}}
-	if m.claim(passwordKey, "the variable "+variable+"_PASSWORD") != "" {
-		store = append(store, field{"password", m.secret(passwordKey, variable+"_PASSWORD")})
-	}
-	return store
 }
 
 func (m *migration) confluentProxy() node {

@@ -40,11 +40,14 @@ func (c client) connection() object {
 	if c.m.hosted {
 		protocol = "SASL_SSL"
 	}
-	anchor := strings.ToLower(c.variable)
+	anchor, brokers := strings.ToLower(c.variable), c.brokers()
+	tls, keystore, truststore := c.security(protocol)
 	return object{
-		{"seed_brokers", shared{anchor + "_brokers", c.brokers()}},
+		{"seed_brokers", shared{anchor + "_brokers", brokers}},
 		{"client_id", optional(c.m.text(c.key("client.id"), "client_id"))},
-		{"tls", shared{anchor + "_tls", c.tls(protocol)}},
+		{"tls", shared{anchor + "_tls", tls}},
+		{"keystore", keystore},
+		{"truststore", truststore},
 		{"sasl", shared{anchor + "_sasl", c.sasl(protocol)}},
 	}
 }
@@ -55,54 +58,6 @@ func (c client) brokers() node {
 		return sequence{expression(c.m.env.required(name, "the brokers that the Connect worker used, as host:port"))}
 	}
 	return sequence{c.m.address(key, "seed_brokers", name)}
-}
-
-func (c client) tls(protocol string) object {
-	if strings.HasSuffix(protocol, "PLAINTEXT") {
-		c.m.drop("the connection has no TLS", c.keys("ssl.*")...)
-		return nil
-	}
-	enabled := truth(true)
-	if protocol == "" {
-		enabled = scalar(c.m.env.defaulted(c.variable+"_TLS", "false", "true if the brokers use TLS"))
-	}
-	tls := object{{"enabled", enabled}, {"root_cas", c.m.certificates(c.key("ssl.truststore.certificates"), "tls.root_cas")}}
-	if key := c.key("ssl.truststore.location"); strings.HasSuffix(c.m.peek(key), "cacerts") {
-		c.m.drop("the system's own certificate authorities are trusted", key)
-		c.m.notes.check(key + " names Java's cacerts, so the system's certificate authorities are trusted instead. If a private CA was " +
-			"added to that file, export it with keytool -exportcert -rfc and name it in tls.root_cas_file.")
-	} else {
-		tls = append(tls, field{"root_cas_file", c.pemFile(key, "ssl.truststore.type", "tls.root_cas_file", "_CA_FILE")})
-	}
-
-	var identity object
-	if key := c.key("ssl.keystore.key"); c.m.peek(key) != "" {
-		identity = object{
-			{"cert", c.m.certificates(c.key("ssl.keystore.certificate.chain"), "tls.client_certs")},
-			// Line breaks in a variable arrive as \n, which only double quotes turn back.
-			{"key", scalar(`"` + c.m.secret(key, c.variable+"_KEY_PEM") + `"`)},
-		}
-	} else if file := c.pemFile(c.key("ssl.keystore.location"), "ssl.keystore.type", "tls.client_certs", "_CLIENT_PEM_FILE"); file != nil {
-		identity = object{{"cert_file", file}, {"key_file", file}}
-	}
-	if identity != nil {
-		tls = append(tls, field{"client_certs", sequence{identity}})
-		c.m.flagUnclaimed("kafka_franz needs the key unencrypted; decrypt it with openssl pkey", c.keys("ssl.key.password")...)
-	}
-	c.m.drop("the stores are PEM, without a password", c.keys("ssl.truststore.*", "ssl.keystore.*", "ssl.key.password")...)
-	return tls
-}
-
-// pemFile returns the path of a store for kafka_franz, which reads no other format.
-func (c client) pemFile(key, typeName, target, suffix string) node {
-	if c.m.peek(key) == "" {
-		return nil
-	}
-	if !strings.EqualFold(c.m.claim(c.key(typeName), target), "PEM") {
-		c.m.flag(key, "kafka_franz reads PEM only; export the store with keytool or openssl pkcs12, and name the file in "+c.variable+suffix)
-		return block(c.m.env.required(c.variable+suffix, "a PEM file with the content of "+key))
-	}
-	return c.m.path(key, target, c.variable+suffix)
 }
 
 var certificateBlock = regexp.MustCompile(`-----BEGIN CERTIFICATE-----((?:[A-Za-z0-9+/=\s]|\\[nr])+)-----END CERTIFICATE-----`)

@@ -68,7 +68,7 @@ func (h hermesSide) connection() object {
 	}
 	h.m.expect(h.client.key("security.protocol"), "Hermes always uses mutual TLS", "Hermes takes only SSL, with a client certificate", "SSL")
 
-	keystore, truststore := h.storeFile("keystore"), h.storeFile("truststore")
+	keystore, truststore := h.client.storeFile("keystore", "HERMES"), h.client.storeFile("truststore", "HERMES")
 	if key := h.client.key("ssl.keystore.key"); h.m.peek(key) != "" {
 		keystore = object{
 			{"pem", h.m.certificates(h.client.key("ssl.keystore.certificate.chain"), "keystore.pem")},
@@ -77,11 +77,11 @@ func (h hermesSide) connection() object {
 	}
 	if keystore == nil {
 		keystore = object{
-			{"path", block(h.m.env.required("HERMES_KEYSTORE", "the file with the client certificate, as PKCS12 or PEM"))},
+			{"path", block(h.m.env.required("HERMES_KEYSTORE", "the file with the client certificate, as PKCS12, JKS or PEM"))},
 			{"password", block(h.m.env.defaulted("HERMES_KEYSTORE_PASSWORD", "", "its password"))},
 		}
 	}
-	if key := h.client.key("ssl.key.password"); h.m.peek(key) != "" && keystore[len(keystore)-1].name != "password" {
+	if key := h.client.key("ssl.key.password"); h.m.peek(key) != "" && keystore[0].name == "pem" {
 		keystore = append(keystore, field{"password", h.m.secret(key, "HERMES_KEYSTORE_PASSWORD")})
 	}
 	h.m.drop("the key is opened with the keystore's password", h.client.keys("ssl.key.password")...)
@@ -95,12 +95,6 @@ func (h hermesSide) connection() object {
 		{"truststore", truststore},
 		{"client_id", optional(h.m.text(h.client.key("client.id"), "client_id"))},
 	}
-}
-
-func (h hermesSide) storeFile(name string) object {
-	prefix := "ssl." + name + "."
-	format := h.m.choice(h.client.key(prefix+"type"), name+", whose format is told from its content", "JKS", "PKCS12", "PEM")
-	return h.m.store(name, "HERMES_"+strings.ToUpper(name), h.client.key(prefix+"location"), h.client.key(prefix+"password"), format)
 }
 
 func (h hermesSide) portList() node { return optional(strings.Join(h.ports, ",")) }

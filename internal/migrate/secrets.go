@@ -36,7 +36,7 @@ var encodedContent = regexp.MustCompile(`^data:|-----|^\*+$|^[A-Za-z0-9+/=\s]{10
 // path copies the name of a file. Confluent Cloud's fields hold an uploaded file's content instead.
 func (m *migration) path(key, target, name string) node {
 	if encodedContent.MatchString(m.peek(key)) {
-		m.flag(key, "it holds a file's content; save that as PKCS12 or PEM, and name the file in "+name)
+		m.flag(key, "it holds a file's content; save that to a file, and name it in "+name)
 		return block(m.env.required(name, "a file with the content of "+key))
 	}
 	return m.visible(key, target, name)

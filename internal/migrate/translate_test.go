@@ -92,6 +92,17 @@ func TestSettingsAndImplicitDefaultsReachThePipeline(t *testing.T) {
 			"input.servicenow_hermes.cluster_1.consumer_group": "snc.acme.r-4100", "input.servicenow_hermes.cluster_2.consumer_group": "snc.acme.r-4200",
 			"output.kafka_franz.topic": "hermes.${! @kafka_topic }", "output.kafka_franz.partitioner": "manual",
 		}},
+		"JKS on both sides": {"replicator-to-hermes.json", config{
+			"src.kafka.ssl.truststore.location": "/etc/ca.jks", "src.kafka.ssl.keystore.location": "/etc/app.jks",
+			"src.kafka.ssl.keystore.password": "a", "src.kafka.ssl.key.password": "a",
+			"producer.override.ssl.keystore.type": "JKS", "producer.override.ssl.keystore.location": "/etc/hermes.jks",
+			"producer.override.ssl.keystore.password": "b", "producer.override.ssl.key.password": "c",
+		}, config{
+			"input.kafka_franz.truststore.path": "/etc/ca.jks", "input.kafka_franz.keystore.path": "/etc/app.jks",
+			"input.kafka_franz.keystore.password": "${KAFKA_KEYSTORE_PASSWORD}", "input.kafka_franz.keystore.key_password": unset,
+			"output.servicenow_hermes.keystore.password":     "${HERMES_KEYSTORE_PASSWORD}",
+			"output.servicenow_hermes.keystore.key_password": "${HERMES_KEYSTORE_KEY_PASSWORD}",
+		}},
 		"to Hermes, where the overrides say": {"replicator-to-hermes.json", config{"producer.override.bootstrap.servers": "acme.service-now.com:4010"}, config{
 			"input.kafka_franz.consumer_group": "to-hermes", "input.kafka_franz.tls.root_cas_file": unset,
 			"output.servicenow_hermes.ports": "4010", "output.servicenow_hermes.preserve_partitions": "false",
@@ -111,7 +122,7 @@ func TestWhatCannotBeCarriedOverIsFlagged(t *testing.T) {
 	for name, changes := range map[string]config{
 		"platform-source.json": {
 			"transforms": "mask", "predicates.p.type": "x", "made.up": "", "servicenow.since": "01/02/2026", "batch.max.rows": "lots",
-			"servicenow.ssl.keystore.path": "/etc/client.jks", "exactly.once.support": "required", "value.converter": "com.example.Converter",
+			"servicenow.ssl.keystore.path": "/etc/client.jceks", "exactly.once.support": "required", "value.converter": "com.example.Converter",
 			"producer.override.interceptor.classes": "com.example.Tracer", "kafka.topic": "two words", "connector.class": "com.example.SourceConnector",
 		},
 		"cloud-source.json": {"csfle.enabled": "true", "value.subject.name.strategy": "RecordNameStrategy", "output.key.format": "PROTOBUF"},
@@ -124,7 +135,7 @@ func TestWhatCannotBeCarriedOverIsFlagged(t *testing.T) {
 		"snow-sink.properties":   {"snow.sink.nested.flatten.delimiter": ".", "snow.sink.field.allowlist": "sys_created_on", "topics.regex": "(?!a).*"},
 		"replicator-to-hermes.json": {
 			"topic.config.sync": "true", "value.converter": "io.confluent.connect.avro.AvroConverter", "src.kafka.sasl.mechanism": "GSSAPI",
-			"src.kafka.ssl.truststore.location": "/etc/ca.jks", "offset.translator.tasks.max": "2", "producer.override.compression.type": "zstd",
+			"src.kafka.ssl.truststore.location": "/etc/ca.jceks", "offset.translator.tasks.max": "2", "producer.override.compression.type": "zstd",
 		},
 	} {
 		for key, value := range changes {
