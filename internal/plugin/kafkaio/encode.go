@@ -111,7 +111,7 @@ func (e *encoder) add(i int) (err error) {
 		return err
 	}
 	guarded := e.LoopGuard && o != nil
-	if guarded && o.hasLooped(e.lastMark) {
+	if guarded && HasLooped(o.record, o.mark, e.lastMark) {
 		return nil
 	}
 	key, timestamp := &e.key, &e.timestamp
@@ -158,7 +158,7 @@ func (e *encoder) topicOf(i int, o *origin) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	e.lastName, e.lastTopic, e.lastMark = name, topic, loopMark(e.cluster, topic)
+	e.lastName, e.lastTopic, e.lastMark = name, topic, LoopMark(e.cluster, topic)
 	e.partitions[topic] = e.newPartitions(o)
 	if o != nil {
 		e.sources[topic] = o.batch.Topic

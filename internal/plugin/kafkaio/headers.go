@@ -14,12 +14,13 @@ import (
 // their topics do, so its form cannot change; a new form needs a new name.
 const LoopHeader = "snconnect_origin"
 
-func loopMark(cluster, topic string) []byte { return []byte(cluster + "/" + topic) }
+// LoopMark is the value of a LoopHeader. The cluster is its id, or hermes.Identity.
+func LoopMark(cluster, topic string) []byte { return []byte(cluster + "/" + topic) }
 
-// hasLooped reports whether a record has been in its destination before, or has come back to its source.
-func (o *origin) hasLooped(destination []byte) bool {
-	return slices.ContainsFunc(o.record.Headers, func(h kgo.RecordHeader) bool {
-		return h.Key == LoopHeader && (bytes.Equal(h.Value, destination) || bytes.Equal(h.Value, o.mark))
+// HasLooped reports whether a record has been in its destination before, or has come back to its source. It takes their marks.
+func HasLooped(record *kgo.Record, source, destination []byte) bool {
+	return slices.ContainsFunc(record.Headers, func(h kgo.RecordHeader) bool {
+		return h.Key == LoopHeader && (bytes.Equal(h.Value, destination) || bytes.Equal(h.Value, source))
 	})
 }
 

@@ -182,7 +182,7 @@ func (in *Input) next() *delivery {
 			cluster = source.Identity
 		}
 		d := &delivery{
-			batch: batch, loan: batch.Loan, mark: loopMark(cluster, batch.Topic.Name), partitions: partitions,
+			batch: batch, loan: batch.Loan, mark: LoopMark(cluster, batch.Topic.Name), partitions: partitions,
 			multi: in.cfg.MultiHeader, replica: in.cfg.Replicate, handover: in.cfg.Handover,
 		}
 		if source.Meta != nil {
