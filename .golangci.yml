@@ -134,9 +134,9 @@ linters:
           allow:
             - github.com/snconnect/snconnect/internal/userfile$
             - github.com/snconnect/snconnect/internal/wait$
-        hermes-and-coordination:
+        kafka-users:
           list-mode: lax
-          files: ["**/internal/{hermes,coordination}/**", "!$test"]
+          files: ["**/internal/{hermes,coordination,inspect}/**", "!$test"]
           deny: *ours
           allow:
             - github.com/snconnect/snconnect/internal/kafka$
@@ -214,6 +214,7 @@ linters:
             - github.com/snconnect/snconnect/internal/discover$
             - github.com/snconnect/snconnect/internal/fatal$
             - github.com/snconnect/snconnect/internal/hermes$
+            - github.com/snconnect/snconnect/internal/inspect$
             - github.com/snconnect/snconnect/internal/kafka$
             - github.com/snconnect/snconnect/internal/keystore$
             - github.com/snconnect/snconnect/internal/pipeline$

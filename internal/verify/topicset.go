@@ -10,7 +10,6 @@ import (
 	"slices"
 
 	"github.com/snconnect/snconnect/internal/capture/emit"
-	"github.com/snconnect/snconnect/internal/kafka"
 	"github.com/snconnect/snconnect/internal/pipeline"
 )
 
@@ -92,7 +91,7 @@ func (s *topicSet) read(ctx context.Context, wanted func(*topic) bool) error {
 			continue
 		}
 		if err := t.reader.readToEnd(ctx, s.progress, t.addRecord); err != nil {
-			return fmt.Errorf("cannot read the topic %s at %s: %w", t.name, t.reader.cluster.Seeds, kafka.Explain(err))
+			return fmt.Errorf("cannot read the topic %s at %s: %w", t.name, t.reader.cluster.Seeds, err)
 		}
 	}
 	return nil
