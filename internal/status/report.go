@@ -24,15 +24,15 @@ type Report struct {
 	Instances []Instance `json:"instances"`
 	// Failures are the streams and resources that have stopped while the process goes on.
 	Failures []Failure `json:"failures"`
-	// Replications is always empty.
-	Replications []struct{} `json:"replications"`
+	// Replications are the topics that are copied to or from Hermes.
+	Replications []Replication `json:"replications"`
 }
 
 // NewReport returns a report of nothing.
 func NewReport() Report {
 	return Report{
 		Now: time.Now().UTC(), Tables: []Table{}, Outputs: []Output{}, Instances: []Instance{}, Failures: []Failure{},
-		Replications: []struct{}{},
+		Replications: []Replication{},
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/snconnect/snconnect/internal/servicenow"
 	"github.com/snconnect/snconnect/internal/status"
@@ -25,9 +26,10 @@ var processName = sync.OnceValue(func() string {
 
 // Registry holds running inputs and outputs. The zero value is ready, and safe for concurrent use.
 type Registry struct {
-	inputs   members[Input]
-	outputs  members[Output]
-	failures members[status.Failure]
+	inputs       members[Input]
+	outputs      members[Output]
+	failures     members[status.Failure]
+	replications members[Replication]
 }
 
 // JoinInput shows an input, and measures it, until leave is called.
@@ -45,6 +47,21 @@ func (r *Registry) JoinOutput(out *Output) (leave func()) { return r.outputs.add
 // JoinFailure shows a failure, whose message must be Public, until leave is called.
 func (r *Registry) JoinFailure(failure *status.Failure) (leave func()) {
 	return r.failures.add(failure)
+}
+
+// JoinReplication shows a replication until leave is called.
+func (r *Registry) JoinReplication(rep *Replication) (leave func()) { return r.replications.add(rep) }
+
+// Replications are ordered by stream and name.
+func (r *Registry) Replications() []status.Replication {
+	all, now := []status.Replication{}, time.Now()
+	for _, rep := range r.replications.all() {
+		all = append(all, rep.describe(now))
+	}
+	slices.SortStableFunc(all, func(a, b status.Replication) int {
+		return cmp.Or(cmp.Compare(a.Stream, b.Stream), cmp.Compare(a.Name, b.Name))
+	})
+	return all
 }
 
 // Inputs are ordered by stream and label.
@@ -71,7 +88,7 @@ func (r *Registry) Report(ctx context.Context) status.Report {
 	for _, failure := range r.failures.sorted(func(a, b *status.Failure) int { return cmp.Compare(a.Stream, b.Stream) }) {
 		report.Failures = append(report.Failures, *failure)
 	}
-	report.Instances = instancesOf(clients)
+	report.Instances, report.Replications = instancesOf(clients), r.Replications()
 	return report
 }
 
