@@ -113,7 +113,7 @@ linters:
             - github.com/snconnect/snconnect/internal/wait$
         apply-targets:
           list-mode: lax
-          files: ["**/internal/apply/*/**", "!$test"]
+          files: ["**/internal/apply/*/**", "!**/applytest/**", "!$test"]
           deny: *ours
           allow:
             - github.com/snconnect/snconnect/internal/apply$

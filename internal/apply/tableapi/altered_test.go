@@ -19,18 +19,18 @@ func TestBusinessKeyThatIsNotStoredWholeCreatesNoSecondRecord(t *testing.T) {
 	run(t, "cut short", func(r *rig) {
 		assert.Equal(r, []string{"correlation_id"}, upsert(r).Dropped)
 		assert.ErrorContains(r, upsert(r).Err, "fits the column")
-		require.NoError(r, r.restart())
+		require.NoError(r, r.Restart())
 		assert.ErrorContains(r, upsert(r).Err, "holds only 100 characters")
-		assert.Equal(r, 1, r.in.Count("incident"))
+		assert.Equal(r, 1, r.In.Count("incident"))
 	})
 	run(t, "protected", func(r *rig) {
 		r.access(func(a *fake.Access) { a.ProtectedFields = []string{"correlation_id"} })
 		upsert(r)
 		assert.ErrorContains(r, upsert(r).Err, "let the user write the field")
-		assert.Equal(r, 1, r.in.Count("incident"))
+		assert.Equal(r, 1, r.In.Count("incident"))
 	})
 	run(t, "the length is not enforced", func(r *rig) {
-		r.in.Set(func(s *fake.Settings) { s.KeepLongStrings = true })
+		r.In.Set(func(s *fake.Settings) { s.KeepLongStrings = true })
 		assert.Equal(r, []apply.Outcome{apply.Created, apply.Updated}, []apply.Outcome{upsert(r).Outcome, upsert(r).Outcome})
 	})
 }

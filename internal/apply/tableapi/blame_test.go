@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/snconnect/snconnect/internal/apply"
+	"github.com/snconnect/snconnect/internal/apply/applytest"
 	"github.com/snconnect/snconnect/internal/apply/tableapi"
 	"github.com/snconnect/snconnect/internal/fake"
 	"github.com/snconnect/snconnect/internal/servicenow"
@@ -25,7 +26,7 @@ func TestManyMessagesForOneBadRecordAreNoOutage(t *testing.T) {
 		apply.Unknown: func(r *rig) { failing(poisoned, fake.Fault{Kind: fake.ServerError})(r, true) },
 	} {
 		run(t, string(outcome), func(r *rig) {
-			id := r.in.Insert("incident", fake.Row{})
+			id := r.In.Insert("incident", fake.Row{})
 			arrange(r)
 			for range 5 {
 				assert.Equal(r, outcome, r.one("patch", `{"sys_id":%q,"description":"bad"}`, id).Outcome)
@@ -37,30 +38,30 @@ func TestManyMessagesForOneBadRecordAreNoOutage(t *testing.T) {
 
 func (r *rig) patches(n int) (messages []tableapi.Message) {
 	for range n {
-		messages = append(messages, r.message("patch", `{"sys_id":%q,"state":2}`, r.in.Insert("incident", fake.Row{})))
+		messages = append(messages, r.message("patch", `{"sys_id":%q,"state":2}`, r.In.Insert("incident", fake.Row{})))
 	}
 	return messages
 }
 
 func TestFlakyInstanceFailsNoGoodRecord(t *testing.T) {
 	onVirtualTime(t, func(r *rig) {
-		r.retry = servicenow.DefaultRetry
-		r.retry.InitialInterval, r.retry.MaxInterval = 20*time.Millisecond, 200*time.Millisecond
-		r.in.Set(func(s *fake.Settings) { s.Latency.PerRequest = 10 * time.Millisecond })
+		r.Retry = servicenow.DefaultRetry
+		r.Retry.InitialInterval, r.Retry.MaxInterval = 20*time.Millisecond, 200*time.Millisecond
+		r.In.Set(func(s *fake.Settings) { s.Latency.PerRequest = 10 * time.Millisecond })
 		messages := r.patches(500)
-		r.in.SetFaults(fake.When(fake.Request.IsWrite, fake.Sometimes(1, 0.5, fake.Fault{Kind: fake.ServerError})))
-		assert.Equal(r, map[apply.Outcome]int{apply.Updated: 500}, tally(r.write(messages...)))
+		r.In.SetFaults(fake.When(fake.Request.IsWrite, fake.Sometimes(1, 0.5, fake.Fault{Kind: fake.ServerError})))
+		assert.Equal(r, map[apply.Outcome]int{apply.Updated: 500}, applytest.Tally(r.Write(messages...)))
 	})
 }
 
 func TestUnavailableIsTheRecordsFaultOnlyWhenOtherWritesSucceed(t *testing.T) {
 	for others, want := range map[int]apply.Outcome{0: apply.Created, 50: apply.Unknown} {
 		run(t, string(want), func(r *rig) {
-			r.in.Set(func(s *fake.Settings) { s.Latency.PerRequest = 100 * time.Millisecond })
+			r.In.Set(func(s *fake.Settings) { s.Latency.PerRequest = 100 * time.Millisecond })
 			toggle := failing(poisoned, fake.Fault{Kind: fake.Unavailable})
 			toggle(r, true)
 			defer time.AfterFunc(time.Hour, func() { toggle(r, false) }).Stop()
-			results := r.write(append([]tableapi.Message{r.message("create", `{"description":"bad"}`)}, r.creates(others)...)...)
+			results := r.Write(append([]tableapi.Message{r.message("create", `{"description":"bad"}`)}, r.creates(others)...)...)
 			assert.Equal(r, want, results[0].Outcome)
 		})
 	}

@@ -1,7 +1,6 @@
 package tableapi_test
 
 import (
-	"context"
 	"net/http"
 	"slices"
 	"sync"
@@ -13,60 +12,16 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/snconnect/snconnect/internal/apply"
+	"github.com/snconnect/snconnect/internal/apply/applytest"
 	"github.com/snconnect/snconnect/internal/apply/tableapi"
 	"github.com/snconnect/snconnect/internal/fake"
 	"github.com/snconnect/snconnect/internal/servicenow"
 )
 
-const grace = 12 * time.Second
-
-// loan is a source's side of the claims on one batch.
-type loan struct {
-	recalled, overdue context.Context
-	began             time.Time
-	recall, abandon   context.CancelFunc
-	// evicted is a loss of membership that nobody has been told of, and acknowledged a buffer's acknowledgement.
-	evicted, acknowledged atomic.Bool
-}
-
-func newLoan() *loan {
-	l := &loan{began: time.Now()}
-	l.recalled, l.recall = context.WithCancel(context.Background())
-	l.overdue, l.abandon = context.WithCancel(context.Background())
-	context.AfterFunc(l.recalled, func() { time.AfterFunc(grace, l.abandon) })
+func recalledAfter(d time.Duration) *applytest.Loan {
+	l := applytest.NewLoan()
+	time.AfterFunc(d, l.Recall)
 	return l
-}
-
-func recalledAfter(d time.Duration) *loan {
-	l := newLoan()
-	time.AfterFunc(d, l.recall)
-	return l
-}
-
-// claim keeps the message's note where the next loan finds it.
-type claim struct {
-	*loan
-	note *string
-}
-
-func (c claim) Recalled() context.Context { return c.recalled }
-func (c claim) Overdue() context.Context  { return c.overdue }
-func (c claim) Note() string              { return *c.note }
-func (c claim) TakenOver() time.Time      { return c.began }
-func (c claim) Finish()                   {}
-
-func (c claim) Owned() bool {
-	if c.evicted.Load() {
-		c.recall()
-	}
-	return !c.evicted.Load()
-}
-
-func (c claim) GiveBack(note string) bool {
-	if note != "" {
-		*c.note = note
-	}
-	return !c.acknowledged.Load()
 }
 
 // lent is a message and its note.
@@ -76,15 +31,15 @@ type lent struct {
 }
 
 // lend writes the messages under one loan, and returns those that were given back, and how long that took.
-func (r *rig) lend(l *loan, messages ...*lent) (back []*lent, took time.Duration) {
+func (r *rig) lend(l *applytest.Loan, messages ...*lent) (back []*lent, took time.Duration) {
 	r.Helper()
 	var plain []tableapi.Message
 	var claims []apply.Claim
 	for _, m := range messages {
-		plain, claims = append(plain, m.Message), append(claims, claim{l, &m.note})
+		plain, claims = append(plain, m.Message), append(claims, l.Claim(&m.note))
 	}
 	began := time.Now()
-	results, err := r.started().WriteClaimed(r.Context(), plain, claims, nil)
+	results, err := r.Started().WriteClaimed(r.Context(), plain, claims, nil)
 	require.NoError(r, err)
 	for i, result := range results {
 		require.NoError(r, result.Err)
@@ -101,17 +56,17 @@ func (r *rig) noteOn(id, note string) *lent {
 
 // handTo has a writer that remembers nothing finish the messages, on an instance that is well.
 func (r *rig) handTo(back []*lent) {
-	r.in.SetFaults(nil)
-	require.NoError(r, r.restart())
-	left, _ := r.lend(newLoan(), back...)
+	r.In.SetFaults(nil)
+	require.NoError(r, r.Restart())
+	left, _ := r.lend(applytest.NewLoan(), back...)
 	require.Empty(r, left)
 }
 
 func TestRecallAwaitsTheWriteOnTheWireAndStartsNoOther(t *testing.T) {
 	withAndWithoutBatches(t, func(r *rig) {
-		a, b := r.in.Insert("incident", fake.Row{}), r.in.Insert("incident", fake.Row{})
-		r.started()
-		r.in.Set(func(s *fake.Settings) { s.Latency.PerWrite = time.Second })
+		a, b := r.In.Insert("incident", fake.Row{}), r.In.Insert("incident", fake.Row{})
+		r.Started()
+		r.In.Set(func(s *fake.Settings) { s.Latency.PerWrite = time.Second })
 		back, _ := r.lend(recalledAfter(500*time.Millisecond), r.noteOn(a, "1"), r.noteOn(b, "1"), r.noteOn(a, "2"), r.noteOn(b, "2"))
 		assert.Len(r, back, 2)
 		assert.Equal(r, []string{"1", "1"}, slices.Concat(r.notes(a), r.notes(b)))
@@ -122,25 +77,26 @@ func TestRecallEndsTheWaitForARetryAfter(t *testing.T) {
 	withAndWithoutBatches(t, func(r *rig) {
 		var messages []*lent
 		for range 300 {
-			messages = append(messages, r.noteOn(r.in.Insert("incident", fake.Row{}), "note"))
+			messages = append(messages, r.noteOn(r.In.Insert("incident", fake.Row{}), "note"))
 		}
-		r.started()
-		r.in.SetFaults(fake.When(fake.Request.IsWrite, fake.Next(1000, fake.Fault{Kind: fake.RateLimited, RetryAfter: 50 * time.Second})))
+		r.Started()
+		r.In.SetFaults(fake.When(fake.Request.IsWrite, fake.Next(1000, fake.Fault{Kind: fake.RateLimited, RetryAfter: 50 * time.Second})))
 		back, took := r.lend(recalledAfter(5*time.Second), messages...)
 		assert.Len(r, back, 300)
 		assert.Equal(r, 5*time.Second, took)
-		r.in.SetFaults(nil)
+		r.In.SetFaults(nil)
 		time.Sleep(time.Hour)
-		assert.Empty(r, r.in.Writes("incident", ""))
-		assert.Zero(r, r.inFlight+r.held)
+		assert.Empty(r, r.In.Writes("incident", ""))
+		inFlight, held := r.Gauges()
+		assert.Zero(r, inFlight+held)
 	})
 }
 
 func TestNoWriteLeavesAfterAnEvictionDuringItsWait(t *testing.T) {
 	withAndWithoutBatches(t, func(r *rig) {
-		id, l := r.in.Insert("incident", fake.Row{}), newLoan()
-		r.failNextWrite(fake.Fault{Kind: fake.RateLimited, RetryAfter: 50 * time.Second})
-		time.AfterFunc(49*time.Second, func() { l.evicted.Store(true) })
+		id, l := r.In.Insert("incident", fake.Row{}), applytest.NewLoan()
+		r.FailNextWrite(fake.Fault{Kind: fake.RateLimited, RetryAfter: 50 * time.Second})
+		time.AfterFunc(49*time.Second, func() { l.Evicted.Store(true) })
 		back, _ := r.lend(l, r.noteOn(id, "late"))
 		assert.Len(r, back, 1)
 		assert.Empty(r, r.notes(id))
@@ -149,9 +105,9 @@ func TestNoWriteLeavesAfterAnEvictionDuringItsWait(t *testing.T) {
 
 // loseAnswerAndGoDown leaves the writer no way to find out what became of its next write.
 func (r *rig) loseAnswerAndGoDown(fault fake.Fault) {
-	r.started()
+	r.Started()
 	var down atomic.Bool
-	r.in.SetFaults(func(req fake.Request) fake.Fault {
+	r.In.SetFaults(func(req fake.Request) fake.Fault {
 		switch {
 		case down.Load():
 			return fake.Fault{Kind: fake.Unavailable}
@@ -171,11 +127,11 @@ func TestNextOwnerSettlesALostAnswer(t *testing.T) {
 		"unanswered": {Kind: fake.Timeout, AfterCommit: true},
 	} {
 		run(t, name, func(r *rig) {
-			id := r.in.Insert("incident", fake.Row{})
+			id := r.In.Insert("incident", fake.Row{})
 			r.loseAnswerAndGoDown(fault)
 			back, took := r.lend(recalledAfter(time.Second), r.noteOn(id, "first"), r.noteOn(id, "second"))
 			require.Len(r, back, 2)
-			assert.LessOrEqual(r, took, time.Second+grace)
+			assert.LessOrEqual(r, took, time.Second+applytest.Grace)
 			r.handTo(back)
 			assert.Equal(r, []string{"first", "second"}, r.notes(id))
 		})
@@ -184,8 +140,8 @@ func TestNextOwnerSettlesALostAnswer(t *testing.T) {
 
 func TestNextOwnerDoesNotTakeAnEqualNoteForTheOneInDoubt(t *testing.T) {
 	onVirtualTime(t, func(r *rig) {
-		id := r.in.Insert("incident", fake.Row{})
-		r.lend(newLoan(), r.noteOn(id, "ping"))
+		id := r.In.Insert("incident", fake.Row{})
+		r.lend(applytest.NewLoan(), r.noteOn(id, "ping"))
 		r.loseAnswerAndGoDown(fake.Fault{Kind: fake.BadGateway})
 		back, _ := r.lend(recalledAfter(time.Second), r.noteOn(id, "ping"))
 		r.handTo(back)
@@ -196,29 +152,29 @@ func TestNextOwnerDoesNotTakeAnEqualNoteForTheOneInDoubt(t *testing.T) {
 func TestNextOwnerAllowsANewRecordTimeToShow(t *testing.T) {
 	onVirtualTime(t, func(r *rig) {
 		r.conf.CorrelationFields = []string{"correlation_id"}
-		r.failNextWrite(fake.Fault{CommitDelay: 3 * time.Second})
-		r.lend(newLoan(), &lent{Message: r.message("upsert", `{"correlation_id":"a","short_description":"open"}`)})
+		r.FailNextWrite(fake.Fault{CommitDelay: 3 * time.Second})
+		r.lend(applytest.NewLoan(), &lent{Message: r.message("upsert", `{"correlation_id":"a","short_description":"open"}`)})
 		r.handTo([]*lent{{Message: r.message("upsert", `{"correlation_id":"a","short_description":"closed"}`)}})
 		time.Sleep(time.Minute)
-		require.Equal(r, 1, r.in.Count("incident"))
-		assert.Equal(r, "closed", r.in.Rows("incident")[0]["short_description"])
+		require.Equal(r, 1, r.In.Count("incident"))
+		assert.Equal(r, "closed", r.In.Rows("incident")[0]["short_description"])
 	})
 }
 
 func TestNextOwnerDoesNotTrustAnEarlyMissAtALateTurn(t *testing.T) {
 	onVirtualTime(t, func(r *rig) {
 		r.conf.CorrelationFields = []string{"correlation_id"}
-		slow := r.in.Insert("incident", fake.Row{"correlation_id": "slow"})
-		r.failNextWrite(fake.Fault{CommitDelay: 3 * time.Second})
-		r.lend(newLoan(), &lent{Message: r.message("upsert", `{"correlation_id":"a","short_description":"open"}`)})
-		require.NoError(r, r.restart())
-		r.failNextWrite(fake.Fault{Delay: 7 * time.Second})
+		slow := r.In.Insert("incident", fake.Row{"correlation_id": "slow"})
+		r.FailNextWrite(fake.Fault{CommitDelay: 3 * time.Second})
+		r.lend(applytest.NewLoan(), &lent{Message: r.message("upsert", `{"correlation_id":"a","short_description":"open"}`)})
+		require.NoError(r, r.Restart())
+		r.FailNextWrite(fake.Fault{Delay: 7 * time.Second})
 		// The id puts the second message behind the first, whose look-up it shares.
-		r.lend(newLoan(), &lent{Message: r.message("upsert", `{"sys_id":%q,"correlation_id":"slow","state":2}`, slow)},
+		r.lend(applytest.NewLoan(), &lent{Message: r.message("upsert", `{"sys_id":%q,"correlation_id":"slow","state":2}`, slow)},
 			&lent{Message: r.message("upsert", `{"sys_id":%q,"correlation_id":"a","short_description":"closed"}`, slow)})
-		assert.Equal(r, "slow", r.in.Get("incident", slow)["correlation_id"])
+		assert.Equal(r, "slow", r.In.Get("incident", slow)["correlation_id"])
 		var states []string
-		for _, row := range r.in.Rows("incident") {
+		for _, row := range r.In.Rows("incident") {
 			if row["correlation_id"] == "a" {
 				states = append(states, row["short_description"])
 			}
@@ -230,11 +186,11 @@ func TestNextOwnerDoesNotTrustAnEarlyMissAtALateTurn(t *testing.T) {
 func TestNextOwnerSendsACreateInDoubtAgainAmongRecordsThatLookAlike(t *testing.T) {
 	onVirtualTime(t, func(r *rig) {
 		alert := func() *lent { return &lent{Message: r.message("create", `{"short_description":"Disk full"}`)} }
-		r.lend(newLoan(), alert())
+		r.lend(applytest.NewLoan(), alert())
 		r.loseAnswerAndGoDown(fake.Fault{Kind: fake.BadGateway})
 		back, _ := r.lend(recalledAfter(time.Second), alert())
 		r.handTo(back)
-		assert.Equal(r, 2, r.in.Count("incident"))
+		assert.Equal(r, 2, r.In.Count("incident"))
 	})
 }
 
@@ -242,20 +198,20 @@ func TestRefusalsThatWereHandedOverNoLongerCountAsAnOutage(t *testing.T) {
 	onVirtualTime(t, func(r *rig) {
 		var messages []*lent
 		for range 5 {
-			messages = append(messages, r.noteOn(r.in.Insert("incident", fake.Row{}), "note"))
+			messages = append(messages, r.noteOn(r.In.Insert("incident", fake.Row{}), "note"))
 		}
 		r.access(func(a *fake.Access) { a.WriteACL = func(fake.Attempt) bool { return false } })
 		back, _ := r.lend(recalledAfter(time.Minute), messages...)
 		require.Len(r, back, 5)
-		assert.Equal(r, apply.ClassACL, r.write(r.noteOn(r.in.Insert("incident", fake.Row{}), "protected").Message)[0].Class)
+		assert.Equal(r, apply.ClassACL, r.Write(r.noteOn(r.In.Insert("incident", fake.Row{}), "protected").Message)[0].Class)
 	})
 }
 
 func TestMessageThatItsSourceNoLongerTakesIsWritten(t *testing.T) {
 	onVirtualTime(t, func(r *rig) {
-		id, l := r.in.Insert("incident", fake.Row{}), newLoan()
-		l.recall()
-		l.acknowledged.Store(true)
+		id, l := r.In.Insert("incident", fake.Row{}), applytest.NewLoan()
+		l.Recall()
+		l.Acknowledged.Store(true)
 		back, _ := r.lend(l, r.noteOn(id, "first"), r.noteOn(id, "second"))
 		assert.Empty(r, back)
 		assert.Equal(r, []string{"first", "second"}, r.notes(id))
@@ -264,24 +220,24 @@ func TestMessageThatItsSourceNoLongerTakesIsWritten(t *testing.T) {
 
 func TestMessageThatIsGivenBackLetsNoneOvertakeAnEarlierBatch(t *testing.T) {
 	onVirtualTime(t, func(r *rig) {
-		id := r.in.Insert("incident", fake.Row{})
+		id := r.In.Insert("incident", fake.Row{})
 		first, second, third := r.noteOn(id, "first"), r.noteOn(id, "second"), r.noteOn(id, "third")
-		r.failNextWrite(fake.Fault{Delay: 10 * time.Second})
-		go r.lend(newLoan(), first)
+		r.FailNextWrite(fake.Fault{Delay: 10 * time.Second})
+		go r.lend(applytest.NewLoan(), first)
 		time.Sleep(time.Second)
 		back, took := r.lend(recalledAfter(time.Second), second)
 		assert.Len(r, back, 1)
 		assert.Equal(r, time.Second, took)
-		r.lend(newLoan(), third)
+		r.lend(applytest.NewLoan(), third)
 		assert.Equal(r, []string{"first", "third"}, r.notes(id))
 	})
 }
 
 func TestNextOwnerWaitsForAWriteThatWasAbandonedOnTheWire(t *testing.T) {
 	withAndWithoutBatches(t, func(r *rig) {
-		id := r.in.Insert("incident", fake.Row{})
-		r.started()
-		r.in.SetFaults(fake.When(fake.Request.IsWrite, fake.Next(1, fake.Fault{Delay: 40 * time.Second})))
+		id := r.In.Insert("incident", fake.Row{})
+		r.Started()
+		r.In.SetFaults(fake.When(fake.Request.IsWrite, fake.Next(1, fake.Fault{Delay: 40 * time.Second})))
 		back, _ := r.lend(recalledAfter(time.Second), r.noteOn(id, "1"), r.noteOn(id, "2"))
 		require.Len(r, back, 2)
 		r.handTo(back)
@@ -292,21 +248,21 @@ func TestNextOwnerWaitsForAWriteThatWasAbandonedOnTheWire(t *testing.T) {
 
 func TestAWriteThatLeftLateAndWasAbandonedIsStillAwaited(t *testing.T) {
 	onVirtualTime(t, func(r *rig) {
-		id := r.in.Insert("incident", fake.Row{})
-		r.slots = 1
-		r.lend(newLoan(), r.noteOn(id, "0")) // So that the write itself waits, and no read of the dictionary.
+		id := r.In.Insert("incident", fake.Row{})
+		r.Slots = 1
+		r.lend(applytest.NewLoan(), r.noteOn(id, "0")) // So that the write itself waits, and no read of the dictionary.
 		// Two slow writes keep it from the only slot for longer than the client's timeout.
-		r.in.SetFaults(fake.When(fake.Request.IsWrite, fake.Next(2, fake.Fault{Delay: 80 * time.Second})))
+		r.In.SetFaults(fake.When(fake.Request.IsWrite, fake.Next(2, fake.Fault{Delay: 80 * time.Second})))
 		var ahead sync.WaitGroup
 		for range 2 {
 			ahead.Go(func() {
 				create := servicenow.Request{Method: http.MethodPost, Path: servicenow.TablePath("incident"), Body: []byte("{}")}
-				_, err := r.client.Send(r.Context(), create)
+				_, err := r.Client.Send(r.Context(), create)
 				assert.NoError(r, err)
 			})
 		}
 		time.AfterFunc(2*time.Minute, func() {
-			r.in.SetFaults(fake.When(fake.Request.IsWrite, fake.Next(1, fake.Fault{Kind: fake.Timeout, RunsAfter: time.Minute})))
+			r.In.SetFaults(fake.When(fake.Request.IsWrite, fake.Next(1, fake.Fault{Kind: fake.Timeout, RunsAfter: time.Minute})))
 		})
 		time.Sleep(time.Second)
 		back, _ := r.lend(recalledAfter(161*time.Second), r.noteOn(id, "1"), r.noteOn(id, "2"))

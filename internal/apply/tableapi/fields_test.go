@@ -14,7 +14,7 @@ import (
 )
 
 func (r *rig) denyDictionary() {
-	r.in.SetAccess("sys_dictionary", func(a *fake.Access) { a.Denied = true })
+	r.In.SetAccess("sys_dictionary", func(a *fake.Access) { a.Denied = true })
 }
 
 func TestBodyBecomesTheInstancesForms(t *testing.T) {
@@ -46,7 +46,7 @@ func TestBodyBecomesTheInstancesForms(t *testing.T) {
 				if !readable {
 					r.denyDictionary()
 				}
-				r.in.Insert("incident", fake.Row{"sys_id": "a"})
+				r.In.Insert("incident", fake.Row{"sys_id": "a"})
 				result := r.one("patch", "\ufeff"+`{"sys_id":"a",%s}`+"\r\n", c.fields)
 				require.NoError(r, result.Err)
 				assert.Equal(r, "{"+c.want+"}", string(result.Request))
@@ -85,9 +85,9 @@ func TestFieldPolicies(t *testing.T) {
 	} {
 		run(t, name, func(r *rig) {
 			if c.set != nil {
-				c.set(&r.conf.Config)
+				c.set(&r.conf)
 			}
-			r.in.Insert("incident", fake.Row{"sys_id": "a"})
+			r.In.Insert("incident", fake.Row{"sys_id": "a"})
 			result := r.one("patch", `{"sys_id":"a","state":2,%s}`, c.fields)
 			if c.problem != "" {
 				assert.ErrorContains(r, result.Err, c.problem)
@@ -110,14 +110,14 @@ func TestWithoutDictionaryRightsUnknownFieldsAreSentAfterOneWarning(t *testing.T
 			assert.Equal(r, []any{apply.Created, []string{"x"}}, []any{result.Outcome, result.Dropped})
 			time.Sleep(time.Hour)
 		}
-		assert.Equal(r, 1, r.warned("sys_dictionary to change"))
+		assert.Equal(r, 1, r.Warned("sys_dictionary to change"))
 	})
 }
 
 func TestNewColumnIsFoundWithinAMinute(t *testing.T) {
 	onVirtualTime(t, func(r *rig) {
 		require.Error(r, r.one("create", `{"u_new":1}`).Err)
-		r.in.AddColumn("incident", fake.Column{Name: "u_new"})
+		r.In.AddColumn("incident", fake.Column{Name: "u_new"})
 		time.Sleep(time.Minute)
 		assert.NoError(r, r.one("create", `{"u_new":1}`).Err)
 	})
@@ -136,9 +136,9 @@ func TestChoiceFieldIsCleared(t *testing.T) {
 	onVirtualTime(t, func(r *rig) {
 		r.conf.OnNull = tableapi.NullClear
 		for _, id := range []string{"a", "b"} {
-			r.in.Insert("incident", fake.Row{"sys_id": id, "category": "network"})
+			r.In.Insert("incident", fake.Row{"sys_id": id, "category": "network"})
 			result := r.one("patch", `{"sys_id":%q,"category":null,"work_notes":"once"}`, id)
-			assert.Equal(r, []any{apply.Updated, "", 1}, []any{result.Outcome, r.in.Get("incident", id)["category"], len(r.notes(id))})
+			assert.Equal(r, []any{apply.Updated, "", 1}, []any{result.Outcome, r.In.Get("incident", id)["category"], len(r.notes(id))})
 			assert.Empty(r, result.Dropped)
 		}
 		assert.Len(r, r.writeMethods(), 3, "only the first needs a second request")
@@ -150,9 +150,9 @@ func TestDisplayValuesNameReferencesAndChoices(t *testing.T) {
 		r.conf.InputDisplayValue = true
 		result := r.one("create", `{"state":"In Progress","assignment_group":{"value":"elsewhere","display_value":"Network"},`+
 			`"caller_id":"elsewhere","caller_id_display_value":"Service Desk Agent 7"}`)
-		row := r.in.Get("incident", result.SysID)
+		row := r.In.Get("incident", result.SysID)
 		assert.Equal(r, []string{"2", "Network", "agent7"},
-			[]string{row["state"], r.in.Get("sys_user_group", row["assignment_group"])["name"], r.in.Get("sys_user", row["caller_id"])["user_name"]})
+			[]string{row["state"], r.In.Get("sys_user_group", row["assignment_group"])["name"], r.In.Get("sys_user", row["caller_id"])["user_name"]})
 		assert.Empty(r, result.Dropped)
 	})
 }

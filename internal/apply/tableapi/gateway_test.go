@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/snconnect/snconnect/internal/apply"
+	"github.com/snconnect/snconnect/internal/apply/applytest"
 )
 
 // gateway passes on only the requests for one table.
@@ -36,13 +37,13 @@ func TestWritesNeedNoDictionaryJournalOrBatchAPI(t *testing.T) {
 		{status: 501},
 	} {
 		run(t, fmt.Sprint(g.status), func(r *rig) {
-			g.next = r.transport
-			r.transport, r.conf.BatchAPI = g, true
-			results := r.write(r.creates(20)...)
-			assert.Equal(r, map[apply.Outcome]int{apply.Created: 20}, tally(results))
-			r.failNextWrite(lostAnswer)
+			g.next = r.Transport
+			r.Transport, r.conf.BatchAPI = g, true
+			results := r.Write(r.creates(20)...)
+			assert.Equal(r, map[apply.Outcome]int{apply.Created: 20}, applytest.Tally(results))
+			r.FailNextWrite(lostAnswer)
 			assert.Equal(r, apply.Updated, r.one("patch", `{"sys_id":%q,"work_notes":"a"}`, results[0].SysID).Outcome)
-			assert.Equal(r, []int{1, 1, 1}, []int{r.warned("sent unchecked"), r.warned("Batch API was refused"), r.warned("may be repeated")})
+			assert.Equal(r, []int{1, 1, 1}, []int{r.Warned("sent unchecked"), r.Warned("Batch API was refused"), r.Warned("may be repeated")})
 		})
 	}
 }
@@ -64,7 +65,7 @@ func TestRefusedLookUpFailsItsMessageOnlyIfOthersAreServed(t *testing.T) {
 	onVirtualTime(t, func(r *rig) {
 		var refused atomic.Value
 		refused.Store("<script>")
-		r.transport, r.conf.CorrelationFields = firewall{r.transport, &refused}, []string{"correlation_id"}
+		r.Transport, r.conf.CorrelationFields = firewall{r.Transport, &refused}, []string{"correlation_id"}
 		assert.Equal(r, apply.ClassRefused, r.one("upsert", `{"correlation_id":"<script>"}`).Class)
 
 		refused.Store("correlation_id")

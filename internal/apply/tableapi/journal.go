@@ -41,7 +41,7 @@ type noteRun struct {
 }
 
 func noteKey(record string, f field) string {
-	return digest(strings.ToLower(record), f.name, flat.Squeeze(f.value))
+	return apply.Digest(strings.ToLower(record), f.name, flat.Squeeze(f.value))
 }
 
 // runBefore returns the run that one of the notes continues, or starts.

@@ -16,12 +16,12 @@ import (
 func TestAWriteThatRunsLateCannotOverwriteTheNext(t *testing.T) {
 	for _, kind := range []fake.FaultKind{fake.BadGateway, fake.Unavailable, fake.Reset} {
 		run(t, string(kind), func(r *rig) {
-			id := r.in.Insert("incident", fake.Row{})
-			r.failNextWrite(fake.Fault{Kind: kind, RunsAfter: 4 * time.Second})
-			r.write(r.message("patch", `{"sys_id":%q,"state":2}`, id), r.message("patch", `{"sys_id":%q,"state":7}`, id))
+			id := r.In.Insert("incident", fake.Row{})
+			r.FailNextWrite(fake.Fault{Kind: kind, RunsAfter: 4 * time.Second})
+			r.Write(r.message("patch", `{"sys_id":%q,"state":2}`, id), r.message("patch", `{"sys_id":%q,"state":7}`, id))
 			time.Sleep(time.Minute)
-			assert.Len(r, r.in.Writes("incident", id), 3)
-			assert.Equal(r, "7", r.in.Get("incident", id)["state"])
+			assert.Len(r, r.In.Writes("incident", id), 3)
+			assert.Equal(r, "7", r.In.Get("incident", id)["state"])
 		})
 	}
 }
@@ -29,19 +29,19 @@ func TestAWriteThatRunsLateCannotOverwriteTheNext(t *testing.T) {
 func TestAMessageThatIsGivenUpOnStillHoldsItsKey(t *testing.T) {
 	onVirtualTime(t, func(r *rig) {
 		r.conf.OnAmbiguousCreate = tableapi.AmbiguousFail
-		r.failNextWrite(fake.Fault{Kind: fake.BadGateway, RunsAfter: 4 * time.Second})
-		results := r.write(r.message("create", `{"sys_id":"a","state":2}`), r.message("patch", `{"sys_id":"a","state":7}`))
+		r.FailNextWrite(fake.Fault{Kind: fake.BadGateway, RunsAfter: 4 * time.Second})
+		results := r.Write(r.message("create", `{"sys_id":"a","state":2}`), r.message("patch", `{"sys_id":"a","state":7}`))
 		assert.Equal(r, []apply.Outcome{apply.Unknown, apply.Updated}, []apply.Outcome{results[0].Outcome, results[1].Outcome})
 	})
 }
 
 func TestTheInstancesOwnErrorHoldsNoKey(t *testing.T) {
 	onVirtualTime(t, func(r *rig) {
-		id := r.in.Insert("incident", fake.Row{})
-		r.failNextWrite(fake.Fault{Kind: fake.ServerError})
+		id := r.In.Insert("incident", fake.Row{})
+		r.FailNextWrite(fake.Fault{Kind: fake.ServerError})
 		began := time.Now()
 		require.NoError(r, r.one("patch", `{"sys_id":%q,"state":2}`, id).Err)
-		assert.Less(r, time.Since(began), r.conf.SettleTime)
+		assert.Less(r, time.Since(began), r.Policy.SettleTime)
 	})
 }
 
@@ -61,19 +61,19 @@ func TestNoteIsFoundInTheHistoryWhenTheJournalIsHidden(t *testing.T) {
 	} {
 		for i, layout := range []string{"", "02/01/2006 03:04:05 PM", "01-02-2006 15:04:05", "02.01.2006 15.04.05"} {
 			run(t, fmt.Sprint(name, "/", i), func(r *rig) {
-				c.hide(r.in)
-				r.in.Set(func(s *fake.Settings) { s.UserZone, s.DisplayLayout = time.FixedZone("", (4*i-7)*3600), layout })
-				id := r.in.Insert("incident", fake.Row{})
+				c.hide(r.In)
+				r.In.Set(func(s *fake.Settings) { s.UserZone, s.DisplayLayout = time.FixedZone("", (4*i-7)*3600), layout })
+				id := r.In.Insert("incident", fake.Row{})
 				// Neither an old equal note nor one from the same second may pass for the one in doubt.
 				for n, fault := range []fake.Fault{{}, {Kind: fake.Reset}, lostAnswer, {Kind: fake.Reset}, lostAnswer} {
-					r.failNextWrite(fault)
+					r.FailNextWrite(fault)
 					require.NoError(r, r.one("patch", `{"sys_id":%q,"work_notes":"%s"}`, id, note).Err)
 					require.Len(r, r.notes(id), n+1)
 					if n == 0 {
 						time.Sleep(time.Hour)
 					}
 				}
-				assert.Equal(r, c.warnings, r.warned("audit_viewer"))
+				assert.Equal(r, c.warnings, r.Warned("audit_viewer"))
 			})
 		}
 	}
@@ -81,21 +81,21 @@ func TestNoteIsFoundInTheHistoryWhenTheJournalIsHidden(t *testing.T) {
 
 func TestAnEmptyJournalIsNotTakenForAHiddenOne(t *testing.T) {
 	onVirtualTime(t, func(r *rig) {
-		id := r.in.Insert("incident", fake.Row{})
-		r.failNextWrite(fake.Fault{Kind: fake.Reset})
+		id := r.In.Insert("incident", fake.Row{})
+		r.FailNextWrite(fake.Fault{Kind: fake.Reset})
 		r.one("patch", `{"sys_id":%q,"work_notes":"a"}`, id)
 		assert.Equal(r, []string{"a"}, r.notes(id))
-		assert.Zero(r, r.warned("audit_viewer"))
+		assert.Zero(r, r.Warned("audit_viewer"))
 	})
 }
 
 func TestResultHasOnlyTheVersionThatItsOwnAnswerGave(t *testing.T) {
 	onVirtualTime(t, func(r *rig) {
-		id := r.in.Insert("incident", fake.Row{})
+		id := r.In.Insert("incident", fake.Row{})
 		time.Sleep(time.Minute)
 		version := r.one("patch", `{"sys_id":%q,"state":2}`, id).Version
 		assert.Equal(r, apply.Version{ModCount: new(1), UpdatedOn: fake.Stamp(time.Now())}, version)
-		r.failNextWrite(lostAnswer)
+		r.FailNextWrite(lostAnswer)
 		assert.Zero(r, r.one("patch", `{"sys_id":%q,"work_notes":"a"}`, id).Version)
 	})
 }

@@ -22,9 +22,9 @@ type modelRecord struct {
 }
 
 func (s *simulation) check() {
-	s.Logf("%+v ids ignored: %v, error output: %v, crashes: %v", s.conf, s.idsIgnored, s.errorOutput, s.crashes)
+	s.Logf("%+v ids ignored: %v, error output: %v, crashes: %v", s.conf, s.idsIgnored, s.ErrorOutput, s.Crashes)
 	rows := map[string][]fake.Row{}
-	for _, row := range s.in.Rows(simTable) {
+	for _, row := range s.In.Rows(simTable) {
 		rows[row["u_key"]] = append(rows[row["u_key"]], row)
 	}
 	applied := s.checkOrder()
@@ -56,8 +56,8 @@ func (s *simulation) check() {
 // each took effect.
 func (s *simulation) checkOrder() map[int]int {
 	applied, latest := map[int]int{}, map[string]int{}
-	for i, write := range s.in.Writes(simTable, "") {
-		if slices.Contains(s.crashes, i) {
+	for i, write := range s.In.Writes(simTable, "") {
+		if slices.Contains(s.Crashes, i) {
 			clear(latest)
 		}
 		if write.Operation == "delete" {
@@ -74,11 +74,11 @@ func (s *simulation) checkOrder() map[int]int {
 }
 
 func (s *simulation) checkStep(st *step, record *modelRecord, applied int) {
-	result := st.result
-	about := fmt.Sprintf("message %d, %s %s: %s: %v", st.seq, st.op, st.Body, result.Outcome, result.Err)
+	result := st.Result
+	about := fmt.Sprintf("message %d, %s %s: %s: %v", st.seq, st.op, st.Message.Body, result.Outcome, result.Err)
 	require.NotEmpty(s, result.Outcome, about)
-	require.True(s, result.Done() || !s.errorOutput, "neither acknowledged nor reported: "+about)
-	replayed := len(s.crashes) > 0
+	require.True(s, result.Done() || !s.ErrorOutput, "neither acknowledged nor reported: "+about)
+	replayed := len(s.Crashes) > 0
 	if st.note != "" && !replayed && !record.unsure {
 		require.LessOrEqual(s, applied, 1, "a note was repeated: "+about)
 	}
@@ -98,7 +98,7 @@ func (s *simulation) checkStep(st *step, record *modelRecord, applied int) {
 		garbled := result.Class == apply.ClassRefused && st.refusal != "" // The refusal's words were lost.
 		require.True(s, result.Class == st.refusal || garbled || missing, "a good message failed: "+about)
 		require.True(s, applied == 0 || replayed, about)
-		record.unsure = record.unsure || (replayed && !s.errorOutput)
+		record.unsure = record.unsure || (replayed && !s.ErrorOutput)
 	case apply.Deleted, apply.NotFound:
 		require.Equal(s, tableapi.Delete, st.op, about)
 		record.seq = 0

@@ -13,11 +13,11 @@ import (
 	"github.com/snconnect/snconnect/internal/fake"
 )
 
-func (r *rig) user(email string) string { return r.in.Insert("sys_user", fake.Row{"email": email}) }
+func (r *rig) user(email string) string { return r.In.Insert("sys_user", fake.Row{"email": email}) }
 
 // lookups counts the reads of a table that have a query.
 func (r *rig) lookups(table string) (n int) {
-	for _, req := range r.in.Requests() {
+	for _, req := range r.In.Requests() {
 		if req.IsRead() && req.Table == table && req.Query != "" {
 			n++
 		}
@@ -29,12 +29,12 @@ func TestReferencesAreResolvedByAFieldOfTheirTarget(t *testing.T) {
 	withAndWithoutBatches(t, func(r *rig) {
 		r.conf.References = map[string]string{"caller_id": "email", "watch_list": "email", "group_list": "name", "assigned_to": "email"}
 		pat, sam := r.user("pat@example.com"), r.user("sam@example.com")
-		group := r.in.Insert("sys_user_group", fake.Row{"name": "Cooks, night"})
-		id := r.in.Insert("incident", fake.Row{"assigned_to": sam})
+		group := r.In.Insert("sys_user_group", fake.Row{"name": "Cooks, night"})
+		id := r.In.Insert("incident", fake.Row{"assigned_to": sam})
 		result := r.one("patch", `{"sys_id":%q,"caller_id":" Pat@Example.com","watch_list":"sam@example.com, pat@example.com",
 			"group_list":["Cooks, night"],"assigned_to":""}`, id)
 		require.NoError(r, result.Err)
-		row := r.in.Get("incident", id)
+		row := r.In.Get("incident", id)
 		assert.Equal(r, []string{pat, sam + "," + pat, group, ""},
 			[]string{row["caller_id"], row["watch_list"], row["group_list"], row["assigned_to"]})
 		assert.Empty(r, append(result.Dropped, result.Unresolved...))
@@ -51,17 +51,17 @@ func TestUnresolvedReferenceIsRejectedOrDropped(t *testing.T) {
 				r.conf.References, r.conf.OnUnresolvedReference = map[string]string{"caller_id": "email"}, policy
 				pat := r.user("pat@example.com")
 				r.user("twice@example.com")
-				r.in.Hide("sys_user", r.user("twice@example.com"), r.user("hidden@example.com"))
-				results := r.write(r.message("", `{"state":2,"caller_id":%q}`, value), r.message("", `{"caller_id":"pat@example.com"}`))
-				assert.Equal(r, pat, r.in.Get("incident", results[1].SysID)["caller_id"])
+				r.In.Hide("sys_user", r.user("twice@example.com"), r.user("hidden@example.com"))
+				results := r.Write(r.message("", `{"state":2,"caller_id":%q}`, value), r.message("", `{"caller_id":"pat@example.com"}`))
+				assert.Equal(r, pat, r.In.Get("incident", results[1].SysID)["caller_id"])
 				bad := results[0]
 				assert.Equal(r, []string{"caller_id"}, bad.Unresolved)
 				if policy == tableapi.UnresolvedDrop {
 					assert.Equal(r, []any{apply.Created, []string{"caller_id"}}, []any{bad.Outcome, bad.Dropped})
-					assert.Empty(r, r.in.Get("incident", bad.SysID)["caller_id"])
+					assert.Empty(r, r.In.Get("incident", bad.SysID)["caller_id"])
 					return
 				}
-				assert.Equal(r, []any{apply.ClassUnresolvedReference, 1}, []any{bad.Class, r.in.Count("incident")})
+				assert.Equal(r, []any{apply.ClassUnresolvedReference, 1}, []any{bad.Class, r.In.Count("incident")})
 				assert.ErrorContains(r, bad.Err, fmt.Sprintf("caller_id: cannot resolve %q by sys_user.email", value))
 				assert.ErrorContains(r, bad.Err, why)
 			})
@@ -89,12 +89,12 @@ func TestTroubleWithAReferencesTargetHolds(t *testing.T) {
 		run(t, name, func(r *rig) {
 			r.conf.References, r.conf.OnUnresolvedReference = map[string]string{"caller_id": "email"}, tableapi.UnresolvedDrop
 			pat, sam := r.user("pat@example.com"), r.user("sam@example.com")
-			r.started()
-			set(r.in, true)
-			time.AfterFunc(time.Hour, func() { set(r.in, false) })
-			results := r.write(r.message("", `{"caller_id":"pat@example.com"}`), r.message("", `{"caller_id":"sam@example.com"}`))
+			r.Started()
+			set(r.In, true)
+			time.AfterFunc(time.Hour, func() { set(r.In, false) })
+			results := r.Write(r.message("", `{"caller_id":"pat@example.com"}`), r.message("", `{"caller_id":"sam@example.com"}`))
 			for i, want := range []string{pat, sam} {
-				assert.Equal(r, want, r.in.Get("incident", results[i].SysID)["caller_id"])
+				assert.Equal(r, want, r.In.Get("incident", results[i].SysID)["caller_id"])
 			}
 		})
 	}
@@ -103,7 +103,7 @@ func TestTroubleWithAReferencesTargetHolds(t *testing.T) {
 func TestReferenceLookUpsAreSharedAndMatchesRemembered(t *testing.T) {
 	withAndWithoutBatches(t, func(r *rig) {
 		r.conf.References = map[string]string{"caller_id": "email"}
-		r.in.Set(func(s *fake.Settings) { s.Latency.PerRequest = 100 * time.Millisecond })
+		r.In.Set(func(s *fake.Settings) { s.Latency.PerRequest = 100 * time.Millisecond })
 		var ids []string
 		for n := range 150 {
 			ids = append(ids, r.user(fmt.Sprint(n, "@example.com")))
@@ -113,8 +113,8 @@ func TestReferenceLookUpsAreSharedAndMatchesRemembered(t *testing.T) {
 			for n := range 300 {
 				messages = append(messages, r.message("", `{"caller_id":"%d@example.com"}`, n%150))
 			}
-			for n, result := range r.write(messages...) {
-				require.Equal(r, ids[n%150], r.in.Get("incident", result.SysID)["caller_id"])
+			for n, result := range r.Write(messages...) {
+				require.Equal(r, ids[n%150], r.In.Get("incident", result.SysID)["caller_id"])
 			}
 		}
 		write()
@@ -127,7 +127,7 @@ func TestReferenceLookUpsAreSharedAndMatchesRemembered(t *testing.T) {
 		r.user("new@example.com")
 		require.NoError(r, r.one("", `{"caller_id":"new@example.com"}`).Err, "a miss is not remembered")
 
-		r.in.Delete("sys_user", ids[0])
+		r.In.Delete("sys_user", ids[0])
 		ids[0] = r.user("0@example.com")
 		time.Sleep(5 * time.Minute)
 		write()
@@ -139,23 +139,23 @@ func TestMistypedReferenceIsNoOutageForAUserWhoSeesFewRows(t *testing.T) {
 		r.conf.References = map[string]string{"caller_id": "email"}
 		for n := range 200 {
 			id := fmt.Sprintf("%s%028d", []string{"0000", "ffff"}[n%2], n) // A read without an order may start at either end.
-			r.in.Hide("sys_user", r.in.Insert("sys_user", fake.Row{"sys_id": id, "email": fmt.Sprint(n, "@example.com")}))
+			r.In.Hide("sys_user", r.In.Insert("sys_user", fake.Row{"sys_id": id, "email": fmt.Sprint(n, "@example.com")}))
 		}
 		r.user("pat@example.com")
 		sam, kim := r.user("sam@example.com"), r.user("kim@example.com")
 		require.NoError(r, r.one("", `{"caller_id":"pat@example.com"}`).Err)
 		require.NoError(r, r.one("", `{"caller_id":"sam@example.com"}`).Err)
-		r.in.Delete("sys_user", sam)
+		r.In.Delete("sys_user", sam)
 		time.Sleep(time.Hour)
 		for _, value := range []string{"pta@example.com", "7@example.com"} {
 			assert.Equal(r, apply.ClassUnresolvedReference, r.one("", `{"caller_id":%q}`, value).Class)
 		}
 
 		restored := time.Now().Add(time.Hour)
-		r.in.HideWhere("sys_user", func(*fake.Record) bool { return time.Now().Before(restored) })
+		r.In.HideWhere("sys_user", func(*fake.Record) bool { return time.Now().Before(restored) })
 		result := r.one("", `{"caller_id":"kim@example.com"}`)
 		require.NoError(r, result.Err, "a lost role still holds")
-		assert.Equal(r, kim, r.in.Get("incident", result.SysID)["caller_id"])
+		assert.Equal(r, kim, r.In.Get("incident", result.SysID)["caller_id"])
 	})
 }
 
@@ -163,13 +163,13 @@ func TestReferenceMadeAfterTheSharedLookUpIsResolved(t *testing.T) {
 	onVirtualTime(t, func(r *rig) {
 		r.conf.References = map[string]string{"caller_id": "email"}
 		r.user("pat@example.com")
-		id, sam := r.in.Insert("incident", fake.Row{}), make(chan string, 1)
-		r.failNextWrite(fake.Fault{Delay: 4 * time.Second})
+		id, sam := r.In.Insert("incident", fake.Row{}), make(chan string, 1)
+		r.FailNextWrite(fake.Fault{Delay: 4 * time.Second})
 		time.AfterFunc(2*time.Second, func() { sam <- r.user("sam@example.com") })
-		results := r.write(r.message("patch", `{"sys_id":%q,"caller_id":"pat@example.com"}`, id),
+		results := r.Write(r.message("patch", `{"sys_id":%q,"caller_id":"pat@example.com"}`, id),
 			r.message("patch", `{"sys_id":%q,"caller_id":"sam@example.com"}`, id))
 		require.NoError(r, results[1].Err)
-		assert.Equal(r, <-sam, r.in.Get("incident", id)["caller_id"])
+		assert.Equal(r, <-sam, r.In.Get("incident", id)["caller_id"])
 	})
 }
 
@@ -181,7 +181,7 @@ func TestUnresolvedColumnOfTheBusinessKeyIsNeverDropped(t *testing.T) {
 			result := r.one(operation, `{"correlation_id":"a","caller_id":"nobody@example.com"}`)
 			assert.Equal(r, []any{apply.ClassUnresolvedReference, []string{"caller_id"}}, []any{result.Class, result.Unresolved})
 			assert.ErrorContains(r, result.Err, "part of the business key")
-			assert.Zero(r, r.in.Count("incident"))
+			assert.Zero(r, r.In.Count("incident"))
 		})
 	}
 }
@@ -191,10 +191,10 @@ func TestBlankReferenceEmptiesTheField(t *testing.T) {
 		run(t, blanks[0], func(r *rig) {
 			r.conf.References = map[string]string{"caller_id": "email", "watch_list": "email"}
 			pat := r.user("pat@example.com")
-			id := r.in.Insert("incident", fake.Row{"caller_id": pat, "watch_list": pat})
+			id := r.In.Insert("incident", fake.Row{"caller_id": pat, "watch_list": pat})
 			result := r.one("patch", `{"sys_id":%q,"caller_id":%s,"watch_list":%s}`, id, blanks[0], blanks[1])
 			require.NoError(r, result.Err)
-			row := r.in.Get("incident", id)
+			row := r.In.Get("incident", id)
 			assert.Equal(r, []string{"", ""}, []string{row["caller_id"], row["watch_list"]})
 			assert.Empty(r, result.Dropped)
 		})
@@ -210,8 +210,8 @@ func TestBadReferencesSettingStopsTheStart(t *testing.T) {
 	} {
 		run(t, want, func(r *rig) {
 			r.conf.References = references
-			r.in.SetAccess("sys_dictionary", func(a *fake.Access) { a.Denied = want == "sys_dictionary" })
-			err := r.restart()
+			r.In.SetAccess("sys_dictionary", func(a *fake.Access) { a.Denied = want == "sys_dictionary" })
+			err := r.Restart()
 			assert.ErrorIs(r, err, apply.ErrPermanent)
 			assert.ErrorContains(r, err, want)
 		})
@@ -226,6 +226,6 @@ func TestUnlistedReferenceThatCannotBeAnIDIsNamed(t *testing.T) {
 			result := r.one("", body, r.user("a@example.com"))
 			assert.Equal(r, []any{apply.Created, []string{"caller_id", "assignment_group", "group_list"}}, []any{result.Outcome, result.Unresolved})
 		}
-		assert.Equal(r, 1, r.warned("reference caller_id"))
+		assert.Equal(r, 1, r.Warned("reference caller_id"))
 	})
 }

@@ -11,13 +11,14 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/snconnect/snconnect/internal/apply"
+	"github.com/snconnect/snconnect/internal/apply/applytest"
 	"github.com/snconnect/snconnect/internal/apply/tableapi"
 	"github.com/snconnect/snconnect/internal/fake"
 	"github.com/snconnect/snconnect/internal/servicenow"
 )
 
 func (r *rig) writeMethods() (methods []string) {
-	for _, req := range r.in.Requests() {
+	for _, req := range r.In.Requests() {
 		if req.IsWrite() {
 			methods = append(methods, req.Method)
 		}
@@ -58,11 +59,11 @@ func TestOperationPicksTheMethod(t *testing.T) {
 		"no such operation":    {message: tableapi.Message{Operation: "merge", Body: []byte(known)}, outcome: apply.Rejected},
 	} {
 		run(t, name, func(r *rig) {
-			r.in.Insert("incident", fake.Row{"sys_id": "a"})
+			r.In.Insert("incident", fake.Row{"sys_id": "a"})
 			if c.message.Table = "incident"; c.put {
 				r.conf.UpdateMethod = tableapi.Put
 			}
-			assert.Equal(r, c.outcome, r.write(c.message)[0].Outcome)
+			assert.Equal(r, c.outcome, r.Write(c.message)[0].Outcome)
 			assert.Equal(r, c.methods, r.writeMethods())
 		})
 	}
@@ -75,7 +76,7 @@ func TestNotFoundPolicies(t *testing.T) {
 		run(t, string(policy), func(r *rig) {
 			r.conf.OnNotFound = policy
 			assert.Equal(r, want, r.one("", `{"sys_id":"a","state":2}`).Outcome)
-			assert.Equal(r, want == apply.Created, r.in.Get("incident", "a") != nil)
+			assert.Equal(r, want == apply.Created, r.In.Get("incident", "a") != nil)
 		})
 	}
 }
@@ -84,10 +85,10 @@ func TestHiddenRecordIsNotCreatedAgain(t *testing.T) {
 	for _, field := range []string{"", "correlation_id"} {
 		run(t, "correlation_field="+field, func(r *rig) {
 			r.conf.CorrelationFields = strings.Fields(field)
-			r.in.Hide("incident", r.in.Insert("incident", fake.Row{"sys_id": "a", "correlation_id": "k"}))
+			r.In.Hide("incident", r.In.Insert("incident", fake.Row{"sys_id": "a", "correlation_id": "k"}))
 			result := r.one("upsert", `{"sys_id":"a","correlation_id":"k"}`)
 			assert.ErrorContains(r, result.Err, "exists, but the user may not")
-			assert.Equal(r, 1, r.in.Count("incident"))
+			assert.Equal(r, 1, r.In.Count("incident"))
 		})
 	}
 }
@@ -97,14 +98,14 @@ func TestUpsertByCorrelation(t *testing.T) {
 		r.conf.CorrelationFields = []string{"correlation_id"}
 		r.conf.CorrelationQuery, _ = servicenow.ParseFilter("state=1^NQstate=2")
 		for _, key := range []string{"twice", "twice", "other"} {
-			r.in.Insert("incident", fake.Row{"correlation_id": key})
+			r.In.Insert("incident", fake.Row{"correlation_id": key})
 		}
-		results := r.write(
+		results := r.Write(
 			r.message("upsert", `{"correlation_id":"a b&c=d,e"}`), r.message("upsert", `{"correlation_id":"a b&c=d,e","state":6}`),
 			r.message("upsert", `{"correlation_id":"a b&c=d,e"}`), r.message("delete", `{"correlation_id":"a b&c=d,e"}`),
 			r.message("upsert", `{"correlation_id":"twice"}`), r.message("upsert", `{"state":2}`),
 		)
-		assert.Equal(r, map[apply.Outcome]int{apply.Created: 2, apply.Updated: 1, apply.Deleted: 1, apply.Rejected: 2}, tally(results))
+		assert.Equal(r, map[apply.Outcome]int{apply.Created: 2, apply.Updated: 1, apply.Deleted: 1, apply.Rejected: 2}, applytest.Tally(results))
 		assert.Equal(r, []string{results[0].SysID, results[2].SysID}, []string{results[1].SysID, results[3].SysID})
 		assert.Equal(r, apply.ClassSeveralMatches, results[4].Class)
 		assert.ErrorContains(r, results[5].Err, "no value for correlation_field")
@@ -114,27 +115,27 @@ func TestUpsertByCorrelation(t *testing.T) {
 func TestTwoPartitionsNeverRaceOnOneKey(t *testing.T) {
 	onVirtualTime(t, func(r *rig) {
 		r.conf.CorrelationFields = []string{"correlation_id"}
-		r.in.Set(func(s *fake.Settings) { s.Latency.PerRequest = time.Second })
-		r.started()
+		r.In.Set(func(s *fake.Settings) { s.Latency.PerRequest = time.Second })
+		r.Started()
 		var partitions sync.WaitGroup
 		for _, key := range []string{"key", "key", "KEY"} {
 			message := r.message("upsert", `{"correlation_id":%q}`, key)
-			partitions.Go(func() { r.write(message) })
+			partitions.Go(func() { r.Write(message) })
 		}
 		partitions.Wait()
-		assert.Equal(r, 1, r.in.Count("incident"))
+		assert.Equal(r, 1, r.In.Count("incident"))
 	})
 }
 
 func TestIgnoredLookupTermHoldsAndChangesNothing(t *testing.T) {
 	onVirtualTime(t, func(r *rig) {
 		r.conf.CorrelationFields = []string{"correlation_id"}
-		bystander := r.in.Insert("incident", fake.Row{"correlation_id": "other"})
+		bystander := r.In.Insert("incident", fake.Row{"correlation_id": "other"})
 		r.access(func(a *fake.Access) { a.NoMatchFields, a.QueryDenial = []string{"correlation_id"}, fake.TermDropped })
 		time.AfterFunc(time.Hour, func() { r.access(func(a *fake.Access) { a.NoMatchFields = nil }) })
 		assert.Equal(r, apply.Created, r.one("upsert", `{"correlation_id":"mine"}`).Outcome)
-		assert.Empty(r, r.in.Writes("incident", bystander))
-		assert.NotZero(r, r.warned("ignores look-ups by correlation_id"))
+		assert.Empty(r, r.In.Writes("incident", bystander))
+		assert.NotZero(r, r.Warned("ignores look-ups by correlation_id"))
 	})
 }
 
@@ -145,8 +146,8 @@ func TestDataStaysData(t *testing.T) {
 	}
 	withAndWithoutBatches(t, func(r *rig) {
 		r.conf.CorrelationFields, r.conf.OnNotFound = []string{"correlation_id"}, tableapi.NotFoundIgnore
-		r.in.Insert("incident", fake.Row{"sys_id": "victim", "correlation_id": "victim"})
-		r.in.Insert("incident", fake.Row{"sys_id": "keyless"})
+		r.In.Insert("incident", fake.Row{"sys_id": "victim", "correlation_id": "victim"})
+		r.In.Insert("incident", fake.Row{"sys_id": "keyless"})
 		var messages []tableapi.Message
 		for _, text := range hostile {
 			byTable := r.message("patch", `{"sys_id":"victim","state":7}`)
@@ -156,9 +157,9 @@ func TestDataStaysData(t *testing.T) {
 				messages = append(messages, r.message(op, `{"sys_id":%q,"state":7}`, text), r.message(op, `{"correlation_id":%q,"state":7}`, text))
 			}
 		}
-		counts := tally(r.write(messages...))
+		counts := applytest.Tally(r.Write(messages...))
 		assert.Equal(r, len(messages), counts[apply.Rejected]+counts[apply.NotFound])
-		assert.Empty(r, r.in.Writes("", ""))
+		assert.Empty(r, r.In.Writes("", ""))
 	})
 }
 
@@ -169,13 +170,13 @@ func TestNoteIsWrittenOnceWhenItsAnswerIsLost(t *testing.T) {
 		"not committed":  {Kind: fake.Reset},
 	} {
 		run(t, name, func(r *rig) {
-			r.in.Set(func(s *fake.Settings) { s.ClockOffset = -time.Hour })
-			id := r.in.Insert("incident", fake.Row{})
+			r.In.Set(func(s *fake.Settings) { s.ClockOffset = -time.Hour })
+			id := r.In.Insert("incident", fake.Row{})
 			// Neither an old equal note nor one from the same second may pass for this one.
 			r.one("patch", `{"sys_id":%q,"work_notes":"still ^ firing"}`, id)
 			time.Sleep(time.Minute)
 			r.one("patch", `{"sys_id":%q,"work_notes":"still ^ firing"}`, id)
-			r.failNextWrite(fault)
+			r.FailNextWrite(fault)
 			assert.Equal(r, apply.Updated, r.one("patch", `{"sys_id":%q,"work_notes":"still ^ firing"}`, id).Outcome)
 			assert.Len(r, r.notes(id), 3)
 		})
@@ -184,12 +185,12 @@ func TestNoteIsWrittenOnceWhenItsAnswerIsLost(t *testing.T) {
 
 func TestNoteIsSentAgainWhenTheJournalCannotBeRead(t *testing.T) {
 	onVirtualTime(t, func(r *rig) {
-		r.in.SetAccess("sys_journal_field", func(a *fake.Access) { a.Denied = true })
-		id := r.in.Insert("incident", fake.Row{})
-		r.failNextWrite(fake.Fault{Kind: fake.Reset})
+		r.In.SetAccess("sys_journal_field", func(a *fake.Access) { a.Denied = true })
+		id := r.In.Insert("incident", fake.Row{})
+		r.FailNextWrite(fake.Fault{Kind: fake.Reset})
 		require.NoError(r, r.one("patch", `{"sys_id":%q,"work_notes":"a"}`, id).Err)
 		assert.Equal(r, []string{http.MethodPatch, http.MethodPatch}, r.writeMethods())
-		assert.Equal(r, 1, r.warned("sys_journal_field"))
+		assert.Equal(r, 1, r.Warned("sys_journal_field"))
 	})
 }
 
@@ -198,7 +199,7 @@ func TestACorrelationQueryWithAnAttributeOfAPlainFieldStopsTheStart(t *testing.T
 		query, err := servicenow.ParseFilter("short_description->x=1")
 		require.NoError(r, err)
 		r.conf.CorrelationFields, r.conf.CorrelationQuery = []string{"correlation_id"}, query
-		err = r.restart()
+		err = r.Restart()
 		assert.ErrorIs(r, err, apply.ErrPermanent)
 		assert.ErrorContains(r, err, "correlation_query has -> after short_description")
 	})
