@@ -6,4 +6,6 @@ import (
 	"github.com/snconnect/snconnect/internal/plugin/tableoutput"
 )
 
-func init() { service.MustRegisterBatchOutput("servicenow_table", tableoutput.Spec(), tableoutput.New) }
+func init() {
+	service.MustRegisterBatchOutput("servicenow_table", tableoutput.Spec(), tableoutput.Output.New)
+}

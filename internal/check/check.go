@@ -38,7 +38,7 @@ func Run(ctx context.Context, path string, load func() (*pipeline.File, error), 
 			c.reader(ctx, source)
 		}
 	}
-	for _, output := range c.file.Components("output", "servicenow_table") {
+	for _, output := range c.file.Writers() {
 		c.writer(ctx, output)
 	}
 	c.kafka(ctx, sources)

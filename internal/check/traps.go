@@ -20,7 +20,7 @@ func (c *checker) traps() {
 		if hasBatching(output) {
 			c.batching(output, outputs)
 		}
-		if output.Name == "servicenow_table" {
+		if output.Writer() != nil {
 			c.writerTraps(output, outputs)
 		}
 	}
@@ -66,7 +66,7 @@ func (c *checker) batching(output pipeline.Component, outputs []pipeline.Compone
 	case isInside(output, outputs, "fallback"):
 		c.add(Failed, "traps", output.String(), "with its batching, one bad message sends its whole batch to the fallback, delivered messages too; %s", remedy)
 	case slices.ContainsFunc(inner, func(other pipeline.Component) bool {
-		return other.Name == "servicenow_table" && other.Text("error_output") == "" && !isInside(other, inner, "fallback")
+		return other.Writer() != nil && other.Text("error_output") == "" && !isInside(other, inner, "fallback")
 	}):
 		c.add(Failed, "traps", output.String(), "with its batching, one rejected message has its whole batch written to the instance again; %s", remedy)
 	case output.Name != "broker":

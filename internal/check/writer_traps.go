@@ -10,7 +10,7 @@ import (
 	"github.com/snconnect/snconnect/internal/pipeline"
 )
 
-// writerTraps finds what goes wrong around a servicenow_table output.
+// writerTraps finds what goes wrong around an output that writes to an instance.
 func (c *checker) writerTraps(writer pipeline.Component, outputs []pipeline.Component) {
 	if isInside(writer, outputs, "retry") {
 		c.add(Warning, "traps", writer.String(), "the retry output around it sends a whole batch again when one message fails, "+

@@ -6,23 +6,13 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/redpanda-data/benthos/v4/public/service"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/snconnect/snconnect/internal/apply"
 	"github.com/snconnect/snconnect/internal/plugin/hermesoutput"
 	"github.com/snconnect/snconnect/internal/plugin/kafkaio"
-	"github.com/snconnect/snconnect/internal/plugin/tableoutput"
 	"github.com/snconnect/snconnect/internal/plugin/writeoutput"
 )
-
-// writers are the outputs that write to an instance.
-var writers = map[string]struct {
-	spec     func() *service.ConfigSpec
-	rehearse func(*service.ParsedConfig, apply.Logger) (writeoutput.Rehearsal, error)
-}{
-	"servicenow_table": {tableoutput.Spec, tableoutput.Rehearse},
-}
 
 // Arrival is a message at an output of a Preview.
 type Arrival struct {
@@ -52,13 +42,13 @@ func newDestination(c Component, log Log) (*destination, error) {
 	if c.Label != "" {
 		d.name = c.String()
 	}
-	switch writer, writes := writers[c.Name]; {
-	case writes:
-		conf, err := c.Parse(writer.spec())
+	switch {
+	case c.Writer() != nil:
+		conf, err := c.Parse(c.Writer().Spec())
 		if err != nil {
 			return nil, err
 		}
-		d.writer, err = writer.rehearse(conf, log)
+		d.writer, err = c.Writer().Rehearse(conf, log)
 		return d, err
 	case slices.Contains(KafkaNames, c.Name):
 		sink, err := newSink(c)

@@ -69,7 +69,7 @@ func nodeOf(parsed any) *yaml.Node {
 func remembering(documents ...*yaml.Node) (step string, err error) {
 	givesBack := false
 	visit := func(w *service.WalkedComponent) error {
-		givesBack = givesBack || w.ComponentType == "output" && w.Name == "servicenow_table"
+		givesBack = givesBack || w.ComponentType == "output" && writers[w.Name] != nil
 		if remembers(w) {
 			step = cmp.Or(step, Component{Name: w.Name, Label: w.Label, Path: w.Path}.String())
 		}

@@ -23,32 +23,14 @@ type Config struct {
 	Table, Operation, SysID, IdempotencyKey *service.InterpolatedString
 }
 
-// New makes the output from a config that follows Spec.
-func New(parsed *service.ParsedConfig, res *service.Resources) (service.BatchOutput, service.BatchPolicy, int, error) {
-	conf, err := Parse(parsed)
-	if err != nil {
-		return nil, service.BatchPolicy{}, 0, err
-	}
-	out, err := writeoutput.New(parsed, res, conf.Config, conf.api(res.Logger()))
-	return out, service.BatchPolicy{}, conf.MaxInFlight, err
-}
+// Output is servicenow_table.
+var Output = writeoutput.Define(Spec, func(parsed *service.ParsedConfig) (writeoutput.Config, writeoutput.API[tableapi.Message], error) {
+	c, err := Parse(parsed)
+	return c.Config, writeoutput.API[tableapi.Message]{Target: c.target, Messages: c.messages, Tables: c.Writer.Tables}, err
+})
 
-// Rehearse is New for an output that writes nothing.
-func Rehearse(parsed *service.ParsedConfig, log apply.Logger) (writeoutput.Rehearsal, error) {
-	conf, err := Parse(parsed)
-	if err != nil {
-		return nil, err
-	}
-	return writeoutput.Rehearse(parsed, log, conf.Config, conf.api(log))
-}
-
-func (c *Config) api(log apply.Logger) writeoutput.API[tableapi.Message] {
-	return writeoutput.API[tableapi.Message]{
-		Target: func(client *servicenow.Client) apply.Target[tableapi.Message] {
-			return tableapi.New(client, c.Writer, c.Policy, log)
-		},
-		Messages: c.messages, Tables: c.Writer.Tables,
-	}
+func (c *Config) target(client *servicenow.Client, log apply.Logger) apply.Target[tableapi.Message] {
+	return tableapi.New(client, c.Writer, c.Policy, log)
 }
 
 // Parse reads and checks the fields of Spec, apart from those of the connection.

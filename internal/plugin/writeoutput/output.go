@@ -24,15 +24,6 @@ import (
 
 const holdCheckInterval = 5 * time.Second
 
-// API is what is particular to one output.
-type API[M any] struct {
-	Target func(*servicenow.Client) apply.Target[M]
-	// Messages does the interpolations of a batch.
-	Messages func(service.MessageBatch) []M
-	// Tables are those whose metrics start at zero.
-	Tables []string
-}
-
 type output[M any] struct {
 	client   *servicenow.Client
 	writer   *apply.Writer[M]
@@ -52,9 +43,8 @@ type output[M any] struct {
 	parking atomic.Bool
 }
 
-// New reads the connection fields from parsed. Register the output with no batching policy, because Benthos would then
-// fail a whole source batch for one bad message.
-func New[M any](parsed *service.ParsedConfig, res *service.Resources, conf Config, api API[M]) (service.BatchOutput, error) {
+// newOutput reads the connection fields from parsed.
+func newOutput[M any](parsed *service.ParsedConfig, res *service.Resources, conf Config, api API[M]) (service.BatchOutput, error) {
 	for field, label := range map[string]string{"success_output": conf.SuccessOutput, "error_output": conf.ErrorOutput} {
 		if label != "" && !res.HasOutput(label) {
 			return nil, fmt.Errorf("%s: there is no output resource labelled %q; add one under output_resources", field, label)
@@ -65,7 +55,7 @@ func New[M any](parsed *service.ParsedConfig, res *service.Resources, conf Confi
 		return nil, err
 	}
 	shown := &live.Output{Stream: engine.Stream(res), Label: engine.Name(res), Client: client, Tables: api.Tables}
-	writer := apply.New(client, api.Target(client), conf.Policy, res.Logger(), newMetrics(res.Metrics(), shown))
+	writer := apply.New(client, api.Target(client, res.Logger()), conf.Policy, res.Logger(), newMetrics(res.Metrics(), shown))
 	shown.Writer = writer
 	return &output[M]{
 		client: client, writer: writer, messages: api.Messages, reporter: &reporter{conf, res, client.Backoff(), shown},

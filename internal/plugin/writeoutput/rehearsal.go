@@ -24,8 +24,7 @@ type rehearsal[M any] struct {
 	started  bool
 }
 
-// Rehearse is New for a Rehearsal.
-func Rehearse[M any](parsed *service.ParsedConfig, log apply.Logger, conf Config, api API[M]) (Rehearsal, error) {
+func newRehearsal[M any](parsed *service.ParsedConfig, log apply.Logger, conf Config, api API[M]) (Rehearsal, error) {
 	config, _, err := connection.Parse(parsed)
 	if err != nil {
 		return nil, err
@@ -34,7 +33,7 @@ func Rehearse[M any](parsed *service.ParsedConfig, log apply.Logger, conf Config
 	if err != nil {
 		return nil, err
 	}
-	writes := apply.NewRehearsal(client, api.Target(client), conf.Policy, log)
+	writes := apply.NewRehearsal(client, api.Target(client, log), conf.Policy, log)
 	return &rehearsal[M]{client: client, writes: writes, messages: api.Messages}, nil
 }
 

@@ -39,7 +39,7 @@ func New(file *pipeline.File) (*Pipeline, error) {
 		}
 		p.inputs = append(p.inputs, &input{source: source})
 	}
-	for _, c := range file.Components("output", "servicenow_table") {
+	for _, c := range file.Writers() {
 		out, err := outputOf(c)
 		if err != nil {
 			return nil, fmt.Errorf("%v: %w", c, err)
@@ -94,7 +94,7 @@ func (p *Pipeline) askProcess(ctx context.Context) (status.Report, error) {
 	}
 	report.Console = p.client.URL()
 	if p.isBare() {
-		report.Notes = append(report.Notes, "the file has no servicenow_table input or output, so this is whatever runs at its http.address")
+		report.Notes = append(report.Notes, "the file has nothing that reads from or writes to an instance, so this is whatever runs at its http.address")
 		return report, p.checkFile(report)
 	}
 	return p.ownPart(report)

@@ -11,7 +11,6 @@ import (
 	"github.com/snconnect/snconnect/internal/checkpoints"
 	"github.com/snconnect/snconnect/internal/pipeline"
 	"github.com/snconnect/snconnect/internal/plugin/connection"
-	"github.com/snconnect/snconnect/internal/plugin/tableoutput"
 	"github.com/snconnect/snconnect/internal/status"
 )
 
@@ -107,11 +106,11 @@ type output struct {
 }
 
 func outputOf(c pipeline.Component) (output, error) {
-	parsed, err := c.Parse(tableoutput.Spec())
+	parsed, err := c.Parse(c.Writer().Spec())
 	if err != nil {
 		return output{}, err
 	}
-	conf, err := tableoutput.Parse(parsed)
+	_, tables, err := c.Writer().Describe(parsed)
 	if err != nil {
 		return output{}, err
 	}
@@ -119,7 +118,7 @@ func outputOf(c pipeline.Component) (output, error) {
 	if err != nil {
 		return output{}, err
 	}
-	return output{label: c.Label, instance: client.URL.Host + client.URL.Path, tables: conf.Writer.Tables}, nil
+	return output{label: c.Label, instance: client.URL.Host + client.URL.Path, tables: tables}, nil
 }
 
 func (o output) is(running status.Output) bool {
