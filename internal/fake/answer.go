@@ -15,6 +15,9 @@ type answer struct {
 	header   http.Header
 	body     []byte
 	delivery FaultKind // empty, Timeout, Reset, StalledBody or ResetMidBody
+
+	isFile         bool // an attachment's content, which is neither reworded nor compressed
+	bytesPerSecond int  // 0 is no limit
 }
 
 func typedAnswer(status int, contentType string, body []byte) *answer {
@@ -75,7 +78,7 @@ var otherWords = strings.NewReplacer(
 )
 
 func (s *Settings) reword(a *answer) {
-	if s.OtherWords {
+	if s.OtherWords && !a.isFile {
 		a.body = []byte(otherWords.Replace(string(a.body)))
 	}
 }

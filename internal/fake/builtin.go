@@ -98,7 +98,7 @@ var businessTables = []Table{
 }
 
 var (
-	standardTables = slices.Concat(systemTables, businessTables, estateTables)
+	standardTables = slices.Concat(systemTables, businessTables, estateTables, attachmentTables)
 	largeCMDB      = slices.Concat(standardTables, cmdbClasses(710))
 )
 

@@ -88,6 +88,7 @@ func (in *Instance) Delete(table, id string, options ...ChangeOption) bool {
 
 func (in *Instance) delete(r *Record, c change) {
 	in.commit(transaction{before: r, extra: in.deleteAudit(r, c)}, c.delay)
+	in.deleteAttachments(r, c)
 }
 
 // deleteAudit returns the row, if any, that a delete leaves in sys_audit_delete.

@@ -33,6 +33,7 @@ type Instance struct {
 	slots    gate
 	sessions sessions
 	journal  journal
+	files    files
 }
 
 // New returns an instance with empty tables. It starts no goroutine.

@@ -77,6 +77,10 @@ func newRequest(method string, u *url.URL, header http.Header, body []byte, orig
 		req.Table, _ = url.PathUnescape(parts[1]) // an escaped path always unescapes
 		req.ID, _ = url.PathUnescape(parts[2])
 	}
+	if req.api == "attachment" {
+		req.Table = attachmentTable
+		req.ID, _ = url.PathUnescape(parts[1])
+	}
 	return req
 }
 

@@ -2,7 +2,6 @@ package fake
 
 import (
 	"context"
-	"io"
 	"maps"
 	"net/http"
 	"strings"
@@ -16,12 +15,9 @@ const (
 
 // respond takes a request through the load balancer, the session, the login and the API.
 func (in *Instance) respond(r *http.Request, origin string) *answer {
-	var body []byte
-	if r.Body != nil {
-		var err error
-		if body, err = io.ReadAll(io.LimitReader(r.Body, maxBody+1)); err != nil {
-			return abandoned()
-		}
+	body, tooLarge, err := in.receive(r)
+	if err != nil {
+		return abandoned()
 	}
 	req := newRequest(r.Method, r.URL, r.Header, body, origin)
 	fault, settings := in.arrive(req)
@@ -29,7 +25,7 @@ func (in *Instance) respond(r *http.Request, origin string) *answer {
 	switch {
 	case len(r.URL.RequestURI()) > maxURL:
 		a = htmlAnswer(http.StatusRequestURITooLong, "414 Request-URI Too Large", "")
-	case len(body) > maxBody:
+	case tooLarge:
 		a = htmlAnswer(http.StatusRequestEntityTooLarge, "413 Request Entity Too Large", "")
 	default:
 		a = in.inSession(r, req, fault, settings)
@@ -38,7 +34,7 @@ func (in *Instance) respond(r *http.Request, origin string) *answer {
 	in.depart(req, a)
 	// The date is that of the answer, which can be well after the query ran.
 	a.header["Date"] = []string{time.Now().Add(settings.ClockOffset).UTC().Format(http.TimeFormat)}
-	if len(a.body) >= minGzipBody && !settings.NoGzip && strings.Contains(r.Header.Get("Accept-Encoding"), "gzip") {
+	if len(a.body) >= minGzipBody && !a.isFile && !settings.NoGzip && strings.Contains(r.Header.Get("Accept-Encoding"), "gzip") {
 		a.compress()
 	}
 	return a
@@ -132,6 +128,8 @@ func (in *Instance) route(ctx context.Context, req *Request, fault Fault, settin
 		return in.token(req)
 	case req.IsBatch() && req.Method == http.MethodPost && !req.InBatch:
 		return in.batch(ctx, req, fault, settings)
+	case req.api == "attachment":
+		return in.attachmentAPI(req, fault)
 	case req.Table != "":
 		return in.tableAPI(req, fault)
 	case strings.HasPrefix(req.Path, "/api/"):

@@ -61,6 +61,8 @@ type Settings struct {
 	APIACLDenied       bool // the user lacks snc_platform_rest_api_access
 	OtherWords         bool // errors keep their status and shape, but are worded in German
 
+	Attachments AttachmentSettings
+
 	AuditedClasses []string // their changes leave rows in sys_audit
 
 	LenientHeaders       bool // a write needs neither Accept nor Content-Type

@@ -26,7 +26,7 @@ func (in *Instance) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if a.delivery != Timeout && a.delivery != Reset {
 		maps.Copy(w.Header(), a.header)
 		w.WriteHeader(a.status)
-		_, _ = w.Write(a.delivered()) // a client that has gone needs no answer
+		_, _ = io.Copy(w, a.delivered(r.Context())) // a client that has gone needs no answer
 		if a.delivery == "" {
 			return
 		}
@@ -38,11 +38,12 @@ func (in *Instance) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	panic(http.ErrAbortHandler) // net/http's way to break the connection
 }
 
-func (a *answer) delivered() []byte {
+func (a *answer) delivered(ctx context.Context) io.Reader {
+	body := a.body
 	if a.delivery != "" {
-		return a.body[:len(a.body)/2]
+		body = body[:len(body)/2]
 	}
-	return a.body
+	return slowly(ctx, bytes.NewReader(body), a.bytesPerSecond)
 }
 
 // Transport returns a RoundTripper that reaches the instance without sockets or goroutines, so it works on virtual time.
@@ -67,7 +68,7 @@ func (t transport) RoundTrip(r *http.Request) (*http.Response, error) {
 	if ctx.Err() != nil || a.delivery == Reset {
 		return nil, cmp.Or[error](context.Cause(ctx), errReset)
 	}
-	body := &responseBody{data: bytes.NewReader(a.delivered()), delivery: a.delivery}
+	body := &responseBody{data: a.delivered(ctx), delivery: a.delivery}
 	body.ctx, body.cancel = context.WithCancelCause(ctx)
 	return &http.Response{
 		Status: strconv.Itoa(a.status) + " " + http.StatusText(a.status), StatusCode: a.status,
@@ -79,16 +80,17 @@ func (t transport) RoundTrip(r *http.Request) (*http.Response, error) {
 type responseBody struct {
 	ctx      context.Context // ends with the request, or when the body is closed
 	cancel   context.CancelCauseFunc
-	data     *bytes.Reader
+	data     io.Reader
 	delivery FaultKind
 }
 
 func (b *responseBody) Read(p []byte) (int, error) {
+	n, err := b.data.Read(p)
 	switch {
 	case b.ctx.Err() != nil:
 		return 0, context.Cause(b.ctx)
-	case b.data.Len() > 0:
-		return b.data.Read(p)
+	case err == nil:
+		return n, nil
 	case b.delivery == ResetMidBody:
 		return 0, errReset
 	case b.delivery == StalledBody:

@@ -33,7 +33,7 @@ type Config struct {
 	MaxConcurrent int
 	// RequestsPerHour is the user's budget; 0 is none. Among clients that share a Registry the smallest holds for all.
 	RequestsPerHour int
-	// Timeout covers one request from its sending to the last byte of its answer.
+	// Timeout covers one request from its sending to the last byte of its answer. For a file it starts again whenever bytes move.
 	Timeout time.Duration
 	// MaxResponseBytes caps an answer's size after decompression.
 	MaxResponseBytes int64

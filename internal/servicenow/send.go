@@ -2,7 +2,6 @@ package servicenow
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,8 +24,10 @@ type Request struct {
 	// Path is already escaped; see TablePath and RecordPath.
 	Path  string
 	Query url.Values
-	// Body is JSON, or nil.
-	Body []byte
+	// Body is JSON or nil, unless ContentType says that it is a file of that type.
+	Body        []byte
+	ContentType string
+	Download    *Download
 	// MaxBytes, if above zero, lowers the client's cap on the size of the answer.
 	MaxBytes int64
 	// OnBudget, if set, is called when the request has to wait for the budget, and OnSlot when it stops waiting for its turn.
@@ -86,22 +87,17 @@ func (c *Client) sendOnce(ctx context.Context, req Request) (*Response, error) {
 		req.OnSlot()
 	}
 
-	ctx, cancel := context.WithTimeoutCause(ctx, c.timeoutOf(ctx), ErrTimeout)
+	ctx, moved, cancel := c.startTimeout(ctx, req)
 	defer cancel()
-	header := http.Header{
-		"Accept":          {"application/json"},
-		"Content-Type":    {"application/json"},
-		"Accept-Encoding": {"gzip"},
-		"User-Agent":      {userAgent},
-	}
+	header := req.header()
 	var resp *Response
 	login, failure := c.credentials.authorize(ctx, header)
 	if failure == nil {
-		wait.Aside(func() { resp, failure = c.exchange(ctx, req, header, attempt) })
+		wait.Aside(func() { resp, failure = c.exchange(ctx, req, header, attempt, moved) })
 	} else {
 		c.spending.giveBack(req)
 	}
-	if failure == nil {
+	if failure == nil && (req.Download == nil || resp.Status != http.StatusOK) {
 		failure = c.Classify(resp)
 	}
 
@@ -129,7 +125,9 @@ func (c *Client) sendOnce(ctx context.Context, req Request) (*Response, error) {
 	return resp, nil
 }
 
-func (c *Client) exchange(ctx context.Context, req Request, header http.Header, attempt *loginAttempt) (*Response, *Error) {
+func (c *Client) exchange(
+	ctx context.Context, req Request, header http.Header, attempt *loginAttempt, moved watcher,
+) (*Response, *Error) {
 	// A transport that reports nothing leaves this false, so its failures count as sent.
 	var unconnected atomic.Bool
 	var connectedOnce atomic.Bool
@@ -147,6 +145,9 @@ func (c *Client) exchange(ctx context.Context, req Request, header http.Header, 
 		return nil, &Error{Kind: KindRefused, what: "the request cannot be built", cause: err}
 	}
 	httpReq.Header = header
+	if len(req.Body) > 0 {
+		httpReq.Body = moved(httpReq.Body)
+	}
 
 	resp := &Response{sentAt: time.Now()}
 	defer func() { c.conf.Observer.Request(req.Method, resp.Status, time.Since(resp.sentAt)) }()
@@ -162,8 +163,9 @@ func (c *Client) exchange(ctx context.Context, req Request, header http.Header, 
 		attempt.end()
 	}
 
-	maxBytes := min(cmp.Or(req.MaxBytes, c.conf.MaxResponseBytes), c.conf.MaxResponseBytes)
-	resp.Body, err = readBody(httpResp, maxBytes)
+	var maxBytes int64
+	httpResp.Body = moved(httpResp.Body)
+	resp.Body, maxBytes, err = c.readAnswer(req, httpResp)
 	switch {
 	case err == nil || resp.Status >= 400: // A failure's status is enough, whatever became of its body.
 		return resp, nil

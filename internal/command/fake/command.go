@@ -17,6 +17,9 @@ import (
 // maxRows keeps a slip of the keyboard from taking all the machine's memory.
 const maxRows = 10_000_000
 
+// maxFileBytes is an instance's default limit for an attachment.
+const maxFileBytes = 1 << 30
+
 // The classes of --class-rows, and the columns that each adds.
 const classes, classColumns = 50, 15
 
@@ -27,14 +30,15 @@ const (
 )
 
 type config struct {
-	listen, kafka string
-	caFile        string
-	settings      fake.Settings
-	seeding       fake.Seeding
-	seed          uint64
-	churn         float64
-	heavyTables   int
-	classRows     int
+	listen, kafka    string
+	caFile           string
+	settings         fake.Settings
+	seeding          fake.Seeding
+	seed             uint64
+	churn            float64
+	heavyTables      int
+	classRows        int
+	files, fileBytes int
 }
 
 // Command returns `snconnect fake`.
@@ -72,6 +76,8 @@ func (c *config) flags() []cli.Flag {
 		&cli.Float64Flag{Name: "hidden-share", Destination: &c.seeding.HiddenShare, Usage: "share of the initial rows that an ACL hides, from 0 to 1"},
 		&cli.IntFlag{Name: "heavy-tables", Destination: &c.heavyTables, Usage: "number of tables, from u_heavy_1 on, with 1 MB in each row"},
 		&cli.IntFlag{Name: "class-rows", Destination: &c.classRows, Usage: "number of further CIs, spread over 50 classes from u_class_1 on"},
+		&cli.IntFlag{Name: "attachments", Destination: &c.files, Usage: "number of incidents that have a file attached"},
+		&cli.IntFlag{Name: "attachment-bytes", Destination: &c.fileBytes, Value: 10_000, Usage: "size of each such file"},
 		&cli.Uint64Flag{Name: "seed", Destination: &c.seed, Value: 1, Usage: "the same seed gives the same ids"},
 		&cli.StringFlag{Name: "username", Destination: &s.Username, Value: fake.Username, Usage: "the user's name"},
 		&cli.StringFlag{Name: "password", Destination: &s.Password, Value: fake.Password, Usage: "the user's password; it is printed, so never give a real one"},
@@ -96,6 +102,8 @@ func (c *config) validate() error {
 	within("rows", float64(c.seeding.Rows), maxRows)
 	within("class-rows", float64(c.classRows), maxRows)
 	within("heavy-tables", float64(c.heavyTables), maxHeavyTables)
+	within("attachments", float64(c.files), float64(max(c.seeding.Rows, 0)))
+	within("attachment-bytes", float64(c.fileBytes), maxFileBytes)
 	within("churn", c.churn, fake.MaxChurn)
 	within("prefix-share", c.seeding.PrefixShare, 1)
 	within("hidden-share", c.seeding.HiddenShare, 1)

@@ -76,7 +76,8 @@ func (c *config) withTLS(listener net.Listener) (net.Listener, error) {
 
 func (c *config) newInstance() *fake.Instance {
 	in := fake.New(fake.Options{Settings: c.settings, Seed: c.seed, CountersOnly: true})
-	in.Seed("incident", c.seeding)
+	incidents := in.Seed("incident", c.seeding)
+	in.SeedAttachments("incident", incidents[:c.files], c.fileBytes)
 	others := c.seeding
 	others.Rows = min(others.Rows/10, 1000)
 	in.Seed("change_request", others)
