@@ -21,17 +21,20 @@ type Listener struct {
 }
 
 // Listener returns where a process that runs the pipeline serves HTTP.
-func (f *File) Listener() Listener {
+func (f *File) Listener() Listener { return Value{f.root}.Listener() }
+
+// Listener reads the http section of a document.
+func (v Value) Listener() Listener {
 	isOn := func(otherwise bool, path ...string) bool {
 		var on bool
-		if node := child(f.root, path...); node == nil || node.Decode(&on) != nil {
+		if node := child(v.node, path...); node == nil || node.Decode(&on) != nil {
 			return otherwise
 		}
 		return on
 	}
 	return Listener{
-		Enabled: isOn(true, "http", "enabled"), Address: cmp.Or(text(f.root, "http", "address"), DefaultAddress()),
-		CertFile:  text(f.root, "http", "cert_file"),
-		BasicAuth: isOn(false, "http", "basic_auth", "enabled"), User: text(f.root, "http", "basic_auth", "username"),
+		Enabled: isOn(true, "http", "enabled"), Address: cmp.Or(text(v.node, "http", "address"), DefaultAddress()),
+		CertFile:  text(v.node, "http", "cert_file"),
+		BasicAuth: isOn(false, "http", "basic_auth", "enabled"), User: text(v.node, "http", "basic_auth", "username"),
 	}
 }

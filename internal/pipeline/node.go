@@ -22,7 +22,7 @@ func flatten(node *yaml.Node, budget *int, depth int) *yaml.Node {
 	if node.Kind == yaml.AliasNode {
 		return flatten(node.Alias, budget, depth+1)
 	}
-	flat := &yaml.Node{Kind: node.Kind, Tag: node.Tag, Value: node.Value}
+	flat := &yaml.Node{Kind: node.Kind, Tag: node.Tag, Value: node.Value, Line: node.Line}
 	if node.Kind == yaml.ScalarNode && node.ShortTag() == "!!str" {
 		flat.Style = yaml.DoubleQuotedStyle
 	}

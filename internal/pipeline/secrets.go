@@ -17,6 +17,11 @@ import (
 // can lock an account, and the errors for "123456" and "*abc" print the secret.
 func CheckSecretQuoting(path string) error {
 	data, _ := userfile.Read(path, maxFileBytes)
+	return CheckSecretQuotingOf(path, data)
+}
+
+// CheckSecretQuotingOf is CheckSecretQuoting for a file that has been read.
+func CheckSecretQuotingOf(path string, data []byte) error {
 	var problems []error
 	for _, secret := range garbledSecrets(data) {
 		problems = append(problems, fmt.Errorf("%s(%d): YAML would change or reject the secret on this line%s. "+
@@ -79,6 +84,9 @@ func scrubbed(document *yaml.Node) string {
 	if document.Decode(&config) != nil {
 		return ""
 	}
+	if clusters, isReplicationFile := config["clusters"].([]any); isReplicationFile {
+		config = connectionsAsInputs(config["hermes"], clusters)
+	}
 	// These hold no component, and the marshaller insists on their numbers and booleans.
 	delete(config, "http")
 	delete(config, "logger")
@@ -88,6 +96,20 @@ func scrubbed(document *yaml.Node) string {
 	}
 	text, _ := schema().NewStreamConfigMarshaller().SetScrubSecrets(true).AnyToYAML(config)
 	return text
+}
+
+// connectionsAsInputs makes a pipeline with the secrets of a replication file, whose blocks have the fields of these inputs.
+func connectionsAsInputs(hermes any, clusters []any) map[string]any {
+	inputs := []any{map[string]any{"servicenow_hermes": hermes}}
+	for _, cluster := range clusters {
+		inputs = append(inputs, map[string]any{"kafka_franz": cluster})
+		fields, _ := cluster.(map[string]any)
+		replications, _ := fields["replications"].([]any)
+		for _, replication := range replications {
+			inputs = append(inputs, map[string]any{"kafka_franz": replication}, map[string]any{"servicenow_hermes": replication})
+		}
+	}
+	return map[string]any{"input_resources": inputs}
 }
 
 func visitValues(node *yaml.Node, visit func(*yaml.Node)) {

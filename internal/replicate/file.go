@@ -1,0 +1,115 @@
+// Package replicate reads a replication file, which lists the topics to copy between Hermes and local Kafka clusters, and
+// makes a pipeline of each replication.
+package replicate
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/snconnect/snconnect/internal/hermes"
+	"github.com/snconnect/snconnect/internal/pipeline"
+)
+
+// Direction says which end of a replication is Hermes.
+type Direction string
+
+// The directions, as a file spells them.
+const (
+	ToServiceNow   Direction = "to_servicenow"
+	FromServiceNow Direction = "from_servicenow"
+)
+
+// File is a replication file that has passed every check that needs no other file and no network.
+type File struct {
+	Path     string
+	Instance hermes.Instance
+	Clusters []*Cluster
+	// Service has the http, logger and metrics sections, as a pipeline's.
+	Service         pipeline.Value
+	ShutdownTimeout time.Duration
+}
+
+// Replications returns those of every cluster, inactive ones too, in the file's order.
+func (f *File) Replications() (all []*Replication) {
+	for _, cluster := range f.Clusters {
+		all = append(all, cluster.Replications...)
+	}
+	return all
+}
+
+// Cluster is a local Kafka cluster.
+type Cluster struct {
+	Name         string
+	Line         int
+	Active       bool
+	Replications []*Replication
+
+	seeds []string
+}
+
+// Replication copies one topic to one topic.
+type Replication struct {
+	Cluster   *Cluster
+	Line      int
+	Direction Direction
+	// Topic is the local one.
+	Topic string
+	// HermesTopic begins with snc.<instance>., and ServiceNowTopic is the same without that.
+	HermesTopic, ServiceNowTopic string
+	// Active is false if either the replication or its cluster is switched off.
+	Active bool
+	// Groups are the full names of the consumer groups: one on the local cluster, or one on each of Hermes' two.
+	Groups []string
+	// LoopGuard says that it adds a header to each record, and skips those that came from its destination.
+	LoopGuard bool
+
+	path                      string
+	input, output, processors pipeline.Value
+}
+
+// Name is as Stream Connect shows it, and no other replication of the file has it.
+func (r *Replication) Name() string { return r.Source() + " -> " + r.Destination() }
+
+// Source is the first half of Name.
+func (r *Replication) Source() string {
+	if r.Direction == ToServiceNow {
+		return r.localEnd()
+	}
+	return r.hermesEnd()
+}
+
+// Destination is the second half of Name.
+func (r *Replication) Destination() string {
+	if r.Direction == ToServiceNow {
+		return r.hermesEnd()
+	}
+	return r.localEnd()
+}
+
+func (r *Replication) localEnd() string { return fmt.Sprintf("%s [%s]", r.Topic, r.Cluster.Name) }
+
+func (r *Replication) hermesEnd() string {
+	return fmt.Sprintf("%s [%s]", r.ServiceNowTopic, hermesName)
+}
+
+// HasProcessors reports whether what it writes may differ from what it reads.
+func (r *Replication) HasProcessors() bool { return len(r.processors.Items()) > 0 }
+
+// Config is the replication as a pipeline.
+func (r *Replication) Config() pipeline.Value {
+	none := pipeline.MapValue()
+	reader, writer := r.Direction.components()
+	config := none.With("input", none.With(reader, r.input))
+	output := none.With(writer, r.output.With("loop_guard", pipeline.BoolValue(r.LoopGuard)))
+	if r.HasProcessors() {
+		config = config.With("pipeline", none.With("processors", r.processors))
+		// Otherwise a record that a processor has failed to redact would be copied as it is.
+		output = none.With("reject_errored", output)
+	}
+	return config.With("output", output)
+}
+
+// Pipeline is Config for the code that inspects pipelines.
+func (r *Replication) Pipeline() (*pipeline.File, error) {
+	return pipeline.Assemble(r.path, r.Config())
+}
