@@ -22,6 +22,8 @@ const (
 type batcher struct {
 	carrier         Carrier
 	slots, maxItems int
+	regroups        bool
+	settleTime      time.Duration
 	// ctx is that of shared calls, which outlive any one of their senders.
 	ctx     context.Context
 	cancel  context.CancelFunc
@@ -31,17 +33,25 @@ type batcher struct {
 	queue []*queued
 	calls int         // under way; at most slots
 	timer *time.Timer // set while a dispatch is due
+	// locked holds the Locks of the calls that are under way, or may be.
+	locked map[string]bool
 }
 
 type queued struct {
-	ctx    context.Context
-	req    servicenow.Request
-	turn   *turn
-	answer chan Answer
+	ctx  context.Context
+	req  Request
+	turn *turn
+	// company is how many requests its call may hold, and shared, once it is answered, how many it did.
+	company, shared int
+	answer          chan Answer
 }
 
-func newBatcher(carrier Carrier, slots int) *batcher {
-	b := &batcher{carrier: carrier, slots: slots, maxItems: carrier.Capacity().MaxItems}
+func newBatcher(carrier Carrier, slots int, settleTime time.Duration) *batcher {
+	capacity := carrier.Capacity()
+	b := &batcher{
+		carrier: carrier, slots: slots, maxItems: capacity.MaxItems, regroups: capacity.Regroups, settleTime: settleTime,
+		locked: map[string]bool{},
+	}
 	b.ctx, b.cancel = context.WithCancel(context.Background())
 	return b
 }
@@ -61,15 +71,19 @@ func (b *batcher) close() {
 	b.running.Wait()
 }
 
-func (b *batcher) send(ctx context.Context, req servicenow.Request, turn *turn, alone bool) Answer {
+// newCompany is that of a message which has been in no call.
+func (b *batcher) newCompany() company { return company{most: b.maxItems, regroups: b.regroups} }
+
+// send also returns how many requests shared the call.
+func (b *batcher) send(ctx context.Context, req Request, turn *turn, company int) (_ Answer, shared int) {
 	turn.enter(sending)
 	if !turn.mayWrite() {
-		return Answer{Err: ErrNotSent}
+		return Answer{Err: ErrNotSent}, 0
 	}
-	item := &queued{ctx, req, turn, make(chan Answer, 1)}
-	if alone || b.maxItems == 1 {
+	item := &queued{ctx: ctx, req: req, turn: turn, company: company, answer: make(chan Answer, 1)}
+	if company == 1 && len(req.Locks) == 0 {
 		_ = b.carry(ctx, []*queued{item}) // The answer has the error too.
-		return <-item.answer
+		return <-item.answer, 1
 	}
 	b.mu.Lock()
 	b.queue = append(b.queue, item)
@@ -78,9 +92,9 @@ func (b *batcher) send(ctx context.Context, req servicenow.Request, turn *turn, 
 	defer context.AfterFunc(turn.lastCall(), func() { b.withdraw(item) })()
 	select {
 	case answer := <-item.answer:
-		return answer
+		return answer, item.shared
 	case <-ctx.Done():
-		return Answer{Err: &Unserviced{MayHaveRun: true}}
+		return Answer{Err: &Unserviced{MayHaveRun: true}}, 0
 	}
 }
 
@@ -100,24 +114,21 @@ func (b *batcher) schedule() {
 	}
 }
 
-// dispatch spreads the queue over the slots, since the instance runs the items of a call one after another.
 func (b *batcher) dispatch() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.timer = nil
 	b.queue = slices.DeleteFunc(b.queue, func(item *queued) bool { return item.ctx.Err() != nil })
-	capacity := b.carrier.Capacity()
-	share := min(capacity.Items, max(minShare, (len(b.queue)+b.slots-1)/b.slots))
-	for len(b.queue) > 0 && b.calls < b.slots && b.ctx.Err() == nil {
-		n, size := 1, len(b.queue[0].req.Body)
-		for ; n < min(share, len(b.queue)) && size+len(b.queue[n].req.Body) <= capacity.Bytes; n++ {
-			size += len(b.queue[n].req.Body)
+	packer := newPacker(b.queue, b.carrier.Capacity(), b.slots, b.locked)
+	for b.calls < b.slots && b.ctx.Err() == nil {
+		items := packer.next()
+		if len(items) == 0 {
+			break
 		}
-		items := slices.Clone(b.queue[:n])
-		b.queue = slices.Delete(b.queue, 0, n)
 		b.calls++
 		b.running.Go(func() { b.call(items) })
 	}
+	b.queue = packer.left()
 }
 
 func (b *batcher) call(items []*queued) {
@@ -126,6 +137,11 @@ func (b *batcher) call(items []*queued) {
 		ctx = items[0].ctx
 	}
 	err := b.carry(ctx, items)
+	if mayBeRunning := isServerFailure(err) && !(Answer{Err: err}).showsEnd(); mayBeRunning {
+		time.AfterFunc(b.settleTime, func() { b.unlock(items) })
+	} else {
+		defer b.unlock(items)
+	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.calls--
@@ -139,11 +155,22 @@ func (b *batcher) call(items []*queued) {
 	b.schedule()
 }
 
+func (b *batcher) unlock(items []*queued) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, item := range items {
+		for _, lock := range item.req.Locks {
+			delete(b.locked, lock)
+		}
+	}
+	b.schedule()
+}
+
 // carry answers every item, and returns the failure of the call as a whole.
 func (b *batcher) carry(ctx context.Context, items []*queued) error {
 	requests := make([]servicenow.Request, len(items))
 	for i, item := range items {
-		requests[i] = item.req
+		requests[i], item.shared = item.req.Request, len(items)
 	}
 	ctx, done := withdrawable(ctx, items)
 	defer done()

@@ -17,11 +17,17 @@ type Carrier interface {
 	Capacity() Capacity
 }
 
-// Capacity is how much one call may carry. Items may change from call to call, up to MaxItems.
-type Capacity struct{ Items, MaxItems, Bytes int }
+// Capacity is how much one call may carry.
+type Capacity struct {
+	// Items counts each request by its Weight. It may change from call to call, up to MaxItems.
+	Items, MaxItems, Bytes int
+	// Regroups is for calls too large to be repeated one request at a time. A message whose call failed then shares the next
+	// one too, and its calls shrink step by step if they keep failing.
+	Regroups bool
+}
 
 // Answer is what came back for one request: a Response with a 2xx status, or else an Err. That is a
-// *servicenow.Error, ErrNotSent or an *Unserviced; a Write's check must pass the last on unchanged.
+// *servicenow.Error, an Outage, ErrNotSent or an *Unserviced; a Write's check must pass the last on unchanged.
 type Answer struct {
 	Response *servicenow.Response
 	Err      error
@@ -57,6 +63,7 @@ type Unserviced struct {
 	// MayHaveRun makes the outcome unknown, as a lost answer does.
 	MayHaveRun bool
 	// Alone gives the message a call of its own from the next try on, as for finding the request that spoilt a payload.
+	// Under Capacity.Regroups it gives it a smaller one.
 	Alone bool
 	// Ended says that the instance has answered the whole call, so that nothing of it can still be running.
 	Ended bool

@@ -47,7 +47,7 @@ func (j *job) run(ctx context.Context) (rejection *Rejection, decided bool) {
 			return ruling.rejection, ruling.rejection != nil
 		}
 		if isServerFailure(err) {
-			j.sender.leaveBatches() // It may be what made its batch fail.
+			j.sender.seekLessCompany() // It may be what made its batch fail.
 		}
 		if ruling.hold == nil {
 			continue

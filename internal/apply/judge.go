@@ -105,7 +105,7 @@ func (j *judge) weighServerFailure(ctx context.Context, failure *servicenow.Erro
 	j.serverFailures++
 	saysDowntime := failure.Status == http.StatusServiceUnavailable && !j.failing.singledOut
 	switch {
-	case j.serverFailures == 1:
+	case j.serverFailures == 1, last.shared:
 		return j.holdAsOutage(failure)
 	case saysDowntime || j.outages.probe(ctx) != nil:
 		j.failing.since = time.Now()

@@ -19,11 +19,9 @@ type Sender struct {
 	settleTime time.Duration
 	client     *servicenow.Client
 
-	last attempt
-	sent Sent
-	// alone is set once the message must not share a call. unserviced counts the calls that ended before its turn.
-	alone      bool
-	unserviced int
+	last    attempt
+	sent    Sent
+	company company
 	// An entry of unconfirmed, once set, stays until the message has its result. found says that one did take effect.
 	unconfirmed [verbs]*Unconfirmed
 	found       bool
@@ -35,6 +33,8 @@ type Sender struct {
 type attempt struct {
 	verb   Verb
 	sentAt int64
+	// shared says that other requests were in its call.
+	shared bool
 }
 
 // Request is one write request.
@@ -43,7 +43,13 @@ type Request struct {
 	Verb Verb
 	// NewID is the id that it gives a new record, if any.
 	NewID string
+	// Weight is how many of a Capacity's Items it takes up, if more than one.
+	Weight int
+	// Locks name what two calls must not write at once. Requests that share one may share a call.
+	Locks []string
 }
+
+func (r Request) weight() int { return max(1, r.Weight) }
 
 // Unconfirmed stands for a message's requests of one verb that were neither proven nor refused.
 type Unconfirmed struct {
@@ -67,12 +73,13 @@ type Unconfirmed struct {
 // inside a 2xx is final if check returns a *Rejection or a Refusal; with any other error the request is Unconfirmed.
 func (s *Sender) Send(ctx context.Context, req Request, check func(Answer) error) error {
 	began := time.Now()
-	s.last = attempt{req.Verb, s.outages.tick()}
-	alone := s.alone || s.unserviced >= 2
-	answer := s.batcher.send(ctx, req.Request, s.turn, alone)
+	s.last = attempt{verb: req.Verb, sentAt: s.outages.tick()}
+	alone := s.company.most == 1
+	answer, shared := s.batcher.send(ctx, req, s.turn, s.company.most)
 	if errors.Is(answer.Err, ErrNotSent) {
 		return answer.Err
 	}
+	s.company.last, s.last.shared = shared, shared > 1
 	s.sent = Sent{Attempts: s.sent.Attempts + 1, Request: req.Body, Status: answer.status()}
 	err := check(answer)
 	if err == nil {
@@ -88,7 +95,7 @@ func (s *Sender) Send(ctx context.Context, req Request, check func(Answer) error
 	switch {
 	case rejected, denied:
 	case unserviced:
-		s.unserviced, s.alone = s.unserviced+1, s.alone || left.Alone
+		s.company.unserviced(left.Alone)
 		s.noteUnconfirmed(ctx, req, began, answer, err, left.MayHaveRun)
 		if alone {
 			return Outage(err) // No neighbour is to blame, and another try at once would spin.
@@ -165,11 +172,11 @@ func (s *Sender) Search(ctx context.Context, ended time.Time, look func() (concl
 	return err
 }
 
-func (s *Sender) beginTry() { s.last.sentAt = s.outages.tick() }
+func (s *Sender) beginTry() { s.last.sentAt, s.last.shared = s.outages.tick(), false }
 
 func (s *Sender) lastAttempt() attempt { return s.last }
 
-func (s *Sender) leaveBatches() { s.alone = true }
+func (s *Sender) seekLessCompany() { s.company.failed() }
 
 // stage is the message's between two tries.
 func (s *Sender) stage() stage {

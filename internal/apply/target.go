@@ -27,6 +27,9 @@ type Plan struct {
 	Invalid error
 	// Messages that share any of their Keys are written one at a time, in order.
 	Keys []string
+	// Parts maps each thing that messages of other keys may write too, such as a shared host, to what this one says of it. The
+	// message waits for earlier ones that say something else.
+	Parts map[string]string
 	// Table is the reach of an outage: one that holds a table's writes does not hold another's.
 	Table string
 	// Record names what is written, so that many messages for one bad record do not pass for an outage.

@@ -32,7 +32,12 @@ type Writer[M any] struct {
 	policy   Policy
 	observer Observer
 
-	lanes   *lanes[entry]
+	// admission makes lanes and parts take batches in the same order, or two batches could wait for each other.
+	admission sync.Mutex
+	batches   batchID
+	lanes     *lanes[entry]
+	parts     parts
+
 	permits *semaphore.Weighted
 	batcher *batcher
 	tables  *outageWatches
@@ -46,14 +51,16 @@ type entry struct {
 	index int
 	plan  Plan
 	claim Claim
+	place place
 }
 
 // New makes no request. The caller keeps the client, and closes it.
 func New[M any](client *servicenow.Client, target Target[M], policy Policy, log Logger, observer Observer) *Writer[M] {
-	batcher := newBatcher(target.Carrier(), client.MaxConcurrent())
+	batcher := newBatcher(target.Carrier(), client.MaxConcurrent(), policy.SettleTime)
 	return &Writer[M]{
 		target: target, client: client, policy: policy, observer: observer,
-		lanes: newLanes[entry](), batcher: batcher, permits: semaphore.NewWeighted(int64(batcher.lanesToFill())),
+		lanes: newLanes[entry](), parts: parts{runs: map[string][]*run{}},
+		batcher: batcher, permits: semaphore.NewWeighted(int64(batcher.lanesToFill())),
 		tables: &outageWatches{
 			probe: target.Probe, threshold: policy.OutageThreshold, waits: client.Backoff(), log: log, tables: map[string]*outageWatch{},
 		},
@@ -83,9 +90,9 @@ func (w *Writer[M]) Write(ctx context.Context, messages []M, deadLetter DeadLett
 func (w *Writer[M]) WriteClaimed(ctx context.Context, messages []M, claims []Claim, deadLetter DeadLetter) ([]Result, error) {
 	entries := make([]entry, len(messages))
 	for i, message := range messages {
-		entries[i] = entry{i, w.target.Plan(message), cmp.Or(claims[i], Claim(kept{}))}
+		entries[i] = entry{index: i, plan: w.target.Plan(message), claim: cmp.Or(claims[i], Claim(kept{}))}
 	}
-	opened := w.lanes.open(entries, func(e entry) []string { return e.plan.Keys })
+	opened := w.admit(entries)
 	w.load.add(len(entries), 0)
 
 	results := make([]Result, len(entries))
@@ -99,6 +106,9 @@ func (w *Writer[M]) WriteClaimed(ctx context.Context, messages []M, claims []Cla
 		running.Go(func() {
 			finished := w.runLane(ctx, l, permit, results, deadLetter)
 			permit.release()
+			for _, e := range l.items[finished:] {
+				w.parts.leave(e.place, nil)
+			}
 			w.lanes.close(l)
 			w.load.add(finished-len(l.items), 0)
 		})
@@ -108,6 +118,17 @@ func (w *Writer[M]) WriteClaimed(ctx context.Context, messages []M, claims []Cla
 		return nil, err
 	}
 	return results, nil
+}
+
+// admit queues a batch behind those in flight.
+func (w *Writer[M]) admit(entries []entry) []*lane[entry] {
+	w.admission.Lock()
+	defer w.admission.Unlock()
+	w.batches++
+	for i := range entries {
+		entries[i].place = w.parts.join(w.batches, entries[i].plan.Parts)
+	}
+	return w.lanes.open(entries, func(e entry) []string { return e.plan.Keys })
 }
 
 // runLane returns how many of the lane's results it has filled in, which is all unless ctx ends.
@@ -120,12 +141,16 @@ func (w *Writer[M]) runLane(ctx context.Context, l *lane[entry], permit *permit,
 			return n
 		}
 		if result.Outcome == GivenBack {
+			w.parts.leave(e.place, nil)
 			results[e.index] = result
 			w.load.add(-1, 0)
 			continue
 		}
 		e.claim.Finish()
 		w.observer.Finished(result, took)
+		if result.Outcome == Skipped && blocker == nil {
+			blocker = e.place.await(ctx, permit.release) // It was one of its parts that stopped it.
+		}
 		if result.Err != nil && blocker == nil && deadLetter != nil {
 			permit.release()
 			if err := deadLetter(ctx, e.index, result); err != nil {
@@ -138,6 +163,7 @@ func (w *Writer[M]) runLane(ctx context.Context, l *lane[entry], permit *permit,
 			blocker = result.Err
 			w.replays.expect(e.plan, past)
 		}
+		w.parts.leave(e.place, blocker)
 		results[e.index] = result
 		w.load.add(-1, 0)
 	}
@@ -150,6 +176,9 @@ func (w *Writer[M]) takeTurn(
 ) (_ Result, took time.Duration) {
 	working, turn, end := beginTurn(ctx, e.claim, w.policy.SettleTime)
 	defer end()
+	if blocker == nil {
+		blocker = e.place.await(working, permit.release)
+	}
 	if l.awaitEarlier(working, permit.release) == nil {
 		if blocker != nil {
 			skipped := fmt.Errorf("not sent, because an earlier message for the same record failed: %v", blocker)
@@ -182,7 +211,7 @@ func (w *Writer[M]) decide(ctx context.Context, plan Plan, permit *permit, turn 
 	outages := w.tables.of(plan.Table)
 	sender := &Sender{
 		batcher: w.batcher, outages: outages, permit: permit, turn: turn, settleTime: w.policy.SettleTime,
-		client: w.client, last: attempt{verb: plan.Verb}, unconfirmed: past.unconfirmed,
+		client: w.client, last: attempt{verb: plan.Verb}, unconfirmed: past.unconfirmed, company: w.batcher.newCompany(),
 	}
 	judge := &judge{outages: outages, policy: w.policy, maxAttempts: w.client.RetryPolicy().MaxAttempts, record: plan.Record}
 	job := job{
