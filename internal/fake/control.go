@@ -99,7 +99,7 @@ func (c *Control) latency(p *controlParams) action {
 	latency := Latency{
 		PerRequest: p.duration("request"), PerValue: p.duration("value"), PerWrite: p.duration("write"),
 		Slots:     int(p.number("slots", 0, math.MaxInt32)),
-		Unindexed: p.take("unindexed", "sys_updated_on"), PerScan: p.duration("scan"),
+		Unindexed: p.take("unindexed", "sys_updated_on"), PerScan: p.duration("scan"), PerEvent: p.duration("event"),
 	}
 	return func() map[string]int {
 		c.in.Set(func(s *Settings) { s.Latency = latency })

@@ -18,6 +18,8 @@
 //     sys_audit_delete and the dictionary tables. Options.Bare keeps only the sys_ tables.
 //   - Rows: [Instance.Insert], [Instance.Update], [Instance.Delete] and [Instance.Restore], with [At], [Late],
 //     [Unstamped], [Racing] and [Unaudited]. A [Row] may set sys_id and sys_updated_on. [Instance.PruneAudit].
+//   - Import sets: [Instance.DefineStaging], [Instance.AddTransformMap], [Instance.DefineHRFeed] and [ImportSettings].
+//     Events land in em_event and feed em_alert; see [EventSettings].
 //   - Many rows: [Instance.Seed], [Instance.SeedHeavy], [Instance.BulkUpdate], [Instance.StartChurn].
 //   - ACLs: [Instance.Hide], [Instance.Unhide], [Instance.HideWhere], [Instance.HideField].
 //   - The truth: [Instance.Get], [Instance.Count], [Instance.Rows], [Instance.VisibleRows], [Instance.Visible].

@@ -34,6 +34,7 @@ type Instance struct {
 	sessions sessions
 	journal  journal
 	files    files
+	imports  imports
 }
 
 // New returns an instance with empty tables. It starts no goroutine.

@@ -23,6 +23,7 @@ type Request struct {
 	Header        http.Header
 	Body          []byte
 	InBatch       bool // an item of a batch
+	Events        int  // how many it posts
 
 	Status  int // 0 if no answer was sent
 	Fault   FaultKind
@@ -38,8 +39,10 @@ type Request struct {
 // IsRead reports whether the request is a GET on a table.
 func (r Request) IsRead() bool { return r.Table != "" && r.Method == http.MethodGet }
 
-// IsWrite reports whether the request writes one record, alone or as an item of a batch.
-func (r Request) IsWrite() bool { return r.Table != "" && r.Method != http.MethodGet }
+// IsWrite reports whether the request writes anything, alone or as an item of a batch.
+func (r Request) IsWrite() bool {
+	return (r.Table != "" && r.Method != http.MethodGet) || r.IsImport() || r.Events > 0
+}
 
 // IsBatch reports whether the request is a whole batch.
 func (r Request) IsBatch() bool { return r.api == "batch" }
@@ -54,6 +57,7 @@ func newRequest(method string, u *url.URL, header http.Header, body []byte, orig
 		Time: time.Now(), Method: method, Path: u.Path, Params: u.Query(), Header: header, Body: body,
 		Limit: 10000, origin: origin, rawQuery: u.RawQuery,
 	}
+	req.Events = countEvents(req)
 	req.Query = req.Params.Get("sysparm_query")
 	if n, err := strconv.ParseUint(req.Params.Get("sysparm_limit"), 10, 30); err == nil {
 		req.Limit = int(n)

@@ -74,6 +74,9 @@ func (in *Instance) admit(r *http.Request, req *Request, fault Fault, settings *
 }
 
 func (l Latency) of(req *Request) time.Duration {
+	if req.Events > 0 {
+		return time.Duration(req.Events) * l.PerEvent
+	}
 	if req.IsWrite() {
 		return l.PerWrite
 	}
@@ -130,6 +133,10 @@ func (in *Instance) route(ctx context.Context, req *Request, fault Fault, settin
 		return in.batch(ctx, req, fault, settings)
 	case req.api == "attachment":
 		return in.attachmentAPI(req, fault)
+	case req.api == "import":
+		return in.importAPI(req, fault)
+	case req.Path == eventsPath:
+		return in.eventAPI(req)
 	case req.Table != "":
 		return in.tableAPI(req, fault)
 	case strings.HasPrefix(req.Path, "/api/"):

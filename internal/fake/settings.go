@@ -82,6 +82,9 @@ type Settings struct {
 	BatchTimeLimit       time.Duration // 0 is 30 s
 	BatchCutItemCommits  bool          // the item running at the time limit commits, yet is listed as unserviced
 
+	Imports ImportSettings
+	Events  EventSettings
+
 	SessionIdle       time.Duration // after which an unused session ends; 0 is five minutes
 	SessionMaxAge     time.Duration // after which a session ends however busy; 0 is never
 	EndedSessionAs401 bool          // the cookie of an ended session draws a 401, instead of a new session
@@ -106,7 +109,8 @@ type Settings struct {
 type Latency struct {
 	PerRequest time.Duration
 	PerValue   time.Duration // for each field of each row that a read returns
-	PerWrite   time.Duration
+	PerWrite   time.Duration // for each record written, or row imported
+	PerEvent   time.Duration
 	Slots      int // requests served at once; 50 more wait and the rest get a bare 429. 0 is no limit
 
 	Unindexed string        // a field that has no index, in any table

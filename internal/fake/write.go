@@ -63,6 +63,9 @@ func (in *Instance) create(t *table, req *Request, c change) *answer {
 	if in.lockRow(t.root(), r.id) != nil || in.breaksUniqueIndex(t, r) {
 		return in.collision(operationInsert, t, r)
 	}
+	if t.isStaging() {
+		in.transform(r, req)
+	}
 	in.commit(transaction{after: r, extra: in.journalEntries(r, values, c)}, c.delay)
 	in.logWrite(Write{Seq: req.Seq, Operation: operationInsert, Table: t.Name, ID: r.id, Values: values})
 	a := in.written(http.StatusCreated, t, r, req)

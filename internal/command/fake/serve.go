@@ -78,6 +78,7 @@ func (c *config) newInstance() *fake.Instance {
 	in := fake.New(fake.Options{Settings: c.settings, Seed: c.seed, CountersOnly: true})
 	incidents := in.Seed("incident", c.seeding)
 	in.SeedAttachments("incident", incidents[:c.files], c.fileBytes)
+	in.DefineHRFeed()
 	others := c.seeding
 	others.Rows = min(others.Rows/10, 1000)
 	in.Seed("change_request", others)
