@@ -35,6 +35,16 @@ type denial struct {
 	error
 }
 
+// Denial marks a refusal that may be of the user rather than of the message. The Writer tells by how other messages fare.
+func Denial(err error) error { return &denial{ClassRefused, err} }
+
+// SameRefusal reports whether two requests were turned down in the same words. If one of them held no message, the other's
+// message is not to blame.
+func SameRefusal(a, b error) bool {
+	x, y := asFailure(a), asFailure(b)
+	return x != nil && y != nil && x.Status == y.Status && x.Message == y.Message && x.Detail == y.Detail
+}
+
 // Refusal turns the instance's no to a write into a *Rejection or, if it may come of a lost role, into an error that the
 // Writer weighs against other records' answers. Other errors pass through.
 func Refusal(err error) error {

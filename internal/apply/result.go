@@ -20,6 +20,7 @@ const (
 	Updated   Outcome = "updated"
 	Deleted   Outcome = "deleted"
 	Duplicate Outcome = "duplicate"
+	Ignored   Outcome = "ignored" // by the instance, on purpose
 	NotFound  Outcome = "not_found"
 	GivenBack Outcome = "given_back" // to its source, unwritten; it is acknowledged, and neither counted nor reported
 	Rejected  Outcome = "rejected"

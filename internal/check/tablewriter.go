@@ -22,6 +22,9 @@ func (c *checker) tableWriter(ctx context.Context, w writer) {
 			continue
 		}
 		definition := c.dictionary(ctx, client, table, "a misspelt field shows only in the report of a write")
+		if definition != nil && definition.IsStaging() {
+			c.add(Warning, "table", table, "%s", tableapi.StagingWarning)
+		}
 		c.journal(ctx, client, definition)
 		c.references(ctx, client, conf.Writer, table)
 		for n, field := range lookedUp {

@@ -36,7 +36,7 @@ func (c *Client) Classify(resp *Response) *Error {
 	failure := classifyStatus(resp)
 	if failure != nil {
 		failure.unscrubbed = &words{oneLine(failure.Message), oneLine(failure.Detail)}
-		failure.Message, failure.Detail = c.quote(failure.Message), c.quote(failure.Detail)
+		failure.Message, failure.Detail = c.Quote(failure.Message), c.Quote(failure.Detail)
 	}
 	return failure
 }
@@ -190,8 +190,8 @@ func classifyTransport(err error, sent bool) *Error {
 	}
 }
 
-// quote makes the instance's words fit to log: one bounded line, without any secret that it echoed.
-func (c *Client) quote(text string) string {
+// Quote makes the instance's words fit to log: one bounded line, without any secret that it echoed.
+func (c *Client) Quote(text string) string {
 	for _, secret := range append(c.credentials.secrets(), headerSecrets(c.conf.Headers)...) {
 		if secret != "" {
 			text = strings.ReplaceAll(text, secret, "[secret]")

@@ -183,3 +183,6 @@ func (c *Client) Now() time.Time { return c.clock.now() }
 
 // NowStamp is the second that Now lies in.
 func (c *Client) NowStamp() Stamp { return StampOf(c.Now()) }
+
+// StampAt is the instance's second at a time that was taken from the local clock.
+func (c *Client) StampAt(local time.Time) Stamp { return StampOf(c.Now().Add(-time.Since(local))) }

@@ -107,7 +107,7 @@ func (c *Client) ListOnce(ctx context.Context, req ListRequest) (Page, error) {
 	}
 	rows, failure := parsePage(resp.Body, req.Keys, req.Limit)
 	if failure != nil {
-		failure.Message = c.quote(failure.Message)
+		failure.Message = c.Quote(failure.Message)
 		return Page{}, failure
 	}
 	// Only now: an error page may come from a load balancer with a clock of its own.

@@ -23,7 +23,6 @@ const (
 	dictionaryLife = 10 * time.Minute
 	// dictionaryRecheck is the least time between readings when one was denied, or a message has a field that it lacks.
 	dictionaryRecheck = time.Minute
-	maxWarnings       = 200
 	// visibleSample is how many rows must be hidden for a table to count as hidden.
 	visibleSample = 100
 )
@@ -36,7 +35,7 @@ type destination struct {
 	catalog         *catalog.Catalog
 	outageThreshold int
 	noDomain        bool
-	warnings        *warnings
+	warnings        *apply.Warnings
 
 	// readable is set once a read has worked, after which a denied one is an outage.
 	readable atomic.Bool
@@ -95,12 +94,15 @@ func (t *destination) start(ctx context.Context) error {
 
 // probe reports whether the instance is serving the table. A user who never could read it is served by a denial.
 func (t *destination) probe(ctx context.Context) error {
-	page, err := t.list(ctx, servicenow.ListRequest{Limit: 1}, "sys_id")
+	page, err := t.list(ctx, servicenow.ListRequest{Limit: 1}, "sys_id", catalog.ImportStateField)
 	if err == nil {
 		t.readable.Store(true)
 	}
 	if len(page.Rows) > 0 {
 		t.firstRowSeen.Store(true)
+		if page.Rows[0].Has(1) { // This shows it to a user who may not read the dictionary.
+			t.warnOfStaging()
+		}
 	}
 	if t.unreadable(err) {
 		return nil
@@ -127,13 +129,22 @@ func (t *destination) dictionary(ctx context.Context, maxAge time.Duration) (cat
 	case dict.Columns == nil && maxAge > dictionaryRecheck:
 		return t.dictionary(ctx, dictionaryRecheck)
 	case dict.Columns == nil:
-		t.warnings.once("dictionary", "Fields of %s are sent unchecked and their types are guessed; grant the user read access to "+
+		t.warnings.Once("dictionary", "Fields of %s are sent unchecked and their types are guessed; grant the user read access to "+
 			"sys_db_object and sys_dictionary to change that: %v", t.name, err)
 	case dict.Partial:
-		t.warnings.once("partial", "ACLs hide part of the dictionary of %s, so fields that it does not list are sent unchecked", t.name)
+		t.warnings.Once("partial", "ACLs hide part of the dictionary of %s, so fields that it does not list are sent unchecked", t.name)
+	}
+	if dict.IsStaging() {
+		t.warnOfStaging()
 	}
 	return dict, nil
 }
+
+// StagingWarning follows the name of a staging table.
+const StagingWarning = "is an import set's staging table, where a row counts as created even if its transform fails; " +
+	"write to it with the servicenow_import_set output instead"
+
+func (t *destination) warnOfStaging() { t.warnings.Once("staging", "%s %s", t.name, StagingWarning) }
 
 // get reads some fields of a record, among which must be sys_id.
 func (t *destination) get(ctx context.Context, id string, fields []string, displayValues bool) (flat.Object, error) {
@@ -199,7 +210,7 @@ func (t *destination) hasLookalike(ctx context.Context, fields []field, since ti
 	if err != nil && servicenow.KindOf(err) != servicenow.KindQueryDenied {
 		return false, err
 	}
-	earliest := stampAt(t.client, since)
+	earliest := t.client.StampAt(since).String()
 	return slices.ContainsFunc(page.Rows, func(row servicenow.Row) bool {
 		value := row.Keys[1]
 		cutShort := value != "" && strings.HasPrefix(longest.value, value)
@@ -244,7 +255,7 @@ func (t *destination) learnID(chosen, given string) (kept bool) {
 		t.keepsIDs.Store(true)
 	} else if len(chosen) <= idLength { // A longer one says nothing of the instance.
 		t.ignoresIDs.Store(true)
-		t.warnings.once("ids", "The instance ignores the sys_id of new %s records, so a replay after a crash can create a record twice, "+
+		t.warnings.Once("ids", "The instance ignores the sys_id of new %s records, so a replay after a crash can create a record twice, "+
 			"and a create whose answer is lost is reported as unknown; let the user write sys_id, or set "+
 			"on_ambiguous_create: correlation_lookup", t.name)
 	}
@@ -262,20 +273,4 @@ func (t *destination) spellEmptyChoices(fields []field) []field {
 		}
 	}
 	return fields
-}
-
-// warnings logs each topic once.
-type warnings struct {
-	log   apply.Logger
-	mu    sync.Mutex
-	given map[string]bool
-}
-
-func (w *warnings) once(topic, format string, args ...any) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if !w.given[topic] && len(w.given) < maxWarnings {
-		w.given[topic] = true
-		w.log.Warnf(format, args...)
-	}
 }

@@ -79,11 +79,11 @@ func convert(ctx context.Context, conf *Config, t *destination, b flat.Object) (
 		p.unknown = nil
 	}
 	if p.omittedNull && b.IsRow() {
-		t.warnings.once("null", "Rows for %s have null fields, which are left as they are; set on_null: clear if a field "+
+		t.warnings.Once("null", "Rows for %s have null fields, which are left as they are; set on_null: clear if a field "+
 			"that is emptied at the source should be emptied here", t.name)
 	}
 	for _, name := range p.dangling {
-		t.warnings.once("dangling "+name, "The reference %[1]s of %[2]s was given something other than a sys_id, and points to no record; "+
+		t.warnings.Once("dangling "+name, "The reference %[1]s of %[2]s was given something other than a sys_id, and points to no record; "+
 			"list it under references, as in %[1]s: name. Reports name it under unresolved_references", name, t.name)
 	}
 	return p, nil

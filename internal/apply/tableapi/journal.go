@@ -70,7 +70,7 @@ func (j *journal) shows(ctx context.Context, t *destination, id string, n notes)
 		return false, err
 	}
 	if hidden {
-		t.warnings.once("journal", "The user may not read sys_journal_field, so when an answer is lost a note on %s is looked for in "+
+		t.warnings.Once("journal", "The user may not read sys_journal_field, so when an answer is lost a note on %s is looked for in "+
 			"the record's displayed history, and may be repeated if that is hidden too; grant the role audit_viewer", t.name)
 	}
 	// Some ACLs make the table look empty, count and all.
@@ -82,7 +82,7 @@ func (j *journal) shows(ctx context.Context, t *destination, id string, n notes)
 	}
 	return slices.ContainsFunc(n.fields, func(f field) bool {
 		run := j.runBefore(n, f)
-		since, text, count := stampAt(j.client, run.since), flat.Squeeze(f.value), 0
+		since, text, count := j.client.StampAt(run.since).String(), flat.Squeeze(f.value), 0
 		for _, entry := range entries {
 			if keys := entry.Keys; keys[1] == f.name && keys[2] >= since && flat.Squeeze(keys[3]) == text {
 				count++
@@ -114,9 +114,4 @@ func readEntries(ctx context.Context, t *destination, id string) (entries []serv
 	}
 	entries = slices.DeleteFunc(page.Rows, func(row servicenow.Row) bool { return !strings.EqualFold(row.Keys[0], id) || !row.Has(3) })
 	return entries, len(entries) < min(page.Count, journalLimit), err
-}
-
-// stampAt is a stamp no later than the instance's at that time of ours.
-func stampAt(client *servicenow.Client, local time.Time) string {
-	return servicenow.StampOf(client.Now().Add(-time.Since(local))).String()
 }

@@ -43,7 +43,7 @@ func New(client *servicenow.Client, conf Config, policy apply.Policy, log apply.
 	for _, name := range conf.Tables {
 		t.tables[name] = &destination{
 			name: name, client: client, catalog: definitions, outageThreshold: policy.OutageThreshold, noDomain: conf.QueryNoDomain,
-			warnings: &warnings{log: log, given: map[string]bool{}},
+			warnings: apply.NewWarnings(log),
 		}
 		t.references[name] = newReferences(t.tables[name], conf)
 		t.correlators[name] = newCorrelator(t.tables[name], conf, t.references[name])

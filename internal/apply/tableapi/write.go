@@ -199,7 +199,7 @@ func (w *write) Finish(sent apply.Sent, rejection *apply.Rejection) apply.Result
 		return result.Failed(w.subject(result.SysID), rejection)
 	}
 	for _, name := range result.Dropped {
-		w.plan.table.warnings.once("dropped "+name, "The field %.80q of %s was not stored as the message had it; the report of "+
+		w.plan.table.warnings.Once("dropped "+name, "The field %.80q of %s was not stored as the message had it; the report of "+
 			"each such write lists it under dropped_fields", name, result.Table)
 	}
 	return result

@@ -60,6 +60,15 @@ type Definition struct {
 	Partial bool
 }
 
+// ImportStateField is a column of every staging table, and of no other.
+const ImportStateField = "sys_import_state"
+
+// IsStaging reports whether the table is an import set's, whose rows are transformed into other tables.
+func (d Definition) IsStaging() bool {
+	_, hasState := d.Columns[ImportStateField]
+	return hasState || slices.Contains(d.Ancestry, "sys_import_set_row")
+}
+
 func readDefinition(ctx context.Context, client *servicenow.Client, table string) (Definition, error) {
 	chain, err := readAncestry(ctx, client, table)
 	if err != nil {
