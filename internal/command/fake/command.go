@@ -1,4 +1,4 @@
-// Package fake is the command that serves a fake ServiceNow instance and, if asked, a Kafka broker.
+// Package fake is the command that serves a fake ServiceNow instance and, if asked, a Kafka broker and a Hermes.
 package fake
 
 import (
@@ -32,6 +32,7 @@ const (
 type config struct {
 	listen, kafka    string
 	caFile           string
+	hermesDir        string
 	settings         fake.Settings
 	seeding          fake.Seeding
 	seed             uint64
@@ -46,13 +47,16 @@ func Command() *cli.Command {
 	var c config
 	return &cli.Command{
 		Name:  "fake",
-		Usage: "Serve a fake ServiceNow instance, and optionally a Kafka broker, to try pipelines against",
+		Usage: "Serve a fake ServiceNow instance, and optionally a Kafka broker and a Hermes, to try pipelines against",
 		Description: "Prints its addresses and login as NAME=value lines once it is ready, then serves until interrupted.\n" +
 			"Everything is kept in memory.",
 		Flags: c.flags(),
 		Action: func(cmd *cli.Context) error {
 			if cmd.Args().Present() {
 				return fmt.Errorf("unexpected argument %q: fake takes only flags, such as --listen 127.0.0.1:8080", cmd.Args().First())
+			}
+			if cmd.IsSet("hermes") && c.hermesDir == "" {
+				return errors.New("--hermes is empty: name a directory for the stores, such as ./hermes")
 			}
 			if err := c.validate(); err != nil {
 				return err
@@ -69,6 +73,7 @@ func (c *config) flags() []cli.Flag {
 	return []cli.Flag{
 		&cli.StringFlag{Name: "listen", Destination: &c.listen, Value: "127.0.0.1:8080", Usage: "serve the instance on `ADDR`; port 0 picks a free one, and no host means loopback"},
 		&cli.StringFlag{Name: "kafka", Destination: &c.kafka, Usage: "also serve an in-memory Kafka broker on `ADDR`, such as 127.0.0.1:9092"},
+		&cli.StringFlag{Name: "hermes", Destination: &c.hermesDir, Usage: "with --kafka, also serve a fake Hermes, and write its stores and a replications.yaml to `DIR`"},
 		&cli.StringFlag{Name: "tls", Destination: &c.caFile, Usage: "serve the instance over HTTPS, and write the CA that clients must trust to `FILE`"},
 		&cli.IntFlag{Name: "rows", Destination: &c.seeding.Rows, Value: 1000, Usage: "number of incidents; change_request and cmdb_ci get a tenth as many, up to 1000"},
 		&cli.Float64Flag{Name: "churn", Destination: &c.churn, Value: 1, Usage: "changes to incidents each second; 0 for none"},
@@ -113,6 +118,9 @@ func (c *config) validate() error {
 	}
 	if min(s.Username, s.Password, s.ClientID, s.ClientSecret, s.APIKey) == "" {
 		problems = append(problems, errors.New("a credential cannot be empty: leave its flag out to get the default"))
+	}
+	if c.hermesDir != "" && c.kafka == "" {
+		problems = append(problems, errors.New("--hermes needs a local broker to copy to and from: add --kafka 127.0.0.1:9092"))
 	}
 	return errors.Join(problems...)
 }

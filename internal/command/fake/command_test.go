@@ -87,6 +87,8 @@ func TestBadFlagsAreNamed(t *testing.T) {
 		"--churn NaN":                      "--churn must be",
 		"--latency-value -1s":              "cannot be negative",
 		"--password=":                      "cannot be empty",
+		"--hermes " + t.TempDir():          "add --kafka",
+		"--kafka :0 --hermes=":             "--hermes is empty",
 		"8080":                             "unexpected argument",
 		"--listen 8080":                    "write HOST:PORT",
 		"--listen http://localhost":        "write HOST:PORT",

@@ -18,15 +18,18 @@ import (
 	"github.com/snconnect/snconnect/internal/fake/pki"
 )
 
+// partitions is how many each new topic has.
+const partitions = 3
+
 func (c *config) serve(ctx context.Context, out io.Writer) error {
 	listener, err := listen("listen", c.listen)
 	if err != nil {
 		return err
 	}
 	defer listener.Close()
-	scheme := "http"
+	scheme, curl := "http", "curl -X POST"
 	if c.caFile != "" {
-		scheme = "https"
+		scheme, curl = "https", curl+" --cacert "+shellWord(c.caFile)
 		if listener, err = c.withTLS(listener); err != nil {
 			return err
 		}
@@ -34,19 +37,31 @@ func (c *config) serve(ctx context.Context, out io.Writer) error {
 	var report strings.Builder
 	s := c.settings
 	fmt.Fprintf(&report, "SERVICENOW_URL=%s://%s\nSERVICENOW_USERNAME=%s\nSERVICENOW_PASSWORD=%s\n", scheme, listener.Addr(), s.Username, s.Password)
+	var broker *kfake.Cluster
 	if c.kafka != "" {
-		broker, err := startBroker(c.kafka)
-		if err != nil {
+		if broker, err = startBroker(c.kafka); err != nil {
 			return err
 		}
 		defer broker.Close()
 		fmt.Fprintf(&report, "KAFKA_BROKERS=%s\n", broker.ListenAddrs()[0])
+	}
+	var hermes *servedHermes
+	if c.hermesDir != "" {
+		if hermes, err = startHermes(c.hermesDir, broker); err != nil {
+			return err
+		}
+		defer hermes.Close()
+		hermes.printVariables(&report)
+		hermes.printNextSteps(&report, fmt.Sprintf("%s %s://%s", curl, scheme, listener.Addr()))
 	}
 	fmt.Fprintf(&report, "# OAuth client %s with secret %s; API key %s\n", s.ClientID, s.ClientSecret, s.APIKey)
 	fmt.Fprintf(&report, "# Ready, with %d incidents. Press Ctrl-C to stop.\n", c.seeding.Rows)
 
 	control := fake.NewControl(c.newInstance())
 	defer control.Close()
+	if hermes != nil {
+		control.SteerHermes(hermes)
+	}
 	control.SetChurn(fake.TypicalChurn("incident", c.churn))
 	server := &http.Server{Handler: control, ReadHeaderTimeout: time.Minute}
 	defer server.Close()
@@ -129,7 +144,7 @@ func startBroker(address string) (*kfake.Cluster, error) {
 		kfake.NumBrokers(1),
 		kfake.ListenFn(func(string, string) (net.Listener, error) { return listen("kafka", address) }),
 		kfake.AllowAutoTopicCreation(),
-		kfake.DefaultNumPartitions(3),
+		kfake.DefaultNumPartitions(partitions),
 		kfake.BrokerConfigs(map[string]string{"message.max.bytes": "16777216"}),
 	)
 }

@@ -45,6 +45,8 @@ type Options struct {
 	// GatewaySpeaks, if set, makes a gateway that lags behind its brokers: it passes on the versions that they advertise,
 	// and cuts off a client that sends anything newer than these.
 	GatewaySpeaks *kversion.Versions
+	// SyncTopics puts a topic that a client creates on the far cluster too. Hermes takes up to ten minutes to do that.
+	SyncTopics bool
 	// NoIdempotence refuses to hand out producer ids.
 	NoIdempotence bool
 }
@@ -162,16 +164,6 @@ func (h *Hermes) Ports(n int) string {
 	return strings.Join(ports, ",")
 }
 
-// Env writes a new client's stores into dir, and returns the variables that lead the ready-made pipelines here.
-func (h *Hermes) Env(dir string) (map[string]string, error) {
-	keystore, truststore, err := h.CA.WriteStores(dir, h.CA.Client(Instance), Password)
-	return map[string]string{
-		"HERMES_INSTANCE": Instance, "HERMES_HOST": Host,
-		"HERMES_PORTS": h.Ports(0), "HERMES_PORTS_1": h.Ports(1), "HERMES_PORTS_2": h.Ports(2),
-		"HERMES_KEYSTORE": keystore, "HERMES_TRUSTSTORE": truststore, "HERMES_PASSWORD": Password,
-	}, err
-}
-
 // CreateTopic creates a topic, given without the prefix, on the listed clusters or else on both. Each also gets an
 // empty failover copy, which clients must leave alone.
 func (h *Hermes) CreateTopic(short string, partitions int32, clusters ...int) error {
@@ -191,6 +183,13 @@ func (h *Hermes) CreateTopic(short string, partitions int32, clusters ...int) er
 // CopyName is the name of a topic's failover copy.
 func CopyName(short string) string { return "dca." + Prefix + short }
 
+// Near returns the cluster that the producer ports lead to.
+func (h *Hermes) Near() int {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.near
+}
+
 // FailOver leads the producer ports to the other cluster.
 func (h *Hermes) FailOver() {
 	h.mu.Lock()
@@ -205,6 +204,15 @@ func (h *Hermes) SetState(n int, state State) {
 	defer h.mu.Unlock()
 	h.states[n-1] = state
 	h.cut(func(e *endpoint) bool { return cmp.Or(e.cluster, h.near) == n })
+}
+
+// SetDown is SetState with Down or Up.
+func (h *Hermes) SetDown(n int, down bool) {
+	if down {
+		h.SetState(n, Down)
+	} else {
+		h.SetState(n, Up)
+	}
 }
 
 // Refusals lists each time that a client broke one of Hermes' rules.

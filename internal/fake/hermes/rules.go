@@ -89,6 +89,7 @@ func (s *session) screenCreate(request *kmsg.CreateTopicsRequest) kmsg.Response 
 		}
 	}
 	if rule == "" {
+		s.syncTopics(request)
 		return nil
 	}
 	response := request.ResponseKind().(*kmsg.CreateTopicsResponse)
@@ -99,6 +100,15 @@ func (s *session) screenCreate(request *kmsg.CreateTopicsRequest) kmsg.Response 
 	}
 	s.refuse("create topic: %s", rule)
 	return response
+}
+
+func (s *session) syncTopics(request *kmsg.CreateTopicsRequest) {
+	if !s.opts.SyncTopics || request.ValidateOnly {
+		return
+	}
+	for _, topic := range request.Topics {
+		_ = s.Cluster(3-s.Near()).CreateTopic(topic.Topic, topic.NumPartitions, nil) // It may be there already.
+	}
 }
 
 // rewrite replaces the brokers' addresses with this endpoint's, and hides what lacks the prefix.
