@@ -84,7 +84,7 @@ func (a *Archive) open(ctx context.Context) error {
 	instance, own := a.access.source.Instance(), a.table.Name
 	classes := instance.Catalog.Classes()
 	if classes.WorthLoading(own, 0) {
-		err := a.access.monitor.Retry(ctx, func() error {
+		err := a.access.monitor.RetryDictionary(ctx, func() error {
 			_, err := classes.Load(ctx, own)
 			return err
 		})

@@ -170,7 +170,9 @@ func TestABudgetThatIsTooSmallSaysSoAndLosesNothing(t *testing.T) {
 		r.wait(10 * time.Minute)
 		assert.Regexp(t, `WARN Budget: requests_per_hour 40 .* too small .* Raise it to 68 or more`, r.log.text())
 		assert.Contains(t, r.log.text(), "has been waiting for 30s for the budget")
-		assert.Equal(t, health.OnBudget, run.Status()[0].Waiting.On)
+		for _, table := range run.Status() { // Which of them has got as far as the dictionary depends on their order.
+			assert.Contains(t, []health.Cause{health.OnBudget, health.OnDictionary}, table.Waiting.On)
+		}
 
 		r.wait(12 * time.Hour)
 		read := r.take()
@@ -181,6 +183,20 @@ func TestABudgetThatIsTooSmallSaysSoAndLosesNothing(t *testing.T) {
 		assert.ElementsMatch(t, []string{"delete " + read[0].ID, "insert " + id}, summary(r.take()))
 		assert.LessOrEqual(t, busiestHour(r.in.Requests()), 40)
 		assert.NotContains(t, r.log.text(), "pruned")
+	})
+}
+
+func TestTablesThatWaitForTheSharedDictionarySaySo(t *testing.T) {
+	withRig(t, fake.Options{}, func(r *rig) {
+		r.estate(3, capture.TableConfig{Deletes: capture.DeletesEvent})
+		readsClasses := func(req fake.Request) bool { return req.Table == "sys_db_object" }
+		r.in.SetFaults(fake.When(readsClasses, fake.Next(1, fake.Fault{Delay: 50 * time.Second})))
+		run := r.start()
+		r.wait(40 * time.Second)
+		for _, table := range run.Status() {
+			assert.Equal(t, health.OnDictionary, table.Waiting.On)
+		}
+		assert.Contains(t, r.log.text(), "has been waiting for 30s for the dictionary")
 	})
 }
 

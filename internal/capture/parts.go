@@ -102,7 +102,7 @@ func (a access) probeFrom(ctx context.Context, known *checkpoint.Sample) (scan.P
 }
 
 func (a access) prepareShaper(ctx context.Context) error {
-	return a.monitor.Retry(ctx, func() error { return a.shaper.Prepare(ctx) })
+	return a.monitor.RetryDictionary(ctx, func() error { return a.shaper.Prepare(ctx) })
 }
 
 func (t *TableConfig) scanTable() scan.Table {

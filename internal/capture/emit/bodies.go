@@ -16,7 +16,7 @@ func ShapeBodies(ctx context.Context, shaper *shape.Shaper, monitor *health.Moni
 		byClass[events[i].Class] = append(byClass[events[i].Class], &events[i])
 	}
 	for _, class := range slices.Sorted(maps.Keys(byClass)) {
-		if err := monitor.Retry(ctx, func() error { return shapeClass(ctx, shaper, class, byClass[class]) }); err != nil {
+		if err := monitor.RetryDictionary(ctx, func() error { return shapeClass(ctx, shaper, class, byClass[class]) }); err != nil {
 			return err
 		}
 	}

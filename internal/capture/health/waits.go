@@ -1,6 +1,7 @@
 package health
 
 import (
+	"context"
 	"slices"
 	"sync"
 	"time"
@@ -18,18 +19,21 @@ const (
 	OnMemory Cause = "memory"
 	OnOutput Cause = "output"
 	OnPace   Cause = "pace"
+	// OnDictionary covers all that the catalog reads, also while another table is the one that asks.
+	OnDictionary Cause = "dictionary"
 )
 
 // Causes lists them all.
-var Causes = []Cause{OnSlot, OnBudget, OnAnswer, OnRetry, OnMemory, OnOutput, OnPace}
+var Causes = []Cause{OnSlot, OnBudget, OnAnswer, OnRetry, OnMemory, OnOutput, OnPace, OnDictionary}
 
 // explanations is without the causes that are reported as they arise.
 var explanations = map[Cause]string{
-	OnSlot:   "a request slot; the instance has asked for a pause, or other requests fill max_concurrent_requests",
-	OnBudget: "the budget; raise requests_per_hour, or give the table priority: high",
-	OnAnswer: "the instance to answer; check its load, and that the cursor field has an index",
-	OnMemory: "room for a page; other pages are on their way, or are waiting for the output or the budget",
-	OnOutput: "the output to acknowledge earlier rows; look for its errors",
+	OnSlot:       "a request slot; the instance has asked for a pause, or other requests fill max_concurrent_requests",
+	OnBudget:     "the budget; raise requests_per_hour, or give the table priority: high",
+	OnAnswer:     "the instance to answer; check its load, and that the cursor field has an index",
+	OnMemory:     "room for a page; other pages are on their way, or are waiting for the output or the budget",
+	OnOutput:     "the output to acknowledge earlier rows; look for its errors",
+	OnDictionary: "the dictionary; check the instance's load, and raise any requests_per_hour",
 }
 
 const (
@@ -75,6 +79,14 @@ func (m *Monitor) Waiting(on Cause) (over func()) {
 		defer w.mu.Unlock()
 		w.current = slices.DeleteFunc(w.current, func(other *Wait) bool { return other == this })
 	}
+}
+
+// RetryDictionary is Retry for what reads the catalog, whose requests do not show their own waits.
+func (m *Monitor) RetryDictionary(ctx context.Context, try func() error) error {
+	return m.Retry(ctx, func() error {
+		defer m.Waiting(OnDictionary)()
+		return try()
+	})
 }
 
 // LongestWait returns the oldest wait that is not over.

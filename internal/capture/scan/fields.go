@@ -154,7 +154,7 @@ func checkAttributeStores(ctx context.Context, src *Source, maxAge time.Duration
 		return nil
 	}
 	var columns map[string]catalog.Column
-	err := src.monitor.Retry(ctx, func() (err error) {
+	err := src.monitor.RetryDictionary(ctx, func() (err error) {
 		columns, err = src.instance.Catalog.Columns(ctx, src.table.Name, stores, maxAge)
 		return err
 	})
@@ -171,7 +171,7 @@ func checkAttributeStores(ctx context.Context, src *Source, maxAge time.Duration
 }
 
 func findField(ctx context.Context, src *Source, field string, maxAge time.Duration) (presence catalog.Presence, err error) {
-	err = src.monitor.Retry(ctx, func() error {
+	err = src.monitor.RetryDictionary(ctx, func() error {
 		presence, err = src.instance.Catalog.Find(ctx, src.table.Name, field, maxAge)
 		return err
 	})

@@ -17,7 +17,7 @@ func subclassFinder(ctx context.Context, src *Source) func(field string) ([]stri
 			start, _, _ := strings.Cut(field, ".")
 			starts = append(starts, start)
 		}
-		err = src.monitor.Retry(ctx, func() (err error) {
+		err = src.monitor.RetryDictionary(ctx, func() (err error) {
 			owners, err = src.instance.Catalog.SubclassesWith(ctx, src.table.Name, unique(starts))
 			return err
 		})
@@ -32,7 +32,7 @@ func subclassFinder(ctx context.Context, src *Source) func(field string) ([]stri
 // warnOfHiddenClass says nothing of a table without subclasses, whose rows need not name theirs.
 func warnOfHiddenClass(ctx context.Context, src *Source) error {
 	classes, table := src.instance.Catalog.Classes(), src.table.Name
-	err := src.monitor.Retry(ctx, func() error {
+	err := src.monitor.RetryDictionary(ctx, func() error {
 		_, _, err := classes.Lineage(ctx, table, 0)
 		return err
 	})

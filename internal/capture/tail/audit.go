@@ -106,7 +106,10 @@ func (a *Audit) waitAfter(ctx context.Context, failure error, pause time.Duratio
 
 // CheckClass makes sure that the deletes from a table's subclasses can be found.
 func (a *Audit) CheckClass(ctx context.Context, reader *AuditReader, table *scan.Source) error {
-	if err := a.loadingClasses.Lock(ctx); err != nil {
+	over := reader.monitor.Waiting(health.OnDictionary)
+	err := a.loadingClasses.Lock(ctx)
+	over()
+	if err != nil {
 		return err
 	}
 	known, err := reader.knowsClass(ctx, table.Table().Name)

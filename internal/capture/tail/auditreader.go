@@ -102,7 +102,7 @@ func (r *AuditReader) knowsClass(ctx context.Context, class string) (known bool,
 }
 
 func (r *AuditReader) loadClasses(ctx context.Context, sought string) error {
-	return r.monitor.Retry(ctx, func() error {
+	return r.monitor.RetryDictionary(ctx, func() error {
 		hidden, err := r.src.Instance().Catalog.Classes().Load(ctx, sought)
 		if hidden > 0 {
 			r.monitor.WarnOnce("ACLs hide %d rows of sys_db_object; if one is a subclass of a table that is read, its deletes are missed. "+

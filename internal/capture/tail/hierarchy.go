@@ -155,7 +155,7 @@ func (h *Hierarchy) ofOtherClasses(ctx context.Context, rows []servicenow.Record
 }
 
 func (h *Hierarchy) lineage(ctx context.Context, in scan.Instance, class string, certainAt servicenow.Stamp) (chain []string, known bool, err error) {
-	err = h.sourceMonitor.Retry(ctx, func() (err error) {
+	err = h.sourceMonitor.RetryDictionary(ctx, func() (err error) {
 		chain, known, err = in.Catalog.Classes().Lineage(ctx, class, certainAt)
 		return err
 	})
