@@ -2,8 +2,10 @@ package applytest
 
 import (
 	"slices"
+	"sync"
 	"time"
 
+	"github.com/snconnect/snconnect/internal/apply"
 	"github.com/snconnect/snconnect/internal/fake"
 )
 
@@ -17,6 +19,7 @@ func (s *Simulation[M]) faults(down func() fake.Fault) fake.Hook {
 	})
 	rate := 0.3 * s.Float64()
 	reads, writes := fake.Sometimes(s.Seed, rate/2, fake.ReadFaults()...), fake.Sometimes(s.Seed+1, rate, writeFaults...)
+	var late lateBatches
 	return func(req fake.Request) fake.Fault {
 		if fault := down(); fault.Kind != "" {
 			return fault
@@ -24,8 +27,26 @@ func (s *Simulation[M]) faults(down func() fake.Fault) fake.Hook {
 		if req.IsRead() {
 			return reads(req)
 		}
-		return writes(req)
+		return late.limit(req, writes(req))
 	}
+}
+
+// lateBatches keeps the delays of a batch and of its items from adding up to more than settle_time, beyond which nothing is promised.
+type lateBatches struct {
+	mu           sync.Mutex
+	runningUntil time.Time
+}
+
+func (l *lateBatches) limit(req fake.Request, fault fake.Fault) fake.Fault {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if req.IsBatch() && fault.RunsAfter > 0 {
+		fault.RunsAfter, l.runningUntil = min(fault.RunsAfter, 2*time.Second), time.Now().Add(apply.DefaultPolicy.SettleTime)
+	}
+	if req.InBatch && time.Now().Before(l.runningUntil) {
+		fault.Delay, fault.CommitDelay = 0, 0
+	}
+	return fault
 }
 
 // scheduleTrouble spoils answers at random, and breaks the instance in one way for a while.
