@@ -43,6 +43,7 @@ const (
 	ClassDataPolicy          Class = "data_policy"
 	ClassConflict            Class = "conflict"
 	ClassRefused             Class = "refused"
+	ClassTransform           Class = "transform"
 	ClassHeld                Class = "held"
 	ClassUnknown             Class = "unknown"
 	ClassSkipped             Class = "skipped"

@@ -17,7 +17,9 @@ type writer struct {
 
 // writerChecks try what is particular to each output.
 var writerChecks = map[string]func(*checker, context.Context, writer){
-	"servicenow_table": (*checker).tableWriter,
+	"servicenow_event":      (*checker).eventWriter,
+	"servicenow_import_set": (*checker).importWriter,
+	"servicenow_table":      (*checker).tableWriter,
 }
 
 func (c *checker) writer(ctx context.Context, output pipeline.Component) {

@@ -6,13 +6,17 @@ import (
 
 	"github.com/redpanda-data/benthos/v4/public/service"
 
+	"github.com/snconnect/snconnect/internal/plugin/eventoutput"
+	"github.com/snconnect/snconnect/internal/plugin/importoutput"
 	"github.com/snconnect/snconnect/internal/plugin/tableoutput"
 	"github.com/snconnect/snconnect/internal/plugin/writeoutput"
 )
 
 // writers are the outputs that write to an instance.
 var writers = map[string]writeoutput.Component{
-	"servicenow_table": tableoutput.Output,
+	"servicenow_event":      eventoutput.Output,
+	"servicenow_import_set": importoutput.Output,
+	"servicenow_table":      tableoutput.Output,
 }
 
 // Parsed is a component's fields, named here for packages that do not know Benthos.

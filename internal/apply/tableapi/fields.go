@@ -1,10 +1,8 @@
 package tableapi
 
 import (
-	"bytes"
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -214,15 +212,12 @@ func (p *payload) text(name, columnType string, value jsontext.Value) (string, e
 
 // encode gives a request's body. id is left out when empty.
 func encode(id string, fields []field) []byte {
+	var body flat.Fields
 	if id != "" {
-		fields = slices.Concat([]field{{name: "sys_id", value: id}}, fields)
+		body = append(body, flat.Field{Name: "sys_id", Value: id})
 	}
-	out := []byte{'{'}
 	for _, f := range fields {
-		// AppendQuote replaces invalid UTF-8, and only then reports it.
-		out, _ = jsontext.AppendQuote(out, f.name)
-		out, _ = jsontext.AppendQuote(append(out, ':'), f.value)
-		out = append(out, ',')
+		body = append(body, flat.Field{Name: f.name, Value: f.value})
 	}
-	return append(bytes.TrimSuffix(out, []byte(",")), '}')
+	return body.Encode()
 }

@@ -1,0 +1,129 @@
+package eventapi
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/snconnect/snconnect/internal/apply"
+	"github.com/snconnect/snconnect/internal/servicenow"
+)
+
+const (
+	// maxEvents weighs the cost of a call against the events that are repeated when one goes wrong. No limit is documented.
+	maxEvents    = 200
+	maxCallBytes = 2 << 20
+
+	bodyStart, bodyEnd = `{"records":[`, `]}`
+
+	// Remedy is for a refusal of every event.
+	Remedy = "events need the Event Management plugin, and the role evt_mgmt_integration"
+)
+
+var errNotStored = errors.New("the instance counted 0 events inserted, and gave no reason; see its system log")
+
+// refusedAlone is the refusal of a call with one event, by an API that then took a call without any.
+type refusedAlone struct{ failure *servicenow.Error }
+
+func (r refusedAlone) Error() string { return r.failure.Error() }
+
+// bulk is the apply.Carrier. Each request that it gets is a whole call for one event.
+type bulk struct {
+	client *servicenow.Client
+	// size falls when a gateway finds a call too large.
+	size atomic.Int64
+}
+
+func newBulk(client *servicenow.Client) *bulk {
+	b := &bulk{client: client}
+	b.size.Store(maxEvents)
+	return b
+}
+
+func post(events ...[]byte) servicenow.Request {
+	body := slices.Concat([]byte(bodyStart), bytes.Join(events, []byte(",")), []byte(bodyEnd))
+	return servicenow.Request{Method: http.MethodPost, Path: Path, Body: body}
+}
+
+// SendNothing makes a call without events, which tries the plugin and the role and stores nothing.
+func SendNothing(ctx context.Context, client *servicenow.Client) error {
+	_, err := client.Send(ctx, post())
+	return err
+}
+
+func (b *bulk) Capacity() apply.Capacity {
+	return apply.Capacity{Items: int(b.size.Load()), MaxItems: maxEvents, Bytes: maxCallBytes, Regroups: true}
+}
+
+func (b *bulk) Carry(ctx context.Context, requests []servicenow.Request) ([]apply.Answer, error) {
+	events := make([][]byte, len(requests))
+	for i, req := range requests {
+		events[i] = req.Body[len(bodyStart) : len(req.Body)-len(bodyEnd)]
+	}
+	resp, err := b.client.Send(ctx, post(events...))
+	if failure, ok := errors.AsType[*servicenow.Error](err); ok && servicenow.IsRefusal(err) {
+		return nil, b.explain(ctx, failure, len(events))
+	}
+	if err != nil {
+		return nil, err
+	}
+	switch stored, ok := countIn(resp.Body); {
+	case !ok || stored > len(events):
+		return nil, servicenow.Malformed("it does not count the events that were sent")
+	case stored == len(events):
+		return slices.Repeat([]apply.Answer{{Response: resp}}, len(events)), nil
+	case len(events) > 1:
+		return nil, &apply.Unserviced{MayHaveRun: stored > 0, Alone: true, Ended: true}
+	}
+	// A user who may not insert events might get this too.
+	return []apply.Answer{{Response: resp, Err: apply.Denial(errNotStored)}}, nil
+}
+
+// explain tells a refusal of the user from one of an event, though both may be a 400, by what a call without events gets.
+func (b *bulk) explain(ctx context.Context, failure *servicenow.Error, events int) error {
+	if failure.Status == http.StatusRequestEntityTooLarge && events > 1 {
+		b.size.Store(min(b.size.Load(), int64(events+1)/2))
+		return &apply.Unserviced{Alone: true, Ended: true}
+	}
+	general := apply.Outage(fmt.Errorf("%w; %s", failure, Remedy))
+	if failure.Kind == servicenow.KindTableDenied {
+		return general
+	}
+	message, detail := failure.Words()
+	blamesUser := failure.Status == http.StatusForbidden || strings.Contains(strings.ToLower(message+detail), "role")
+	switch empty := SendNothing(ctx, b.client); {
+	case apply.SameRefusal(failure, empty):
+		return general
+	case events > 1:
+		return &apply.Unserviced{Alone: true, Ended: true}
+	case empty != nil || blamesUser:
+		return apply.Denial(failure)
+	}
+	return refusedAlone{failure}
+}
+
+var firstNumber = regexp.MustCompile(`\d+`)
+
+// countIn reads {"result":{"Default Bulk Endpoint":"2 events were inserted"}}, whatever the words.
+func countIn(body []byte) (count int, ok bool) {
+	var answer struct {
+		Result struct {
+			Count string `json:"Default Bulk Endpoint"`
+		} `json:"result"`
+		Status string `json:"status"`
+	}
+	if json.Unmarshal(body, &answer) != nil || answer.Status == "failure" {
+		return 0, false
+	}
+	count, err := strconv.Atoi(firstNumber.FindString(answer.Result.Count))
+	return count, err == nil
+}
