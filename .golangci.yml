@@ -219,6 +219,7 @@ linters:
             - github.com/snconnect/snconnect/internal/keystore$
             - github.com/snconnect/snconnect/internal/pipeline$
             - github.com/snconnect/snconnect/internal/plugin/
+            - github.com/snconnect/snconnect/internal/replicate$
             - github.com/snconnect/snconnect/internal/servicenow
             - github.com/snconnect/snconnect/internal/status
             - github.com/snconnect/snconnect/internal/userfile$

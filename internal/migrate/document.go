@@ -115,6 +115,27 @@ func isAbsent(n node) bool {
 	return n == nil
 }
 
+// without leaves out the fields that have the same name and value as one of usual.
+func (o object) without(usual object) object {
+	return slices.DeleteFunc(slices.Clone(o), func(f field) bool {
+		return slices.ContainsFunc(usual, func(u field) bool { return object{f}.String() == object{u}.String() })
+	})
+}
+
+// bare takes the comments and the anchors off the fields.
+func (o object) bare() (plain object) {
+	for _, f := range o {
+		switch value := f.value.(type) {
+		case commented:
+			f.value = value.node
+		case shared:
+			f.value = value.node
+		}
+		plain = append(plain, f)
+	}
+	return plain
+}
+
 func (o object) String() string {
 	w := &writer{anchored: map[string]bool{}}
 	o.writeFields(w, "", "")

@@ -10,32 +10,58 @@ import (
 	"github.com/snconnect/snconnect/internal/yamltext"
 )
 
-const renameKey = "topic.rename.format"
+const renameKey, defaultGroup = "topic.rename.format", "snconnect"
+
+// replicatorEnds are the two clusters of a Replicator config.
+type replicatorEnds struct {
+	local       client
+	hermes      hermesSide
+	readsHermes bool
+}
 
 func replicatorPipeline(m *migration) object {
+	ends, found := m.findEnds()
+	if !found {
+		return nil
+	}
+	defer ends.accountForRest()
+	var input, output object
+	if ends.readsHermes {
+		input, output = ends.hermes.input(), object{{"label", text("kafka")}, {"kafka_franz", m.replicaOnKafka(ends.local)}}
+	} else {
+		input, output = object{{"label", text("kafka")}, {"kafka_franz", m.replicaFromKafka(ends.local)}}, ends.hermes.output()
+	}
+	return object{{"input", input}, {"pipeline", object{{"processors", m.cutoverFilter()}}}, {"output", output}}
+}
+
+// findEnds notes what the config lacks if it cannot tell which end is Hermes.
+func (m *migration) findEnds() (ends replicatorEnds, found bool) {
 	from := m.client("KAFKA", "src.consumer.", "src.kafka.")
 	// Records go where the producer's overrides say. dest.kafka only serves to check the topics.
 	to := m.client("KAFKA", "producer.override.", "dest.kafka.")
-	defer from.accountForRest()
-	defer to.accountForRest()
 	m.require(m.pick("src.kafka.bootstrap.servers", "src.consumer.bootstrap.servers"))
 	if m.peek("topic.whitelist") == "" && m.peek("topic.regex") == "" {
 		m.notes.lacks("topic.whitelist or topic.regex")
 	}
 	m.accountForReplicatorKeys()
 
-	reads := findHermes(from, m.peek("topic.whitelist"), strings.ReplaceAll(strings.TrimPrefix(m.peek("topic.regex"), "^"), `\.`, "."), m.peek(from.key("group.id")))
+	pattern := strings.ReplaceAll(strings.TrimPrefix(m.peek("topic.regex"), "^"), `\.`, ".")
+	reads := findHermes(from, m.peek("topic.whitelist"), pattern, m.peek(from.key("group.id")))
 	writes := findHermes(to, m.peek(renameKey))
-	var input, output object
 	switch {
 	case reads.likelihood > writes.likelihood:
-		input, output = reads.input(), object{{"label", text("kafka")}, {"kafka_franz", m.replicaOnKafka(to)}}
+		return replicatorEnds{local: to, hermes: reads, readsHermes: true}, true
 	case writes.likelihood > reads.likelihood:
-		input, output = object{{"label", text("kafka")}, {"kafka_franz", m.replicaFromKafka(from)}}, writes.output()
+		return replicatorEnds{local: from, hermes: writes}, true
 	case len(m.notes.missing) == 0:
 		m.notes.lacks("exactly one side on Hermes, which is known by its host, its ports and names such as snc.INSTANCE.TOPIC")
 	}
-	return object{{"input", input}, {"pipeline", object{{"processors", m.cutoverFilter()}}}, {"output", output}}
+	return replicatorEnds{}, false
+}
+
+func (e replicatorEnds) accountForRest() {
+	e.local.accountForRest()
+	e.hermes.client.accountForRest()
 }
 
 func (m *migration) accountForReplicatorKeys() {
@@ -53,8 +79,9 @@ func (m *migration) accountForReplicatorKeys() {
 }
 
 // replicaGroup returns the consumer group, which Replicator names after the connector unless it is told another.
+// It is empty if the config has neither.
 func (m *migration) replicaGroup(from client) string {
-	group := cmp.Or(m.text(from.key("group.id"), "consumer_group"), m.name, "snconnect")
+	group := cmp.Or(m.text(from.key("group.id"), "consumer_group"), m.name)
 	switch {
 	case m.Start != nil:
 	case strings.EqualFold(m.peek("offset.topic.commit"), "false"):
@@ -125,7 +152,7 @@ func (m *migration) replicaFromKafka(from client) object {
 		{"topics", textList(names)},
 		{"regexp_topics_include", textList(include)},
 		{"regexp_topics_exclude", textList(exclude)},
-		{"consumer_group", text(m.replicaGroup(from))},
+		{"consumer_group", text(cmp.Or(m.replicaGroup(from), defaultGroup))},
 		from.isolation(),
 	}, from.consuming(m.replicaStart()))
 }
@@ -136,7 +163,6 @@ func (m *migration) replicaOnKafka(to client) object {
 	if largest := &producing[len(producing)-1]; largest.value == nil {
 		largest.value = commented{"Hermes' largest message, and room for a header.", scalar("2049KiB")}
 	}
-	replicas := m.number("dest.topic.replication.factor", "create_topics.replication_factor", 0, 0)
 	return slices.Concat(to.connection(), object{
 		{"topic", m.renamed()},
 		{"key", expression("${! @kafka_key }")},
@@ -146,11 +172,16 @@ func (m *migration) replicaOnKafka(to client) object {
 		{"partitioner", when(preserve, text("manual"))},
 		{"partition", when(preserve, expression("${! @kafka_partition }"))},
 		{"allow_auto_topic_creation", truth(false)},
-		{"create_topics", object{
-			{"enabled", truth(m.boolean("topic.auto.create", "create_topics", true))},
-			{"replication_factor", when(replicas > 0, integer(replicas))},
-		}},
+		m.localTopicCreation(),
 	}, producing)
+}
+
+func (m *migration) localTopicCreation() field {
+	replicas := m.number("dest.topic.replication.factor", "create_topics.replication_factor", 0, 0)
+	return field{"create_topics", object{
+		{"enabled", truth(m.boolean("topic.auto.create", "create_topics", true))},
+		{"replication_factor", when(replicas > 0, integer(replicas))},
+	}}
 }
 
 func (m *migration) loopGuard() field {

@@ -1,4 +1,4 @@
-// Package migrate turns a Kafka Connect connector's config into a pipeline.
+// Package migrate turns a Kafka Connect connector's config into a pipeline, and Replicator's configs into a replication file.
 //
 // What becomes of every key is recorded, and whatever no translation claims is flagged. Notes name keys and never quote
 // values, so a value reaches the output only where a translation writes it into a field.
@@ -32,7 +32,9 @@ type migration struct {
 	Options
 	kind
 	// name is the connector's.
-	name  string
+	name string
+	// file tells the config from others in one report, and is empty when it is alone.
+	file  string
 	env   environment
 	notes notes
 }
@@ -84,25 +86,41 @@ var kindsByClass = map[string]kind{
 
 // Translate takes JSON as the Connect REST API returns it, a bare JSON map, a Kubernetes resource or a .properties file.
 func Translate(data []byte, opts Options) (Result, error) {
-	in, err := readConfig(data)
+	m, err := newMigration(data, opts)
 	if err != nil {
 		return Result{}, err
 	}
-	m := &migration{connectorConfig: in, Options: opts, name: in.text("name", "the names derived from it")}
-	if m.kind, err = m.recognize(); err != nil {
+	pipeline := m.build(m)
+	if err := m.incomplete(); err != nil {
 		return Result{}, err
 	}
-	m.defaults = defaultsByTitle[m.title]
-	pipeline := m.build(m)
-	if len(m.notes.missing) > 0 {
-		if i := slices.IndexFunc(m.settings, func(s *setting) bool { return s.note == quotesRemedy }); i >= 0 {
-			return Result{}, fmt.Errorf("%s: %s", yamltext.Comment(m.settings[i].key), quotesRemedy)
-		}
-		m.notes.missing = m.notes.missing[:min(len(m.notes.missing), maxNamedGaps)]
-		return Result{}, fmt.Errorf("this config of %s lacks %s", m.title, strings.Join(m.notes.missing, "; "))
-	}
 	m.accountForCommonKeys()
-	return m.report(pipeline), nil
+	return report(pipeline, m.env, m), nil
+}
+
+func newMigration(data []byte, opts Options) (*migration, error) {
+	in, err := readConfig(data)
+	if err != nil {
+		return nil, err
+	}
+	m := &migration{connectorConfig: in, Options: opts, name: in.text("name", "the names derived from it")}
+	if m.kind, err = m.recognize(); err != nil {
+		return nil, err
+	}
+	m.defaults = defaultsByTitle[m.title]
+	return m, nil
+}
+
+// incomplete says what the config lacks, or returns nil.
+func (m *migration) incomplete() error {
+	if len(m.notes.missing) == 0 {
+		return nil
+	}
+	if i := slices.IndexFunc(m.settings, func(s *setting) bool { return s.note == quotesRemedy }); i >= 0 {
+		return fmt.Errorf("%s: %s", yamltext.Comment(m.settings[i].key), quotesRemedy)
+	}
+	missing := m.notes.missing[:min(len(m.notes.missing), maxNamedGaps)]
+	return fmt.Errorf("this config of %s lacks %s", m.title, strings.Join(missing, "; "))
 }
 
 func (m *migration) recognize() (kind, error) {

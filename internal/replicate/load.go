@@ -17,8 +17,9 @@ import (
 )
 
 const (
-	maxFileBytes    = 4 << 20
-	maxReplications = 2000
+	maxFileBytes = 4 << 20
+	// MaxReplications is the most that one file may have.
+	MaxReplications = 2000
 	// hermesName stands where the name of a local cluster does.
 	hermesName = "SN"
 )
@@ -120,8 +121,8 @@ func (l *loader) readClusters() {
 		cluster := l.readCluster(block)
 		l.file.Clusters = append(l.file.Clusters, cluster)
 		for _, entry := range l.list(block, "replications") {
-			if count++; count > maxReplications {
-				l.failf(entry, "there are more than %d replications: split them among several files and processes", maxReplications)
+			if count++; count > MaxReplications {
+				l.failf(entry, "there are more than %d replications: split them among several files and processes", MaxReplications)
 				return
 			}
 			if r := l.readReplication(cluster, entry); r != nil {
