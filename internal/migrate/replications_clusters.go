@@ -27,6 +27,9 @@ func (all *localClusters) find(c client) *localCluster {
 	found.site = found
 	if i := slices.IndexFunc(*all, found.sharesBrokers); i >= 0 {
 		found.site = (*all)[i].site
+		if found.brokers[0] == "" {
+			c.m.notes.check("It leaves the local brokers to its worker, as an earlier config does, so both were taken for one cluster.")
+		}
 	}
 	i := slices.IndexFunc(*all, func(other *localCluster) bool { return other.site == found.site && other.login == found.login })
 	if i < 0 {
