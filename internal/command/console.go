@@ -14,6 +14,7 @@ import (
 
 	"github.com/snconnect/snconnect/internal/console"
 	"github.com/snconnect/snconnect/internal/control"
+	"github.com/snconnect/snconnect/internal/pipeline"
 	"github.com/snconnect/snconnect/internal/plugin/configread"
 	"github.com/snconnect/snconnect/internal/plugin/engine"
 	"github.com/snconnect/snconnect/internal/status/live"
@@ -34,15 +35,26 @@ func (s *consoleServer) serve(ctx context.Context, conf *service.ParsedConfig) e
 	if err := read.Err(); err != nil || !enabled {
 		return err
 	}
+	return s.serveAt(ctx, conf.Resources(), address, hasTLS)
+}
+
+// serveReplications is for `replicate`, which has no pipeline.
+func serveReplications(ctx context.Context, res *service.Resources, path string, listener pipeline.Listener) error {
+	var s consoleServer
+	s.pipeline, _ = filepath.Abs(path) // Without it, `status` has one clue less.
+	return s.serveAt(ctx, res, listener.Address, listener.CertFile != "")
+}
+
+func (s *consoleServer) serveAt(ctx context.Context, res *service.Resources, address string, hasTLS bool) error {
 	handler := console.New(ctx, console.Config{
 		Registry: live.Process, Pipeline: s.pipeline, Address: address, Token: os.Getenv(control.TokenVariable),
 	})
 	for _, path := range []string{console.Path, strings.TrimSuffix(console.Path, "/")} {
-		if err := registerEndpoint(conf.Resources(), path, "The ServiceNow console.", handler.ServeHTTP); err != nil {
+		if err := registerEndpoint(res, path, "The ServiceNow console.", handler.ServeHTTP); err != nil {
 			return err
 		}
 	}
-	conf.Resources().Logger().Infof("The console is at %s", consoleURL(address, hasTLS))
+	res.Logger().Infof("The console is at %s", consoleURL(address, hasTLS))
 	return nil
 }
 

@@ -12,7 +12,7 @@ import (
 // tasks orders the help. A command that none names goes under the last.
 var tasks = []struct{ title, commands string }{
 	{"Try it, with no instance", "demo fake"},
-	{"Start on your instance", "tables init preview check run"},
+	{"Start on your instance", "tables init preview check run replicate"},
 	{"Watch and steer a running pipeline", "status resend pause resume"},
 	{"Compare and repair", "verify checkpoint"},
 	{"Write and test pipelines", "migrate create lint echo test list blobl template"},

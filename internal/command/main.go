@@ -20,6 +20,7 @@ import (
 	"github.com/snconnect/snconnect/internal/command/fake"
 	"github.com/snconnect/snconnect/internal/command/migrate"
 	"github.com/snconnect/snconnect/internal/command/preview"
+	"github.com/snconnect/snconnect/internal/command/replicate"
 	"github.com/snconnect/snconnect/internal/command/requests"
 	"github.com/snconnect/snconnect/internal/command/starter"
 	"github.com/snconnect/snconnect/internal/command/status"
@@ -77,6 +78,7 @@ func Main() int {
 		service.CLIOptAddCommand(demo.Command()),
 		service.CLIOptAddCommand(fake.Command()),
 		service.CLIOptAddCommand(migrate.Command()),
+		service.CLIOptAddCommand(replicate.Command(pipelineSchema, serveReplications)),
 		service.CLIOptAddCommand(requests.Pause()),
 		service.CLIOptAddCommand(requests.Resend()),
 		service.CLIOptAddCommand(requests.Resume()),

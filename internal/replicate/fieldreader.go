@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/xrash/smetrics"
 
@@ -92,6 +93,14 @@ func (f *fieldReader) flag(block pipeline.Value, name string, otherwise bool) bo
 		f.failf(value, "%s must be true or false", name)
 	}
 	return on
+}
+
+func (f *fieldReader) duration(block pipeline.Value, name string, otherwise time.Duration) time.Duration {
+	d, err := time.ParseDuration(cmp.Or(f.text(block, name), otherwise.String()))
+	if err != nil || d <= 0 {
+		f.failf(block.Field(name), "%s must be a duration above zero, such as 30s", name)
+	}
+	return d
 }
 
 func (f *fieldReader) list(block pipeline.Value, name string) []pipeline.Value {

@@ -10,10 +10,12 @@ import (
 
 const kafkaComponent, hermesComponent = "kafka_franz", "servicenow_hermes"
 
+// ServiceFields are the sections that a replication file shares with a pipeline.
+var ServiceFields = []string{"http", "logger", "metrics"}
+
 // The fields that the file's own format has, at each level.
 var (
-	serviceFields     = []string{"http", "logger", "metrics"}
-	fileFields        = append([]string{"hermes", "clusters", "allow_shared_destinations", "shutdown_timeout"}, serviceFields...)
+	fileFields        = append([]string{"hermes", "clusters", "allow_shared_destinations", "shutdown_timeout"}, ServiceFields...)
 	clusterFields     = []string{"name", "active", "replications"}
 	replicationFields = []string{"direction", "topic", "servicenow_topic", "active", "processors", "preserve_partitions"}
 )

@@ -1,13 +1,14 @@
 // Package replicate reads a replication file, which lists the topics to copy between Hermes and local Kafka clusters, and
-// makes a pipeline of each replication.
+// makes a pipeline of each replication. A Set keeps those running as the file changes, on an Engine that the caller brings.
 package replicate
 
 import (
-	"fmt"
+	"strings"
 	"time"
 
 	"github.com/snconnect/snconnect/internal/hermes"
 	"github.com/snconnect/snconnect/internal/pipeline"
+	"github.com/snconnect/snconnect/internal/status"
 )
 
 // Direction says which end of a replication is Hermes.
@@ -15,8 +16,8 @@ type Direction string
 
 // The directions, as a file spells them.
 const (
-	ToServiceNow   Direction = "to_servicenow"
-	FromServiceNow Direction = "from_servicenow"
+	ToServiceNow   Direction = status.ToServiceNow
+	FromServiceNow Direction = status.FromServiceNow
 )
 
 // File is a replication file that has passed every check that needs no other file and no network.
@@ -27,6 +28,10 @@ type File struct {
 	// Service has the http, logger and metrics sections, as a pipeline's.
 	Service         pipeline.Value
 	ShutdownTimeout time.Duration
+	// StatusInterval is that of the log line for each replication.
+	StatusInterval time.Duration
+
+	sum string
 }
 
 // Replications returns those of every cluster, inactive ones too, in the file's order.
@@ -67,29 +72,24 @@ type Replication struct {
 	input, output, processors pipeline.Value
 }
 
+// Ends are how status knows it.
+func (r *Replication) Ends() status.Ends {
+	return status.Ends{Cluster: r.Cluster.Name, Direction: string(r.Direction), Topic: r.Topic, ServiceNowTopic: r.ServiceNowTopic}
+}
+
 // Name is as Stream Connect shows it, and no other replication of the file has it.
-func (r *Replication) Name() string { return r.Source() + " -> " + r.Destination() }
+func (r *Replication) Name() string { return r.Ends().Title() }
 
 // Source is the first half of Name.
 func (r *Replication) Source() string {
-	if r.Direction == ToServiceNow {
-		return r.localEnd()
-	}
-	return r.hermesEnd()
+	source, _, _ := strings.Cut(r.Name(), " -> ")
+	return source
 }
 
 // Destination is the second half of Name.
 func (r *Replication) Destination() string {
-	if r.Direction == ToServiceNow {
-		return r.hermesEnd()
-	}
-	return r.localEnd()
-}
-
-func (r *Replication) localEnd() string { return fmt.Sprintf("%s [%s]", r.Topic, r.Cluster.Name) }
-
-func (r *Replication) hermesEnd() string {
-	return fmt.Sprintf("%s [%s]", r.ServiceNowTopic, hermesName)
+	_, destination, _ := strings.Cut(r.Name(), " -> ")
+	return destination
 }
 
 // HasProcessors reports whether what it writes may differ from what it reads.

@@ -57,7 +57,7 @@ func Parse(path string, data []byte) (*File, error) {
 	if err := pipeline.CheckSecretQuotingOf(path, []byte(text)); err != nil {
 		return nil, err
 	}
-	l := loader{file: &File{Path: path}, words: words}
+	l := loader{file: &File{Path: path, sum: sumOf(data, nil)}, words: words}
 	if l.root, err = pipeline.ParseValue(text); err == nil {
 		err = l.load()
 	}
@@ -95,17 +95,16 @@ func (l *loader) readTop() {
 	if !l.hasOnly(l.root, "a replication file", fileFields) {
 		return
 	}
-	l.file.Service = overlay(serviceFields, l.root)
-	timeout, err := time.ParseDuration(cmp.Or(l.text(l.root, "shutdown_timeout"), "20s"))
-	if l.file.ShutdownTimeout = timeout; err != nil || timeout <= 0 {
-		l.failf(l.root.Field("shutdown_timeout"), "shutdown_timeout must be a duration above zero, such as 20s")
-	}
+	l.file.Service = overlay(ServiceFields, l.root)
+	l.file.ShutdownTimeout = l.duration(l.root, "shutdown_timeout", 20*time.Second)
 	l.require(l.root, "clusters", "list the local Kafka clusters, each with its name, seed_brokers and replications")
 	block := l.root.Field("hermes")
 	if !l.require(l.root, "hermes", "give the instance and its keystore") || !l.hasOnly(block, "hermes", l.words[hermesComponent].all()) {
 		return
 	}
+	l.file.StatusInterval = l.duration(block, "status_interval", time.Minute)
 	if l.require(block, "instance", "give the instance's name, such as acme") {
+		var err error
 		if l.file.Instance, _, err = hermes.ParseInstance(l.text(block, "instance")); err != nil {
 			l.failf(block.Field("instance"), "%v", err)
 		}

@@ -32,6 +32,12 @@ const (
 	SideStream      = "stream"
 )
 
+// The Component of a Failure that says what `snconnect replicate` has refused to take up. Its replications go on as they were.
+const (
+	ReplicationFile = "the replication file"
+	Certificates    = "the changed certificates"
+)
+
 // MinutesKept is the length of a replication's statistics.
 const MinutesKept = 60
 

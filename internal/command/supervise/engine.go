@@ -12,12 +12,6 @@ import (
 	"github.com/snconnect/snconnect/internal/plugin/engine"
 )
 
-// field returns a field of the struct that pointer leads to, usable although it is not exported.
-func field(pointer reflect.Value, name string) reflect.Value {
-	hidden := pointer.Elem().FieldByName(name)
-	return reflect.NewAt(hidden.Type(), hidden.Addr().UnsafePointer()).Elem()
-}
-
 func pathOf(component *service.Resources) []string {
 	return engine.Manager(component).Interface().(interface{ Path() []string }).Path()
 }
@@ -42,7 +36,7 @@ func interceptRoutes(res *service.Resources, amend func(path, description string
 	if manager.Kind() != reflect.Pointer || !manager.Elem().FieldByName("apiReg").IsValid() {
 		return errors.New("this build's Benthos offers no way to supervise streams; build with the version that go.mod names")
 	}
-	routes := field(manager, "apiReg")
+	routes := engine.Field(manager, "apiReg")
 	routes.Set(reflect.ValueOf(amendingRouter{next: routes.Interface().(router), amend: amend}))
 	return nil
 }
@@ -54,7 +48,7 @@ type stoppable interface{ Stop(context.Context) error }
 type engineStreams struct{ holder reflect.Value }
 
 func streamsOf(summary *service.RunningStreamSummary) engineStreams {
-	return engineStreams{field(reflect.ValueOf(summary), "c").Elem()}
+	return engineStreams{engine.Field(reflect.ValueOf(summary), "c").Elem()}
 }
 
 func (e engineStreams) read(id string) (entry reflect.Value, err error) {
@@ -66,16 +60,16 @@ func (e engineStreams) read(id string) (entry reflect.Value, err error) {
 // find returns nil if there is no such stream. Stopping one leaves it in the engine's list, as inactive.
 func (e engineStreams) find(id string) stoppable {
 	if id == "" {
-		swapping := field(e.holder, "mut").Addr().Interface().(*sync.Mutex)
+		swapping := engine.Field(e.holder, "mut").Addr().Interface().(*sync.Mutex)
 		swapping.Lock()
 		defer swapping.Unlock()
-		return field(e.holder, "current").Interface().(stoppable)
+		return engine.Field(e.holder, "current").Interface().(stoppable)
 	}
 	entry, err := e.read(id)
 	if err != nil {
 		return nil
 	}
-	return field(entry, "strm").Interface().(stoppable)
+	return engine.Field(entry, "strm").Interface().(stoppable)
 }
 
 // lacks is false at shutdown, when the metrics have yet to be pushed or written.

@@ -39,3 +39,10 @@ func Name(res *service.Resources) string {
 	}
 	return res.Label()
 }
+
+// Field returns a field of the struct that pointer leads to, usable although it is not exported. It panics if there is none,
+// so it is only for our own binary, whose Benthos is pinned.
+func Field(pointer reflect.Value, name string) reflect.Value {
+	hidden := pointer.Elem().FieldByName(name)
+	return reflect.NewAt(hidden.Type(), hidden.Addr().UnsafePointer()).Elem()
+}

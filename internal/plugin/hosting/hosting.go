@@ -19,6 +19,7 @@ type Stream interface {
 	Fail(err error)
 	// Built waits until the whole stream exists, and returns service.ErrEndOfInput if it never will. Benthos starts an input
 	// before it builds the output, and leaves it running if that fails. It would keep partitions and checkpoints for good.
+	// A host may also keep it waiting, to find out whether a stream can be built before it stops the one that this replaces.
 	Built(ctx context.Context) error
 }
 

@@ -58,6 +58,9 @@ func NewOutput(cfg OutputConfig) *Output {
 
 // Connect proves the login the first time, and afterwards waits for the held writes.
 func (out *Output) Connect(ctx context.Context) error {
+	if err := out.cfg.Stream.Built(ctx); err != nil {
+		return err
+	}
 	out.started.Do(func() {
 		if out.cfg.Report != nil {
 			var reportCtx context.Context

@@ -91,6 +91,9 @@ func (r *Replication) change(do func()) {
 	}
 }
 
+// Describe says how it stands now.
+func (r *Replication) Describe() status.Replication { return r.describe(time.Now()) }
+
 func (r *Replication) describe(now time.Time) status.Replication {
 	r.mu.Lock()
 	defer r.mu.Unlock()
