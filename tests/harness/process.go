@@ -81,6 +81,15 @@ func StartPipelineFile(t testing.TB, path string, env Env, flags ...string) *Pro
 	return p
 }
 
+// StartReplications runs a replication file, with its HTTP server on a free port.
+func StartReplications(t testing.TB, path string, env Env) *Process {
+	t.Helper()
+	addr := FreeAddr(t)
+	p := Start(t, Command{Args: []string{"replicate", path, "--set", "http.address=" + addr}, Env: env})
+	p.HTTPAddr = addr
+	return p
+}
+
 // Result is what a finished program left.
 type Result struct {
 	Code           int
