@@ -98,7 +98,7 @@ var businessTables = []Table{
 }
 
 var (
-	standardTables = slices.Concat(systemTables, businessTables, estateTables, attachmentTables, importTables, eventTables)
+	standardTables = slices.Concat(systemTables, businessTables, estateTables, identificationTables, attachmentTables, importTables, eventTables)
 	largeCMDB      = slices.Concat(standardTables, cmdbClasses(710))
 )
 

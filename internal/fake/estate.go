@@ -18,9 +18,14 @@ var estateTables = []Table{
 // Relate adds a relationship of a kind such as "Runs on::Runs", and returns its id.
 func (in *Instance) Relate(parent, kind, child string) string {
 	defer in.lock()()
+	return in.relate(parent, kind, child, "")
+}
+
+// relate makes up an id if it is given none.
+func (in *Instance) relate(parent, kind, child, id string) string {
 	forward, backward, _ := strings.Cut(kind, "::")
 	in.addFixture(in.mustTable("cmdb_rel_type"), kind, Row{"name": kind, "parent_descriptor": forward, "child_descriptor": backward})
-	values := Row{"parent": parent, "child": child, "type": stableID("cmdb_rel_type", kind)}
+	values := Row{"sys_id": id, "parent": parent, "child": child, "type": stableID("cmdb_rel_type", kind)}
 	return in.insert(in.mustTable("cmdb_rel_ci"), values, in.newChange(nil))
 }
 

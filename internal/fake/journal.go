@@ -31,17 +31,18 @@ type Request struct {
 	Rows    int // rows returned
 	Values  int // fields returned, over all rows
 	Shards  int // shards of a rotated table visited
+	Items   int // in a payload of CIs
 
 	api, version     string
 	origin, rawQuery string
 }
 
-// IsRead reports whether the request is a GET on a table.
-func (r Request) IsRead() bool { return r.Table != "" && r.Method == http.MethodGet }
+// IsRead reports whether the request is a GET on a table, or a dry run.
+func (r Request) IsRead() bool { return r.Table != "" && r.Method == http.MethodGet || r.isDryRun() }
 
 // IsWrite reports whether the request writes anything, alone or as an item of a batch.
 func (r Request) IsWrite() bool {
-	return (r.Table != "" && r.Method != http.MethodGet) || r.IsImport() || r.Events > 0
+	return (r.Table != "" && r.Method != http.MethodGet) || r.IsImport() || r.Events > 0 || r.IsIdentification() && !r.isDryRun()
 }
 
 // IsBatch reports whether the request is a whole batch.

@@ -14,6 +14,11 @@ func (in *Instance) Reclassify(table, id, class string, values Row, options ...C
 	if before == nil {
 		return false
 	}
+	in.reclassify(before, to, values, c)
+	return true
+}
+
+func (in *Instance) reclassify(before *Record, to *table, values Row, c change) {
 	moved := before.clone()
 	moved.class = to
 	for _, col := range to.columns {
@@ -26,7 +31,6 @@ func (in *Instance) Reclassify(table, id, class string, values Row, options ...C
 		tx.extra = in.deleteAudit(before, c)
 	}
 	in.commit(tx, c.delay)
-	return true
 }
 
 // SeedClasses defines so many subclasses of cmdb_ci_computer, from u_class_1 on, and spreads rows evenly over them. Each

@@ -77,6 +77,9 @@ func (l Latency) of(req *Request) time.Duration {
 	if req.Events > 0 {
 		return time.Duration(req.Events) * l.PerEvent
 	}
+	if req.IsWrite() && req.IsIdentification() {
+		return time.Duration(req.Items) * l.PerWrite
+	}
 	if req.IsWrite() {
 		return l.PerWrite
 	}
@@ -137,6 +140,8 @@ func (in *Instance) route(ctx context.Context, req *Request, fault Fault, settin
 		return in.importAPI(req, fault)
 	case req.Path == eventsPath:
 		return in.eventAPI(req)
+	case req.IsIdentification():
+		return in.identifyAPI(req, settings)
 	case req.Table != "":
 		return in.tableAPI(req, fault)
 	case strings.HasPrefix(req.Path, "/api/"):

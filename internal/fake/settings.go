@@ -82,8 +82,9 @@ type Settings struct {
 	BatchTimeLimit       time.Duration // 0 is 30 s
 	BatchCutItemCommits  bool          // the item running at the time limit commits, yet is listed as unserviced
 
-	Imports ImportSettings
-	Events  EventSettings
+	Imports  ImportSettings
+	Events   EventSettings
+	Identify IdentifySettings
 
 	SessionIdle       time.Duration // after which an unused session ends; 0 is five minutes
 	SessionMaxAge     time.Duration // after which a session ends however busy; 0 is never
@@ -109,7 +110,7 @@ type Settings struct {
 type Latency struct {
 	PerRequest time.Duration
 	PerValue   time.Duration // for each field of each row that a read returns
-	PerWrite   time.Duration // for each record written, or row imported
+	PerWrite   time.Duration // for each record written, row imported or CI identified
 	PerEvent   time.Duration
 	Slots      int // requests served at once; 50 more wait and the rest get a bare 429. 0 is no limit
 
