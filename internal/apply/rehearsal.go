@@ -3,6 +3,7 @@ package apply
 import (
 	"context"
 	"errors"
+	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -22,11 +23,17 @@ type Rehearsal[M any] struct {
 	keys []string
 }
 
+// DryRunner is a Target whose API can say what a write would do. A Rehearsal then asks it.
+type DryRunner interface {
+	// DryRun returns a Carrier that answers as the real one would, and writes nothing.
+	DryRun() Carrier
+}
+
 // Rehearsed is what would become of a message.
 type Rehearsed struct {
 	// Request is nil if the message needs none, or is rejected.
 	Request *servicenow.Request
-	// Result has an Outcome only without a Request.
+	// Result has an Outcome only without a Request, or from a DryRunner.
 	Result Result
 	// Follows says that an earlier message would have changed the same record, which look-ups did not see.
 	Follows bool
@@ -35,6 +42,9 @@ type Rehearsed struct {
 // NewRehearsal makes no request. The caller keeps the client, and closes it.
 func NewRehearsal[M any](client *servicenow.Client, target Target[M], policy Policy, log Logger) *Rehearsal[M] {
 	r := &Rehearsal[M]{recorder: &recorder{client: client}, written: map[string]bool{}}
+	if runner, ok := target.(DryRunner); ok {
+		r.recorder.dryRun = runner.DryRun()
+	}
 	r.writer = New(client, Target[M](rehearsedTarget[M]{target, r}), policy, log, unobserved{})
 	return r
 }
@@ -53,8 +63,10 @@ func (r *Rehearsal[M]) Try(ctx context.Context, message M) (Rehearsed, error) {
 		return Rehearsed{}, err
 	}
 	rehearsed := Rehearsed{Request: r.recorder.request, Result: results[0], Follows: r.recorder.follows}
-	if rehearsed.Request != nil {
+	if rehearsed.Request != nil && r.recorder.dryRun == nil {
 		rehearsed.Result.Outcome, rehearsed.Result.Class, rehearsed.Result.Err = "", "", nil
+	}
+	if rehearsed.Request != nil {
 		for _, key := range r.keys {
 			r.written[key] = true
 		}
@@ -72,15 +84,16 @@ func (t rehearsedTarget[M]) Carrier() Carrier { return t.of.recorder }
 
 func (t rehearsedTarget[M]) Plan(message M) Plan {
 	plan := t.Target.Plan(message)
-	t.of.keys, t.of.recorder.request = plan.Keys, nil
-	t.of.recorder.follows = slices.ContainsFunc(plan.Keys, func(key string) bool { return t.of.written[key] })
+	t.of.keys, t.of.recorder.request = slices.AppendSeq(slices.Clone(plan.Keys), maps.Keys(plan.Parts)), nil
+	t.of.recorder.follows = slices.ContainsFunc(t.of.keys, func(key string) bool { return t.of.written[key] })
 	return plan
 }
 
-// recorder is the Carrier that sends no write. It cannot know what an API answers, so it ends the message with a
-// Rejection, which every Write passes on.
+// recorder is the Carrier that sends no write. Without a dry run it cannot know what an API answers, so it ends the
+// message with a Rejection, which every Write passes on.
 type recorder struct {
 	client  *servicenow.Client
+	dryRun  Carrier
 	follows bool
 	request *servicenow.Request
 }
@@ -95,6 +108,9 @@ func (r *recorder) Carry(ctx context.Context, requests []servicenow.Request) ([]
 		}
 	}
 	r.request = &req
+	if r.dryRun != nil {
+		return r.dryRun.Carry(ctx, requests)
+	}
 	return nil, &Rejection{ClassRefused, errors.New("a rehearsal sends nothing")}
 }
 

@@ -32,16 +32,21 @@ func withTimeLimit(ctx context.Context, step attempt) error {
 	return err
 }
 
-// list reads one small page. A refused login is not transient, so it ends the tries.
-func list(ctx context.Context, client *servicenow.Client, table string, fields ...string) (page servicenow.Page, err error) {
-	const rows = 20
-	err = withTimeLimit(ctx, func(ctx context.Context) error {
-		return wait.Retry(ctx, wait.Backoff{}, func() (err error) {
-			page, err = client.ListOnce(ctx, servicenow.ListRequest{Table: table, Fields: fields, Keys: fields, Limit: rows})
-			return err
-		}, func(f wait.Failure) bool {
+// tryTwice repeats a step after a passing failure. A refused login is not transient, so it ends the tries.
+func tryTwice(ctx context.Context, client *servicenow.Client, step attempt) error {
+	return withTimeLimit(ctx, func(ctx context.Context) error {
+		return wait.Retry(ctx, wait.Backoff{}, func() error { return step(ctx) }, func(f wait.Failure) bool {
 			return servicenow.IsTransient(f.Err) && f.Tries < tries && time.Until(client.PausedUntil()) <= brokerPatience
 		})
+	})
+}
+
+// list reads one small page.
+func list(ctx context.Context, client *servicenow.Client, table string, fields ...string) (page servicenow.Page, err error) {
+	const rows = 20
+	err = tryTwice(ctx, client, func(ctx context.Context) (err error) {
+		page, err = client.ListOnce(ctx, servicenow.ListRequest{Table: table, Fields: fields, Keys: fields, Limit: rows})
+		return err
 	})
 	return page, err
 }

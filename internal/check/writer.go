@@ -20,6 +20,7 @@ var writerChecks = map[string]func(*checker, context.Context, writer){
 	"servicenow_event":      (*checker).eventWriter,
 	"servicenow_import_set": (*checker).importWriter,
 	"servicenow_table":      (*checker).tableWriter,
+	"servicenow_cmdb":       (*checker).cmdbWriter,
 }
 
 func (c *checker) writer(ctx context.Context, output pipeline.Component) {

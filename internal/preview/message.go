@@ -37,7 +37,7 @@ type Header struct {
 	Value string `json:"value"`
 }
 
-// Write is what an output would do on the instance. It has either a request or an Outcome.
+// Write is what an output would do on the instance. It has a request, an Outcome, or after a dry run both.
 type Write struct {
 	Method string `json:"method,omitempty"`
 	Target string `json:"target,omitempty"`
@@ -46,6 +46,7 @@ type Write struct {
 	Outcome       apply.Outcome `json:"outcome,omitempty"`
 	Class         apply.Class   `json:"class,omitempty"`
 	DroppedFields []string      `json:"dropped_fields,omitempty"`
+	Details       apply.Details `json:"details,omitempty"`
 	// FollowsAnother says that the look-ups did not see an earlier message's write to the same record.
 	FollowsAnother bool `json:"follows_another,omitempty"`
 }
@@ -74,6 +75,7 @@ func messageOf(from string, a pipeline.Arrival) Message {
 	if write := a.Write; write != nil {
 		result := write.Result
 		m.Write = &Write{Outcome: result.Outcome, Class: result.Class, DroppedFields: result.Dropped, FollowsAnother: write.Follows}
+		m.Write.Details = result.Details
 		if req := write.Request; req != nil {
 			m.Write.Method, m.Write.Target, m.Write.Body = req.Method, req.Target(), maskFields(req.Body)
 		}

@@ -43,7 +43,7 @@ func Command() *cli.Command {
 		Name:  "preview",
 		Usage: "Show a pipeline's first messages, or the requests that it would send, and change nothing",
 		Description: "Opens no checkpoint and no output, and joins no consumer group, so the pipeline may be running. Tables are read as\n" +
-			"on a first run, and topics from their oldest records. A ServiceNow output makes its look-ups and sends no write.",
+			"on a first run, and topics from their oldest records. A ServiceNow output makes its look-ups or a dry run, and sends no write.",
 		Flags: []cli.Flag{
 			&cli.IntFlag{Name: "count", Aliases: []string{"n"}, Destination: &f.count, DefaultText: fmt.Sprint(defaultCount, ", or all with --stdin"),
 				Usage: "show `N` messages of each table or input"},

@@ -54,6 +54,9 @@ func describe(m preview.Message) string {
 		} else if m.Rejected == "" {
 			line("request", "none is needed; the outcome is "+string(w.Outcome))
 		}
+		if w.Method != "" && w.Details != nil {
+			line("dry run", fmt.Sprintf("%s: %v", w.Outcome, w.Details))
+		}
 		line("left out", strings.Join(w.DroppedFields, ", "))
 		if w.FollowsAnother {
 			line("note", "an earlier message is for the same record, and the look-ups did not see its write; a real run may differ")

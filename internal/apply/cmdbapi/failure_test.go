@@ -1,0 +1,151 @@
+package cmdbapi_test
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/snconnect/snconnect/internal/apply"
+	"github.com/snconnect/snconnect/internal/apply/applytest"
+	"github.com/snconnect/snconnect/internal/apply/cmdbapi"
+	"github.com/snconnect/snconnect/internal/fake"
+)
+
+const badOne = 17
+
+// writeAmongGood returns the result of one message in a batch of 40, all the others of which must be written.
+func (r *rig) writeAmongGood(body string) apply.Result {
+	r.Helper()
+	results := r.Write(r.messages(40, func(n int) string {
+		if n == badOne {
+			return body
+		}
+		return membership(server(n), cluster(1, ""))
+	})...)
+	odd := results[badOne]
+	for _, result := range slices.Delete(results, badOne, badOne+1) {
+		require.NoError(r, result.Err)
+		require.NotNil(r, r.In.Get(servers, result.SysID))
+	}
+	require.GreaterOrEqual(r, len(r.links()), 39)
+	return odd
+}
+
+func isBad(values fake.Row) bool { return values["name"] == fmt.Sprint("web", badOne) }
+
+func TestABadMessageFailsAloneWithTheInstancesReason(t *testing.T) {
+	for reason, body := range map[string]string{
+		"MISSING_MATCHING_ATTRIBUTES": membership(`{"className":"cmdb_ci_server","values":{"os":"Linux"}}`, cluster(1, "")),
+		"MISSING_DEPENDENCY":          `{"className":"cmdb_ci_appl","values":{"name":"tomcat"}}`,
+		"invalid sys_id":              server(badOne, `"sys_id":"0123"`),
+		"invalid data source":         `{"className":"cmdb_ci_server","values":{"name":"x"},"sys_object_source_info":{"source_name":"Typo"}}`,
+		"invalid relation type":       `{"items":[` + server(badOne) + `,` + cluster(1, "") + `],"relations":[{"parent":0,"child":1,"type":"Likes"}]}`,
+	} {
+		t.Run(reason, func(t *testing.T) {
+			withEachReading(t, func(r *rig) {
+				result := r.writeAmongGood(body)
+				assert.Equal(r, apply.Rejected, result.Outcome)
+				assert.Contains(r, result.Detail+result.Message, reason)
+				assert.ErrorContains(r, result.Err, reason)
+			})
+		})
+	}
+}
+
+func TestGoodMessagesAreNotRepeatedForABadOne(t *testing.T) {
+	with(t, switches{}, func(r *rig) {
+		result := r.writeAmongGood(membership(`{"className":"cmdb_ci_server","values":{}}`, cluster(1, "")))
+		assert.Len(r, r.In.Writes(servers, ""), 39)
+		items := result.Details.(cmdbapi.Items)
+		assert.Equal(r, "MISSING_MATCHING_ATTRIBUTES", items[0].Errors[0].Code)
+		assert.Equal(r, r.byName(clusters)["cluster1"]["sys_id"], items[1].SysID, "the part that was written")
+	})
+}
+
+func TestSeveralMatchesHaveTheirOwnClass(t *testing.T) {
+	with(t, switches{}, func(r *rig) {
+		for range 5 {
+			r.In.Insert(servers, fake.Row{"name": "web1"})
+		}
+		assert.Equal(r, apply.ClassSeveralMatches, r.one(server(1)).Class)
+	})
+}
+
+func TestAMessageThatBreaksItsCallOrGetsNoResultIsNeverAcknowledged(t *testing.T) {
+	for name, s := range map[string]switches{"500": {Breaks: isBad}, "no result": {Forgets: isBad}} {
+		with(t, s, func(r *rig) {
+			assert.Equal(r, apply.Unknown, r.writeAmongGood(membership(server(badOne), cluster(1, ""))).Outcome, name)
+		})
+	}
+	with(t, switches{ForgetsRelations: true}, func(r *rig) {
+		assert.ErrorContains(r, r.one(membership(server(1), cluster(1, ""))).Err, "lacks the result")
+	})
+}
+
+func TestALockIsWaitedOut(t *testing.T) {
+	withEachReading(t, func(r *rig) {
+		until := time.Now().Add(10 * time.Minute)
+		r.set(func(s *switches) {
+			s.Refuse = func(values fake.Row) string {
+				return map[bool]string{true: "LOCK_TIMEOUT"}[isBad(values) && time.Now().Before(until)]
+			}
+		})
+		assert.NoError(r, r.writeAmongGood(membership(server(badOne), cluster(1, ""))).Err)
+		assert.Len(r, r.links(), 40)
+		assert.NotZero(r, r.Warned("LOCK_TIMEOUT"))
+	})
+}
+
+func TestMessagesShareACallAgainAfterALostAnswer(t *testing.T) {
+	for _, fault := range fake.LostAnswers() {
+		with(t, switches{}, func(r *rig) {
+			r.FailNextWrite(fault)
+			require.NoError(r, r.writeAmongGood(membership(server(badOne), cluster(1, ""))).Err)
+			assert.Len(r, r.byName("cmdb_ci"), 41, fault.Kind)
+			assert.Less(r, len(r.calls()), 6, fault.Kind)
+		})
+	}
+}
+
+func TestAWrongDataSourceEndsTheStart(t *testing.T) {
+	for _, s := range []switches{{}, {BadSourceIsFiled: true}, {OldFailures: true}} {
+		with(t, s, func(r *rig) {
+			r.source = "Typo & Co"
+			err := r.Restart()
+			assert.ErrorIs(r, err, apply.ErrPermanent)
+			assert.ErrorContains(r, err, `data_source "Typo & Co"; use a choice of cmdb_ci.discovery_source`)
+			assert.Empty(r, r.calls())
+		})
+	}
+}
+
+func TestALostRoleOrDataSourceHoldsTheStream(t *testing.T) {
+	other := []string{"ServiceNow"}
+	for name, broken := range map[string]switches{
+		"403": {DeniedAs: http.StatusForbidden}, "401": {DeniedAs: http.StatusUnauthorized}, "400": {DeniedAs: http.StatusBadRequest},
+		"500":             {DeniedAs: http.StatusInternalServerError},
+		"source":          {DataSources: other},
+		"source, old":     {DataSources: other, OldFailures: true},
+		"source, filed":   {DataSources: other, BadSourceIsFiled: true},
+		"source, untried": {DataSources: other, DryRunAnySource: true},
+	} {
+		for _, count := range []int{1, 40} {
+			with(t, switches{}, func(r *rig) {
+				r.source = "ImportSet"
+				r.Started()
+				r.set(func(s *switches) { *s = broken })
+				time.AfterFunc(time.Hour, func() { r.set(func(s *switches) { *s = switches{} }) })
+				results := r.Write(r.messages(count, func(n int) string { return server(n) })...)
+				assert.Equal(r, map[apply.Outcome]int{apply.Created: count}, applytest.Tally(results), name)
+				words := map[bool]string{true: "does not take the data_source"}[broken.DataSources != nil]
+				assert.NotZero(r, r.Warned(cmp.Or(words, fmt.Sprint(broken.DeniedAs))), "%s: %q", name, r.Warnings())
+			})
+		}
+	}
+}

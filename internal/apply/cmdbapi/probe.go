@@ -1,0 +1,91 @@
+package cmdbapi
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+
+	"github.com/snconnect/snconnect/internal/apply"
+	"github.com/snconnect/snconnect/internal/servicenow"
+)
+
+// stockSource is a data source that every instance has.
+const stockSource = "ServiceNow"
+
+// ErrDataSource is in the chain of an error that blames the output's data source.
+var ErrDataSource = errors.New("the instance does not take the data_source")
+
+var (
+	trialPayload = []byte(`{"items":[{"className":"cmdb_ci_linux_server","values":{"name":"snconnect-dry-run"}}]}`)
+	sourceWords  = regexp.MustCompile(`(?i)\b(data source|discovery.source|sysparm_data_source)\b`)
+)
+
+func blamesSource(words string) bool { return sourceWords.MatchString(words) }
+
+func (a api) wrongSource(words string) error {
+	return fmt.Errorf("%w %q; use a choice of cmdb_ci.discovery_source, such as %s, or add this one to them: %s",
+		ErrDataSource, a.source, stockSource, words)
+}
+
+func explainDenial(err error) error {
+	return fmt.Errorf("the identification API needs the role itil or asset: %w", err)
+}
+
+// probe tries the role and the data source in a dry run. Other faults of its item say nothing of a user's messages.
+func (a api) probe(ctx context.Context) error {
+	doubt, isInDoubt, err := a.tryDryRun(ctx)
+	if err != nil || !isInDoubt {
+		return err
+	}
+	if !blamesSource(doubt.Message) {
+		// The words may be in any language, so see whether another source fares better.
+		if _, failsAlike, err := (api{a.client, stockSource}).tryDryRun(ctx); err != nil || failsAlike {
+			return err
+		}
+	}
+	return a.wrongSource(a.client.Quote(doubt.String()))
+}
+
+func (a api) tryDryRun(ctx context.Context) (doubt Problem, isInDoubt bool, err error) {
+	resp, err := a.client.Send(ctx, a.request(dryRunPath, trialPayload))
+	switch {
+	case servicenow.KindOf(err) == servicenow.KindTableDenied:
+		return doubt, false, explainDenial(err)
+	case err != nil && blamesSource(err.Error()):
+		return doubt, false, a.wrongSource(err.Error())
+	case apply.NotOffered(err):
+		return doubt, false, fmt.Errorf("the user needs the role itil or asset, and any gateway must pass %s: %w", dryRunPath, err)
+	case err != nil:
+		return doubt, false, err
+	}
+	all, err := readResults(resp)
+	doubt, isInDoubt = all.doubtOfSource()
+	return doubt, isInDoubt, err
+}
+
+// doubtOfSource returns a problem of the kind that a wrong data source gives.
+func (all results) doubtOfSource() (_ Problem, found bool) {
+	for _, r := range all.Items {
+		problems := r.problems()
+		if at := slices.IndexFunc(problems, func(p Problem) bool { return p.Code == invalidInputData }); at >= 0 {
+			return problems[at], true
+		}
+		if r.filed() {
+			return problems[0], true
+		}
+	}
+	return Problem{}, false
+}
+
+// onlySourceIn reports whether a payload names no other data source, which the instance might mean instead.
+func (a api) onlySourceIn(p payload) bool {
+	isOther := func(s source) bool { return s.Name != "" && s.Name != a.source }
+	for i := range p.Items {
+		if slices.ContainsFunc(p.Items[i].rows(), func(r *row) bool { return isOther(r.Source) }) {
+			return false
+		}
+	}
+	return !slices.ContainsFunc(p.Relations, func(r relation) bool { return isOther(r.Source) })
+}

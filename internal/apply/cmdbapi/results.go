@@ -1,0 +1,134 @@
+package cmdbapi
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/snconnect/snconnect/internal/servicenow"
+)
+
+// The API's errors that are not simply the message's fault.
+const (
+	abandoned        = "ABANDONED"
+	lockTimeout      = "LOCK_TIMEOUT"
+	repeatedItem     = "DUPLICATE_PAYLOAD_RECORDS"
+	invalidInputData = "INVALID_INPUT_DATA"
+)
+
+// maxUnplaced bounds the errors that each message is told of without knowing that they are its own.
+const maxUnplaced = 10
+
+// writtenAs are the operations that leave a record as it was sent.
+var writtenAs = []string{"INSERT", "UPDATE", "NO_CHANGE", "UPDATE_WITH_UPGRADE", "UPDATE_WITH_DOWNGRADE", "UPDATE_WITH_SWITCH"}
+
+// results is the answer to a call.
+type results struct {
+	Items     []result `json:"items"`
+	Relations []result `json:"relations"`
+	HasError  text     `json:"hasError"`
+}
+
+// share is one message's part of the results, as the carrier hands it to the write.
+type share struct {
+	Items, Relations []result
+	// Unplaced are errors that name no input, and may be this message's.
+	Unplaced []Problem
+	// Alone says that the message had the call to itself, and DryRun that it was one.
+	Alone, DryRun bool
+}
+
+// result is that of an item or a relation, or of several that the instance has merged.
+type result struct {
+	Operation  string    `json:"operation,omitempty"`
+	SysID      string    `json:"sysId,omitempty"`
+	Inputs     []int     `json:"inputIndices"`
+	ErrorCount text      `json:"errorCount,omitempty"`
+	Errors     []Problem `json:"errors,omitempty"`
+	Warnings   []Problem `json:"warnings,omitempty"`
+	Masked     []string  `json:"maskedAttributes,omitempty"`
+	Related    []struct {
+		Errors []Problem `json:"errors,omitempty"`
+	} `json:"relatedItems,omitempty"`
+	// Merged is ours. It says that the result is also another message's.
+	Merged bool `json:"merged by the carrier,omitzero"`
+}
+
+// Problem is an error or a warning, in the instance's words.
+type Problem struct {
+	Code    string `json:"error"`
+	Message string `json:"message"`
+}
+
+func (p Problem) String() string { return strings.Trim(p.Code+": "+p.Message, ": ") }
+
+func readResults(resp *servicenow.Response) (results, error) {
+	var answer struct {
+		Result results `json:"result"`
+	}
+	if json.Unmarshal(resp.Body, &answer, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)) != nil {
+		return results{}, servicenow.Malformed("it is not the JSON that the identification API sends")
+	}
+	if len(answer.Result.Items) == 0 {
+		return results{}, servicenow.Malformed("it has no result for any item")
+	}
+	return answer.Result, nil
+}
+
+// filed reports whether the instance only put the item aside, which it counts as no error.
+func (r result) filed() bool {
+	return strings.Contains(r.Operation, "PARTIAL") || strings.Contains(r.Operation, "INCOMPLETE")
+}
+
+// problems returns why the item or relation was not written, if the result says that it was not.
+func (r result) problems() []Problem {
+	problems := slices.Clone(r.Errors)
+	for _, row := range r.Related {
+		problems = append(problems, row.Errors...)
+	}
+	switch {
+	case r.filed():
+		return slices.Concat(problems, r.Warnings, []Problem{{r.Operation, "the item was put aside, and no CI was written"}})
+	case len(problems) == 0 && r.ErrorCount != "" && r.ErrorCount != "0":
+		return []Problem{{Message: "the instance counted an error, and did not say which"}}
+	}
+	return problems
+}
+
+func (r result) written() bool {
+	return slices.Contains(writtenAs, r.Operation) && len(r.problems()) == 0
+}
+
+func (r result) hasID() bool { return r.SysID != "" && !strings.EqualFold(r.SysID, "Unknown") }
+
+// unplaced returns the errors that name no input. Older instances give all theirs so.
+func (all results) unplaced() (problems []Problem) {
+	failed := false
+	for _, r := range slices.Concat(all.Items, all.Relations) {
+		for _, problem := range r.problems() {
+			failed = true
+			if len(r.Inputs) == 0 && len(problems) < maxUnplaced && !slices.Contains(problems, problem) {
+				problems = append(problems, problem)
+			}
+		}
+	}
+	if all.HasError == "true" && !failed {
+		return []Problem{{Message: "the instance reported an error, and did not say for which item"}}
+	}
+	return problems
+}
+
+// covers reports whether each of so many inputs has a result.
+func covers(all []result, inputs int) bool {
+	seen := map[int]bool{}
+	for _, r := range all {
+		for _, at := range r.Inputs {
+			if at >= 0 && at < inputs {
+				seen[at] = true
+			}
+		}
+	}
+	return len(seen) == inputs
+}

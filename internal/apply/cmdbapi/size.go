@@ -1,0 +1,53 @@
+package cmdbapi
+
+import (
+	"sync"
+	"time"
+
+	"github.com/snconnect/snconnect/internal/apply"
+	"github.com/snconnect/snconnect/internal/servicenow"
+)
+
+const (
+	firstCallItems = 100 // until the instance's speed is known
+	// fewestCallItems keeps calls worth making where even an empty one is slow.
+	fewestCallItems = 10
+)
+
+// callSize is how many items the instance gets through in the time that a call should take.
+type callSize struct {
+	// aim lies within SettleTime, so that a call whose answer is lost has ended before it is sent again.
+	aim time.Duration
+
+	mu   sync.Mutex
+	size int
+}
+
+func newCallSize(client *servicenow.Client, policy apply.Policy) *callSize {
+	const longest = 20 * time.Second // a third of the instance's quota
+	settled := max(policy.SettleTime, apply.DefaultPolicy.SettleTime)
+	return &callSize{aim: min(settled*9/10, longest, client.Timeout()/3), size: firstCallItems}
+}
+
+func (s *callSize) items() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.size
+}
+
+// took learns from a call. A quick one never lowers the size, since a small call's time is mostly not its items'.
+func (s *callSize) took(items int, took time.Duration) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	fits := int(min(time.Duration(items)*s.aim/max(took, time.Microsecond), maxItems))
+	if took <= s.aim {
+		fits = max(fits, s.size)
+	}
+	s.size = max(fewestCallItems, fits)
+}
+
+func (s *callSize) tooMany(items int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.size = max(fewestCallItems, min(s.size, items/2))
+}
