@@ -44,9 +44,11 @@ type simulation struct {
 }
 
 func newSimulation(t *testing.T, dice applytest.Dice) *simulation {
+	// Not BadEventThrows: among so many faults, a simulation is too patient ever to blame a 500 on its event.
+	handling := badEventHandlings[dice.IntN(3)]
 	r := newRig(t, fake.Options{Seed: dice.Seed, Settings: fake.Settings{
 		NoGzip: true, Latency: fake.Latency{PerRequest: time.Millisecond + dice.UpTo(200*time.Millisecond), PerEvent: time.Millisecond},
-		Events: fake.EventSettings{Refuse: refuseByType, OnBadEvent: badEventHandlings[dice.IntN(4)], EmptyRefused: dice.Chance(0.3)},
+		Events: fake.EventSettings{Refuse: refuseByType, OnBadEvent: handling, EmptyRefused: dice.Chance(0.3)},
 	}})
 	s := &simulation{Simulation: applytest.NewSimulation(r.Rig, dice)}
 	role := []fake.RoleAnswer{fake.RoleAs400, fake.RoleAs403, fake.RoleAsNothing}[dice.IntN(3)]

@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/snconnect/snconnect/internal/apply"
@@ -44,6 +45,8 @@ type Target struct {
 	zone     *userZone
 	recent   *recentRows
 	warnings *apply.Warnings
+	// refused is set from a refusal of the user until a row is staged again. Meanwhile a denied read says nothing of its rights.
+	refused atomic.Bool
 }
 
 // New makes no request. conf.Table must have passed servicenow.CheckTableName.
