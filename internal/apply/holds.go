@@ -21,8 +21,8 @@ type Held struct {
 }
 
 // Held lists the messages that RejectHeld would fail, in no order.
-func (w *Writer[M]) Held() (held []Held) {
-	for _, h := range w.holds.all() {
+func (hs *Holds) Held() (held []Held) {
+	for _, h := range hs.all() {
 		held = append(held, Held{Table: h.table, Reason: withoutWords(*h.reason.Load()), Since: h.since})
 	}
 	return held
@@ -31,8 +31,8 @@ func (w *Writer[M]) Held() (held []Held) {
 // RejectHeld fails the messages that have failed and are waiting to be tried again, and returns how many. Those that only
 // wait behind them get their own try. A try that is under way is left to end, and may succeed; its message counts as
 // rejected if ctx ends before that is known.
-func (w *Writer[M]) RejectHeld(ctx context.Context) (rejected int) {
-	held := w.holds.all()
+func (hs *Holds) RejectHeld(ctx context.Context) (rejected int) {
+	held := hs.all()
 	for _, h := range held {
 		h.reject()
 	}
@@ -49,7 +49,35 @@ func (w *Writer[M]) RejectHeld(ctx context.Context) (rejected int) {
 	return rejected
 }
 
-// hold is one message's time in holds.
+// Held is that of the writer's Holds.
+func (w *Writer[M]) Held() []Held { return w.holds.Held() }
+
+// RejectHeld is that of the writer's Holds.
+func (w *Writer[M]) RejectHeld(ctx context.Context) int { return w.holds.RejectHeld(ctx) }
+
+// During is for work that retries by itself, outside a Writer. The work counts as held from its first call of held. If it is
+// rejected its context ends, and its failure becomes a *Rejection.
+func (hs *Holds) During(ctx context.Context, table string, work func(ctx context.Context, held func(reason error)) error) error {
+	working, reject := context.WithCancel(ctx)
+	defer reject()
+	var h *hold
+	err := work(working, func(reason error) {
+		if h == nil {
+			h = hs.add(table, reason, reject)
+		}
+		h.reason.Store(&reason)
+	})
+	if h == nil {
+		return err
+	}
+	if err != nil && working.Err() != nil && ctx.Err() == nil {
+		err = Reject(ClassHeld, "it was held, and rejected on request: %w", *h.reason.Load())
+	}
+	hs.end(h, err != nil)
+	return err
+}
+
+// hold is one message's time in Holds.
 type hold struct {
 	table  string
 	since  time.Time
@@ -60,12 +88,13 @@ type hold struct {
 	failed chan bool
 }
 
-type holds struct {
+// Holds are the messages that are being held. The zero value is ready, and safe for concurrent use.
+type Holds struct {
 	mu  sync.Mutex
 	set map[*hold]struct{}
 }
 
-func (hs *holds) add(table string, reason error, reject context.CancelFunc) *hold {
+func (hs *Holds) add(table string, reason error, reject context.CancelFunc) *hold {
 	h := &hold{table: table, since: time.Now(), reject: reject, failed: make(chan bool, 1)}
 	h.reason.Store(&reason)
 	hs.mu.Lock()
@@ -77,7 +106,7 @@ func (hs *holds) add(table string, reason error, reject context.CancelFunc) *hol
 	return h
 }
 
-func (hs *holds) end(h *hold, failed bool) {
+func (hs *Holds) end(h *hold, failed bool) {
 	hs.mu.Lock()
 	defer hs.mu.Unlock()
 	delete(hs.set, h)
@@ -86,7 +115,7 @@ func (hs *holds) end(h *hold, failed bool) {
 	close(h.failed)
 }
 
-func (hs *holds) all() []*hold {
+func (hs *Holds) all() []*hold {
 	hs.mu.Lock()
 	defer hs.mu.Unlock()
 	return slices.Collect(maps.Keys(hs.set))

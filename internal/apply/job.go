@@ -17,7 +17,7 @@ type job struct {
 	turn    *turn
 	client  *servicenow.Client
 	load    *load
-	holds   *holds
+	holds   *Holds
 
 	// waiting bounds the waits between tries. It ends early for a held message that a person rejects.
 	waiting context.Context

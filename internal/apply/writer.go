@@ -43,7 +43,7 @@ type Writer[M any] struct {
 	tables  *outageWatches
 	replays *replays
 	load    *load
-	holds   holds
+	holds   Holds
 }
 
 // entry is a message and its place in its batch.

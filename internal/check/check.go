@@ -41,6 +41,7 @@ func Run(ctx context.Context, path string, load func() (*pipeline.File, error), 
 	for _, output := range c.file.Writers() {
 		c.writer(ctx, output)
 	}
+	c.downloaders(ctx)
 	c.kafka(ctx, sources)
 	c.hermes(ctx)
 	// Last, because a cache whose login is refused ends the process soon after.

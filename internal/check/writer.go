@@ -21,6 +21,7 @@ var writerChecks = map[string]func(*checker, context.Context, writer){
 	"servicenow_import_set": (*checker).importWriter,
 	"servicenow_table":      (*checker).tableWriter,
 	"servicenow_cmdb":       (*checker).cmdbWriter,
+	"servicenow_attachment": (*checker).attachmentWriter,
 }
 
 func (c *checker) writer(ctx context.Context, output pipeline.Component) {

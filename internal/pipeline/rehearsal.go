@@ -11,6 +11,8 @@ import (
 
 	"github.com/redpanda-data/benthos/v4/public/service"
 	"gopkg.in/yaml.v3"
+
+	"github.com/snconnect/snconnect/internal/plugin/attachmentprocessor"
 )
 
 const decoderLabel = "snconnect_decoder"
@@ -122,6 +124,9 @@ func (r *Rehearsal) standInForProcessor(c Component) error {
 	switch {
 	case c.Name == "archive":
 		return errors.New("it merges rows into one message, so they cannot be compared one by one")
+	case c.Name == attachmentprocessor.Name: // Downloading every file would take as long as copying them.
+		replace(c, "mapping", scalar(attachmentprocessor.StandIn))
+		r.Repeatable = false
 	case c.Name == "schema_registry_encode":
 		settings := emptyMapping()
 		for _, field := range []string{"url", "basic_auth", "oauth", "jwt", "tls"} {

@@ -12,6 +12,8 @@ import (
 
 	"github.com/redpanda-data/benthos/v4/public/service"
 	"gopkg.in/yaml.v3"
+
+	"github.com/snconnect/snconnect/internal/plugin/portion"
 )
 
 const (
@@ -80,6 +82,15 @@ func start(document *yaml.Node, log io.Writer) (*Route, error) {
 
 // Write returns once the output has acknowledged every message.
 func (r *Route) Write(ctx context.Context, batch service.MessageBatch) error {
+	for _, part := range portion.NewSplitter(r.resources).Split(batch) {
+		if err := r.writePortion(ctx, part.Messages); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *Route) writePortion(ctx context.Context, batch service.MessageBatch) error {
 	if len(batch) == 0 {
 		return nil
 	}

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"gopkg.in/yaml.v3"
+
+	"github.com/snconnect/snconnect/internal/plugin/attachmentprocessor"
 )
 
 // The steps by which a Preview comes to change nothing.
@@ -31,6 +33,9 @@ func (p *Preview) disarm(c Component) {
 	case slices.Contains(leftOut, c.Name):
 	case c.Name == "schema_registry_encode":
 		p.note("%s is left out, since it can register a schema; messages are shown as they reach it.", name)
+	case c.Name == attachmentprocessor.Name:
+		p.note("The processor %s really downloads the file of each message that is previewed.", name)
+		return
 	case !slices.Contains(outsideCallers, c.Name):
 		return
 	case onlyReads || p.options.CallOut:

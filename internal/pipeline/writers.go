@@ -6,6 +6,7 @@ import (
 
 	"github.com/redpanda-data/benthos/v4/public/service"
 
+	"github.com/snconnect/snconnect/internal/plugin/attachmentoutput"
 	"github.com/snconnect/snconnect/internal/plugin/cmdboutput"
 	"github.com/snconnect/snconnect/internal/plugin/eventoutput"
 	"github.com/snconnect/snconnect/internal/plugin/importoutput"
@@ -19,6 +20,7 @@ var writers = map[string]writeoutput.Component{
 	"servicenow_import_set": importoutput.Output,
 	"servicenow_table":      tableoutput.Output,
 	"servicenow_cmdb":       cmdboutput.Output,
+	"servicenow_attachment": attachmentoutput.Output,
 }
 
 // Parsed is a component's fields, named here for packages that do not know Benthos.

@@ -2,6 +2,7 @@ package preview
 
 import (
 	"encoding/base64"
+	"fmt"
 	"io"
 	"regexp"
 	"unicode/utf8"
@@ -10,6 +11,7 @@ import (
 	"github.com/snconnect/snconnect/internal/pipeline"
 	"github.com/snconnect/snconnect/internal/plugin/meta"
 	"github.com/snconnect/snconnect/internal/plugin/writeoutput"
+	"github.com/snconnect/snconnect/internal/servicenow"
 )
 
 // Message is one at an output, fit to be shown. Users depend on its JSON names.
@@ -77,10 +79,18 @@ func messageOf(from string, a pipeline.Arrival) Message {
 		m.Write = &Write{Outcome: result.Outcome, Class: result.Class, DroppedFields: result.Dropped, FollowsAnother: write.Follows}
 		m.Write.Details = result.Details
 		if req := write.Request; req != nil {
-			m.Write.Method, m.Write.Target, m.Write.Body = req.Method, req.Target(), maskFields(req.Body)
+			m.Write.Method, m.Write.Target, m.Write.Body = req.Method, req.Target(), requestBody(req)
 		}
 	}
 	return m
+}
+
+// requestBody does not repeat a file, which is the message's own body.
+func requestBody(req *servicenow.Request) string {
+	if req.ContentType != "" {
+		return fmt.Sprintf("(the message: %d bytes of %s)", len(req.Body), req.ContentType)
+	}
+	return maskFields(req.Body)
 }
 
 const mask = "***"

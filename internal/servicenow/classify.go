@@ -35,10 +35,26 @@ type errorEnvelope struct {
 func (c *Client) Classify(resp *Response) *Error {
 	failure := classifyStatus(resp)
 	if failure != nil {
-		failure.unscrubbed = &words{oneLine(failure.Message), oneLine(failure.Detail)}
-		failure.Message, failure.Detail = c.Quote(failure.Message), c.Quote(failure.Detail)
+		c.scrub(failure)
 	}
 	return failure
+}
+
+// FailureInside returns the error that an answer with a status of success holds, or otherwise if it holds none.
+func (c *Client) FailureInside(resp *Response, otherwise error) error {
+	var envelope errorEnvelope
+	if json.Unmarshal(resp.Body, &envelope) != nil || envelope.Error.Message == "" {
+		return otherwise
+	}
+	failure := Malformed("it holds an error")
+	failure.Status, failure.Message, failure.Detail = resp.Status, envelope.Error.Message, envelope.Error.Detail
+	c.scrub(failure)
+	return failure
+}
+
+func (c *Client) scrub(failure *Error) {
+	failure.unscrubbed = &words{oneLine(failure.Message), oneLine(failure.Detail)}
+	failure.Message, failure.Detail = c.Quote(failure.Message), c.Quote(failure.Detail)
 }
 
 func classifyStatus(resp *Response) *Error {

@@ -17,6 +17,7 @@ import (
 	"github.com/snconnect/snconnect/internal/plugin/hosting"
 	"github.com/snconnect/snconnect/internal/plugin/kafkaconfig"
 	"github.com/snconnect/snconnect/internal/plugin/kafkaio"
+	"github.com/snconnect/snconnect/internal/plugin/portion"
 	"github.com/snconnect/snconnect/internal/wait"
 )
 
@@ -77,7 +78,7 @@ func newInput(conf *service.ParsedConfig, res *service.Resources) (service.Batch
 		}
 		reporting.Wait()
 	}
-	return kafkaio.NewInput(input), nil
+	return portion.Input(res, kafkaio.NewInput(input)), nil
 }
 
 func reportLag(ctx context.Context, consumer *kafka.Consumer, metrics *service.Metrics, period time.Duration) {

@@ -40,6 +40,9 @@ var helpTexts = map[string]string{
 	"servicenow_writes_in_flight":                  "Messages without a verdict yet.",
 	"servicenow_writes_held":                       "Messages that have failed and will be tried again.",
 
+	"servicenow_downloads_total": "Attachments that were downloaded or flagged, by outcome.",
+	"servicenow_downloads_held":  "Downloads that have failed and will be tried again.",
+
 	"servicenow_hermes_state":                                "1 for a replication's present state, 0 for the others.",
 	"servicenow_hermes_messages_total":                       "Acknowledged messages to or from Hermes.",
 	"servicenow_hermes_bytes_total":                          "Bytes in the keys, values and headers of acknowledged messages.",

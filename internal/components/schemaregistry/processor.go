@@ -9,6 +9,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/snconnect/snconnect/internal/plugin/configread"
+	"github.com/snconnect/snconnect/internal/plugin/hosting"
 	"github.com/snconnect/snconnect/internal/plugin/meta"
 )
 
@@ -17,8 +18,6 @@ const (
 	retryFailedAfter = 5 * time.Second
 	// maxCached bounds each cache, since subjects and schemas may come from the data.
 	maxCached = 1024
-	// stopLinger is long enough for a forced stop that has reached this processor to reach the output too.
-	stopLinger = 500 * time.Millisecond
 )
 
 const failureDescription = "While the registry cannot be reached, messages are held and the request is repeated. " +
@@ -45,7 +44,7 @@ func (p *processor) ProcessBatch(ctx context.Context, batch service.MessageBatch
 		if ctx.Err() != nil {
 			// A processor cannot nack: what it returns goes on, and what it drops is acknowledged. A forced stop
 			// reaches the output just after it reaches us, so wait until nothing takes the unconverted batch.
-			time.Sleep(stopLinger)
+			time.Sleep(hosting.StopLinger)
 			return nil, err
 		}
 		message.SetError(err)

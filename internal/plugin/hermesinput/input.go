@@ -19,6 +19,7 @@ import (
 	"github.com/snconnect/snconnect/internal/plugin/kafkaconfig"
 	"github.com/snconnect/snconnect/internal/plugin/kafkaio"
 	"github.com/snconnect/snconnect/internal/plugin/meta"
+	"github.com/snconnect/snconnect/internal/plugin/portion"
 )
 
 // Config is a parsed servicenow_hermes input.
@@ -133,8 +134,8 @@ func (cfg *Config) build(res *service.Resources) (service.BatchInput, error) {
 		sides = append(sides, hermes.Side{Cluster: cluster, Status: consumer.Status})
 	}
 	status := hermesio.NewReporter(res, "from_hermes", cfg.Stores, cfg.statusInterval, sides...)
-	return kafkaio.NewInput(kafkaio.InputConfig{
+	return portion.Input(res, kafkaio.NewInput(kafkaio.InputConfig{
 		Sources: sources, Log: res.Logger(), Handover: kafkaio.NewHandover(cfg.onHandover, res), Replicate: true, Report: status.Run,
 		Stream: hosting.StreamOf(res),
-	}), nil
+	})), nil
 }

@@ -6,11 +6,15 @@ package hosting
 
 import (
 	"context"
+	"time"
 
 	"github.com/redpanda-data/benthos/v4/public/service"
 
 	"github.com/snconnect/snconnect/internal/fatal"
 )
+
+// StopLinger is long enough for a forced stop that has reached a processor to reach the output too.
+const StopLinger = 500 * time.Millisecond
 
 // Stream is a component's view of the stream that it was built for.
 type Stream interface {

@@ -16,6 +16,19 @@ const (
 	Schema    = "schema"
 )
 
+// Set by the servicenow_attachment processor, which also sets ErrorClass.
+const (
+	AttachmentID = "servicenow_attachment_id"
+	FileName     = "servicenow_file_name"
+	SafeFileName = "servicenow_safe_file_name"
+	ContentType  = "servicenow_content_type"
+	SizeBytes    = "servicenow_size_bytes"
+	Hash         = "servicenow_hash"
+	ParentTable  = "servicenow_table_name"
+	ParentID     = "servicenow_table_sys_id"
+	ScanState    = "servicenow_scan_state"
+)
+
 // Set on the reports of a write.
 const (
 	Outcome    = "servicenow_outcome"

@@ -10,6 +10,7 @@ import (
 	"github.com/snconnect/snconnect/internal/coordination"
 	"github.com/snconnect/snconnect/internal/plugin/connection"
 	"github.com/snconnect/snconnect/internal/plugin/hosting"
+	"github.com/snconnect/snconnect/internal/plugin/portion"
 	"github.com/snconnect/snconnect/internal/servicenow"
 	"github.com/snconnect/snconnect/internal/status/live"
 )
@@ -20,7 +21,7 @@ func New(conf *service.ParsedConfig, res *service.Resources) (service.BatchInput
 	if err != nil {
 		return nil, err
 	}
-	return service.AutoRetryNacksBatched(in), nil
+	return portion.Input(res, service.AutoRetryNacksBatched(in)), nil
 }
 
 // tableInput runs one reader for its whole life. "Connected" only mirrors whether any table can be read, for /ready.

@@ -13,6 +13,8 @@ type Config struct {
 	ReportRequestBody          bool
 	MaxInFlight                int
 	Policy                     apply.Policy
+	// KeptElsewhere, if set, reports whether a message can be had again, so that a report which is too large may go without it.
+	KeptElsewhere func(*service.Message) bool
 }
 
 // ReadConfig leaves any problem with the reader.
@@ -42,10 +44,13 @@ func ReportFields() []*service.ConfigField {
 }
 
 // PacingFields say how much is written at once, and how long failures are waited out.
-func PacingFields() []*service.ConfigField {
+func PacingFields() []*service.ConfigField { return PacingFieldsFor(64) }
+
+// PacingFieldsFor is PacingFields with another default for max_in_flight.
+func PacingFieldsFor(maxInFlight int) []*service.ConfigField {
 	defaults := apply.DefaultPolicy
 	return []*service.ConfigField{
-		service.NewOutputMaxInFlightField().
+		service.NewOutputMaxInFlightField().Default(maxInFlight).
 			Description("How many batches are written at once. The ServiceNow and Kafka inputs keep order at any value; other inputs need 1 for that."),
 		service.NewDurationField("settle_time").Default(defaults.SettleTime.String()).Advanced().
 			Description("How long a write whose answer was lost may take to run and become visible. After a timeout, a broken connection " +

@@ -33,6 +33,7 @@ func newRehearsal[M any](parsed *service.ParsedConfig, log apply.Logger, conf Co
 	if err != nil {
 		return nil, err
 	}
+	conf.Policy.SettleTime = 0 // Nothing is written, so nothing is slow to show.
 	writes := apply.NewRehearsal(client, api.Target(client, log), conf.Policy, log)
 	return &rehearsal[M]{client: client, writes: writes, messages: api.Messages}, nil
 }

@@ -48,9 +48,10 @@ type reportSource struct {
 
 // originalMessage keeps the body byte for byte, since the id of a replayed create is derived from it.
 type originalMessage struct {
-	Body       *string           `json:"body,omitempty"`
-	BodyBase64 []byte            `json:"body_base64,omitempty"`
-	Metadata   map[string]string `json:"metadata"`
+	Body        *string           `json:"body,omitempty"`
+	BodyBase64  []byte            `json:"body_base64,omitempty"`
+	BodyLeftOut int               `json:"body_left_out,omitempty"` // its size
+	Metadata    map[string]string `json:"metadata"`
 }
 
 // secretMetadata matches what inputs such as http_server copy from a request's headers.
@@ -64,7 +65,8 @@ type reporter struct {
 	shown *live.Output
 }
 
-func (r *reporter) report(msg *service.Message, result apply.Result) *service.Message {
+// report takes an original, with its body filled in, only for a failure.
+func (r *reporter) report(msg *service.Message, result apply.Result, original *originalMessage) *service.Message {
 	report := writeReport{
 		Operation: result.Operation, Outcome: result.Outcome, Table: cmp.Or(result.Table, result.UnlistedTable), SysID: result.SysID,
 		Number: result.Number, Status: result.Status, Attempts: result.Attempts, DroppedFields: append([]string{}, result.Dropped...),
@@ -95,12 +97,7 @@ func (r *reporter) report(msg *service.Message, result apply.Result) *service.Me
 	out.MetaSet(meta.ErrorClass, string(result.Class))
 
 	if result.Err != nil {
-		report.Error, report.Original = result.Err.Error(), &originalMessage{Metadata: metadata}
-		if body, _ := msg.AsBytes(); utf8.Valid(body) {
-			report.Original.Body = new(string(body))
-		} else {
-			report.Original.BodyBase64 = body
-		}
+		report.Error, report.Original, original.Metadata = result.Err.Error(), original, metadata
 	}
 	encoded, _ := json.Marshal(report) // Only RequestBody could fail, and the writer made that.
 	out.SetBytes(withDetails(encoded, result.Details))
@@ -124,8 +121,24 @@ func (r *reporter) deadLetter(batch service.MessageBatch) apply.DeadLetter {
 	return func(ctx context.Context, i int, result apply.Result) error {
 		r.res.Logger().Warnf("Sending a message to %s: %v", r.conf.ErrorOutput, result.Err)
 		defer r.shown.Reporting(1, r.conf.ErrorOutput)()
-		return r.deliver(ctx, r.conf.ErrorOutput, service.MessageBatch{r.report(batch[i], result)})
+		body, _ := batch[i].AsBytes()
+		err := r.deliver(ctx, r.conf.ErrorOutput, service.MessageBatch{r.report(batch[i], result, originalWith(body))})
+		if err == nil || len(body) < largeBody || r.conf.KeptElsewhere == nil || !r.conf.KeptElsewhere(batch[i]) {
+			return err
+		}
+		r.res.Logger().Warnf("%s did not take the report, which goes again without the message's %d bytes: %v", r.conf.ErrorOutput, len(body), err)
+		return r.deliver(ctx, r.conf.ErrorOutput, service.MessageBatch{r.report(batch[i], result, &originalMessage{BodyLeftOut: len(body)})})
 	}
+}
+
+// largeBody is the least that could make a report too large for Kafka's usual megabyte, since JSON may take six bytes for one.
+const largeBody = 128 << 10
+
+func originalWith(body []byte) *originalMessage {
+	if utf8.Valid(body) {
+		return &originalMessage{Body: new(string(body))}
+	}
+	return &originalMessage{BodyBase64: body}
 }
 
 // reportSuccesses holds until every report is taken, or ctx ends. A nack would repeat or dead-letter writes that worked.
@@ -133,7 +146,7 @@ func (r *reporter) reportSuccesses(ctx context.Context, batch service.MessageBat
 	var left service.MessageBatch
 	for i, result := range results {
 		if result.Err == nil && result.Outcome != apply.GivenBack && r.conf.SuccessOutput != "" {
-			left = append(left, r.report(batch[i], result))
+			left = append(left, r.report(batch[i], result, nil))
 		}
 	}
 	if len(left) == 0 {

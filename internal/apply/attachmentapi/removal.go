@@ -1,0 +1,95 @@
+package attachmentapi
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+
+	"github.com/snconnect/snconnect/internal/apply"
+	"github.com/snconnect/snconnect/internal/servicenow"
+)
+
+// removal is the apply.Write that deletes every file at an address or, if that has no name, the one with its id.
+type removal struct {
+	target *Target
+	at     address
+	// file is the last one that was deleted, or may have been.
+	file File
+}
+
+func (r *removal) Try(ctx context.Context, sender *apply.Sender) error {
+	files, err := r.find(ctx, sender)
+	if err != nil {
+		return err
+	}
+	for _, file := range files {
+		existed, err := r.target.delete(ctx, sender, r.at, file.SysID)
+		if existed || sender.Unconfirmed(apply.VerbDelete) != nil {
+			r.file = file
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if len(files) == 0 && sender.Unconfirmed(apply.VerbDelete) != nil {
+		sender.Found()
+		r.target.recent.note(r.at, r.file, true)
+	}
+	return nil
+}
+
+func (r *removal) find(ctx context.Context, sender *apply.Sender) (files []File, err error) {
+	if r.at.name == "" {
+		return []File{{SysID: r.at.recordID}}, nil
+	}
+	err = r.target.look(ctx, sender, r.at, func(listed []File) (bool, error) {
+		files = listed
+		return false, nil // A further file of that name may be slow to show.
+	})
+	if err != nil || len(files) > 0 {
+		return files, err
+	}
+	// A report gives the attachment's own id beside its table and name.
+	switch file, err := describe(ctx, r.target.client, r.at.recordID); {
+	case err == nil && file.Table == r.at.table && r.at.isNamed(file.Name):
+		return []File{file}, nil
+	case err == nil, servicenow.KindOf(err) == servicenow.KindNotFound:
+		return nil, nil
+	default:
+		return nil, apply.Outage(fmt.Errorf("looking for the attachment: %w", err))
+	}
+}
+
+func (r *removal) Finish(sent apply.Sent, rejection *apply.Rejection) apply.Result {
+	outcome := apply.Deleted
+	if r.file.SysID == "" {
+		outcome = apply.NotFound
+	}
+	result := r.target.result(Delete, r.at, r.file, outcome, rejection)
+	result.Sent = sent
+	return result
+}
+
+// delete succeeds for a file that is gone already.
+func (t *Target) delete(ctx context.Context, sender *apply.Sender, at address, id string) (existed bool, err error) {
+	req := apply.Request{Request: servicenow.Request{Method: http.MethodDelete, Path: apiPath + "/" + id}, Verb: apply.VerbDelete}
+	err = sender.Send(ctx, req, func(answer apply.Answer) error {
+		switch {
+		case servicenow.KindOf(answer.Err) == servicenow.KindNotFound:
+			if sender.Unconfirmed(apply.VerbDelete) != nil {
+				sender.Found()
+			}
+			return nil
+		case answer.Err != nil:
+			return refusal(answer.Err)
+		case answer.Response.Status != http.StatusNoContent:
+			return servicenow.Malformed("a delete was not answered with 204")
+		}
+		existed = true
+		return nil
+	})
+	if err == nil {
+		t.recent.note(at, File{SysID: id}, true)
+	}
+	return existed, err
+}

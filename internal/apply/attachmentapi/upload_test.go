@@ -1,0 +1,187 @@
+package attachmentapi_test
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/snconnect/snconnect/internal/apply"
+	"github.com/snconnect/snconnect/internal/apply/applytest"
+	"github.com/snconnect/snconnect/internal/apply/attachmentapi"
+	"github.com/snconnect/snconnect/internal/fake"
+)
+
+type settings = fake.AttachmentSettings
+
+func TestALostAnswerOrAReplayStoresOneFile(t *testing.T) {
+	for _, noHash := range []bool{false, true} {
+		for _, fault := range fake.LostAnswers() {
+			run(t, fmt.Sprint(fault.Kind, " without a hash: ", noHash), settings{NoHash: noHash}, func(r *rig) {
+				fault.CommitDelay = 3 * time.Second
+				r.FailNextWrite(fault)
+				first := r.Write(r.file("a.log", "one"))[0]
+				assert.Equal(r, apply.Created, first.Outcome)
+				assert.Equal(r, 1, r.Settlements(apply.SettledFound))
+
+				require.NoError(r, r.Restart())
+				again := r.Write(r.file("a.log", "one"), r.file("a.log", "two"), r.file("b.log", "one"))
+				assert.Equal(r, []apply.Outcome{apply.Duplicate, apply.Created, apply.Created}, outcomes(again))
+				assert.Equal(r, first.SysID, again[0].SysID)
+				assert.ElementsMatch(r, []string{"a.log=one", "a.log=two", "b.log=one"}, r.stored())
+			})
+		}
+	}
+}
+
+func TestAnUploadThatOutlivesItsProcessIsNotRepeated(t *testing.T) {
+	run(t, "", settings{}, func(r *rig) {
+		r.FailNextWrite(fake.Fault{CommitDelay: 4 * time.Second})
+		r.Write(r.file("a.log", "one"))
+		require.NoError(r, r.Restart())
+		assert.Equal(r, apply.Duplicate, r.Write(r.file("a.log", "one"))[0].Outcome)
+	})
+}
+
+func TestAListThatLagsNeitherRepeatsNorLosesAFile(t *testing.T) {
+	run(t, "", settings{}, func(r *rig) {
+		r.In.Set(func(s *fake.Settings) { s.ReplicaLag = 4 * time.Second })
+		assert.Equal(r, []apply.Outcome{apply.Created, apply.Duplicate}, outcomes(r.Write(r.file("a", "1"), r.file("a", "1"))))
+		time.Sleep(time.Minute)
+		assert.Equal(r, []apply.Outcome{apply.Deleted, apply.Created}, outcomes(r.Write(r.removal("a"), r.file("a", "1"))))
+		assert.Equal(r, []string{"a=1"}, r.stored())
+	})
+}
+
+func TestAFileIsFoundBehindManyOthers(t *testing.T) {
+	run(t, "", settings{}, func(r *rig) {
+		r.In.Set(func(s *fake.Settings) { s.MaxLimit, s.OmitTotal = 100, true })
+		for i := range 250 {
+			r.In.Attach("incident", r.incident, fmt.Sprint("other ", i), nil, nil)
+		}
+		r.In.Attach("incident", r.incident, "a^b", []byte("x"), fake.Row{"sys_id": strings.Repeat("f", 32)})
+		assert.Equal(r, apply.Duplicate, r.Write(r.file("a^b", "x"))[0].Outcome)
+	})
+}
+
+func TestANameStaysText(t *testing.T) {
+	run(t, "", settings{}, func(r *rig) {
+		var messages []message
+		var want []string
+		for _, name := range []string{
+			"../../etc/passwd", "a&table_name=sys_user", "a^ORfile_name!=x", "javascript:gs.now()", "a b+c%20#?,.txt", "nul\x00.txt",
+			"line\r\nX-Evil: 1", "résumé 日本.pdf", "A.txt", "a.txt", " padded ", strings.Repeat("é", 500),
+		} {
+			messages, want = append(messages, r.file(name, "x")), append(want, name+"=x")
+		}
+		assert.Equal(r, map[apply.Outcome]int{apply.Created: len(want)}, applytest.Tally(r.Write(messages...)))
+		require.NoError(r, r.Restart())
+		assert.Equal(r, map[apply.Outcome]int{apply.Duplicate: len(want)}, applytest.Tally(r.Write(messages...)))
+		assert.ElementsMatch(r, want, r.stored())
+	})
+	run(t, "cut by the instance", settings{MaxNameLength: 100}, func(r *rig) {
+		long := r.file(strings.Repeat("n", 150), "x")
+		assert.Equal(r, []string{"file_name"}, r.Write(long)[0].Dropped)
+		require.NoError(r, r.Restart())
+		assert.Equal(r, apply.Duplicate, r.Write(long)[0].Outcome)
+	})
+}
+
+func TestABadMessageFailsAloneWithItsReason(t *testing.T) {
+	for reason, spoil := range map[string]func(*message){
+		"exe is not an authorized file extension": func(m *message) { m.FileName = "a.exe" },
+		"com.glide.attachment.max_size":           func(m *message) { m.Body = make([]byte, 11) },
+		"No Record found":                         func(m *message) { m.SysID = "missing" },
+		"Invalid table":                           func(m *message) { m.Table = "u_nothing" },
+		"unauthorized to access table":            func(m *message) { m.Table = "cmdb_ci" },
+		"not a table name":                        func(m *message) { m.Table = "incident^ORx=y" },
+		"not a sys_id":                            func(m *message) { m.SysID = "a^NQsys_id!=x" },
+		"not a media type":                        func(m *message) { m.ContentType = "text/plain\r\nX-Evil: 1" },
+		"file_name is empty":                      func(m *message) { m.FileName = "" },
+		"at most 1024 bytes":                      func(m *message) { m.FileName = strings.Repeat("a", 5000) },
+		"a tombstone":                             func(m *message) { m.Tombstone = true },
+		"upload or delete":                        func(m *message) { m.Operation = "insert" },
+	} {
+		for _, status := range []int{http.StatusBadRequest, http.StatusInternalServerError, http.StatusOK} {
+			run(t, fmt.Sprint(reason, status), settings{Extensions: []string{"txt"}, MaxSize: 10, RefusalStatus: status}, func(r *rig) {
+				r.In.SetAccess("cmdb_ci", func(a *fake.Access) { a.Denied = true })
+				messages := []message{r.file("a.txt", ""), r.file("b.txt", "b"), r.file("c.txt", "c")}
+				spoil(&messages[1])
+				results := r.Write(messages...)
+				assert.Equal(r, []apply.Outcome{apply.Created, apply.Rejected, apply.Created}, outcomes(results))
+				assert.ErrorContains(r, results[1].Err, reason)
+				assert.Empty(r, results[1].Table, "a message's own word labels no metric")
+				assert.ElementsMatch(r, []string{"a.txt=", "c.txt=c"}, r.stored())
+			})
+		}
+	}
+}
+
+func TestALostRoleHoldsEveryFile(t *testing.T) {
+	for name, deny := range map[string]func(*fake.Instance, bool){
+		"all":       func(in *fake.Instance, on bool) { in.Set(func(s *fake.Settings) { s.RoleRevoked = on }) },
+		"the table": func(in *fake.Instance, on bool) { in.SetAccess("incident", func(a *fake.Access) { a.Denied = on }) },
+		"writing the record": func(in *fake.Instance, on bool) {
+			in.SetAccess("incident", func(a *fake.Access) { a.WriteDenied = on })
+		},
+	} {
+		run(t, name, settings{}, func(r *rig) {
+			r.Started()
+			deny(r.In, true)
+			time.AfterFunc(time.Hour, func() { deny(r.In, false) })
+			results := r.Write(r.file("a", "1"), r.file("b", "2"), r.file("c", "3"))
+			assert.Equal(r, map[apply.Outcome]int{apply.Created: 3}, applytest.Tally(results))
+			assert.Positive(r, r.Warned("is held"))
+		})
+	}
+}
+
+func TestWhatWasStoredIsChecked(t *testing.T) {
+	for _, noHash := range []bool{false, true} {
+		run(t, "cut once", settings{CutUploads: 2, NoHash: noHash}, func(r *rig) {
+			r.Write(r.file("a", "1234"))
+			assert.Equal(r, apply.Created, r.Write(r.file("b", "1234"))[0].Outcome)
+			assert.ElementsMatch(r, []string{"a=1234", "b=1234"}, r.stored())
+		})
+	}
+	run(t, "always cut", settings{CutUploads: 1}, func(r *rig) {
+		assert.ErrorContains(r, r.Write(r.file("a", "1234"))[0].Err, "stored wrongly 3 times")
+		assert.Empty(r, r.stored())
+	})
+	run(t, "not whole yet", settings{WholeAfter: 2 * time.Second, SizeWhenWhole: true}, func(r *rig) {
+		assert.Equal(r, apply.Created, r.Write(r.file("a", "1234"))[0].Outcome)
+		assert.Len(r, r.In.Writes("", ""), 1)
+	})
+}
+
+func TestASlowUploadIsNotCut(t *testing.T) {
+	run(t, "", settings{BytesPerSecond: 10}, func(r *rig) {
+		result := r.Write(r.file("a", strings.Repeat("x", 3000)))[0]
+		assert.Equal(r, apply.Created, result.Outcome)
+		assert.Equal(r, 1, result.Attempts)
+	})
+}
+
+func TestDelete(t *testing.T) {
+	run(t, "by name", settings{}, func(r *rig) {
+		r.Write(r.file("a", "1"), r.file("a", "2"), r.file("b", "1"))
+		r.FailNextWrite(fake.Fault{Kind: fake.Reset, AfterCommit: true})
+		assert.Equal(r, []apply.Outcome{apply.Deleted, apply.NotFound}, outcomes(r.Write(r.removal("a"), r.removal("a"))))
+		assert.Equal(r, []string{"b=1"}, r.stored())
+	})
+	for _, name := range []string{"", "a"} {
+		run(t, "by the attachment's id", settings{}, func(r *rig) {
+			m := r.removal(name)
+			m.SysID = r.Write(r.file("a", "1"), r.file("a", "2"))[0].SysID
+			result := r.Write(m)[0]
+			assert.Equal(r, apply.Deleted, result.Outcome)
+			assert.Equal(r, m.SysID, result.Details.(attachmentapi.File).SysID)
+			assert.Equal(r, []apply.Outcome{apply.NotFound, apply.NotFound}, outcomes(r.Write(m, r.removal(""))))
+			assert.Equal(r, []string{"a=2"}, r.stored())
+		})
+	}
+}
