@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"encoding/json"
 	"strings"
 	"testing"
 	"time"
@@ -65,5 +66,37 @@ func TestAMigratedReplicatorWritesToHermesFromTheCutoverTime(t *testing.T) {
 	require.Equal(t, []byte{}, copies[0].Value)
 	require.True(t, cutover.Equal(copies[0].Timestamp))
 	require.Nil(t, copies[1].Value)
+	require.Empty(t, r.Refusals())
+}
+
+func TestMigratedReplicationsResumeWhereEachConnectorStopped(t *testing.T) {
+	r := newHermesRig(t, fakehermes.Options{})
+	r.createOnHermes()
+	args := []string{"migrate"}
+	var unread [][]*kgo.Record
+	for i, group := range []string{fakehermes.Prefix + "near", fakehermes.Prefix + "far"} {
+		cluster := i + 1
+		r.write(cluster, 100*i, 100*i+20*cluster)
+		admin := r.side(cluster).Admin(t)
+		ends, err := admin.ListEndOffsets(t.Context(), hermesFullTopic)
+		require.NoError(t, err)
+		require.NoError(t, admin.CommitAllOffsets(t.Context(), group, ends.Offsets()))
+		unread = append(unread, r.write(cluster, 100*i+60, 100*i+100))
+
+		config, err := json.Marshal(migrateConfig{
+			"connector.class": migrateReplicator, "topic.whitelist": hermesFullTopic, "topic.rename.format": hermesTopic,
+			"src.kafka.bootstrap.servers": migrateHermesServers(r.Ports(cluster)), "src.consumer.group.id": group,
+			"src.kafka.ssl.keystore.location": r.env["HERMES_KEYSTORE"], "src.kafka.ssl.keystore.password": fakehermes.Password,
+			"src.kafka.ssl.truststore.location": r.env["HERMES_TRUSTSTORE"], "dest.kafka.bootstrap.servers": r.kafka.Seeds(),
+		})
+		require.NoError(t, err)
+		args = append(args, harness.WriteFile(t, "connector.json", string(config)))
+	}
+	file := harness.MustRun(t, harness.Command{Args: append(args, "--replications")})
+	require.NotContains(t, file, fakehermes.Password)
+
+	env := harness.Env{"HERMES_KEYSTORE_PASSWORD": fakehermes.Password}
+	r.awaitOnKafka(harness.StartReplications(t, harness.WriteFile(t, "replications.yaml", file), env), unread...)
+	require.Equal(t, 80, r.count(0), "what the connectors had copied is not copied again")
 	require.Empty(t, r.Refusals())
 }

@@ -1,5 +1,5 @@
 // Package hermesdemo copies one topic both ways between a fake Hermes and an embedded Kafka broker, through a failover,
-// with the ready-made pipelines, and checks the result.
+// with a replication file, and checks the result.
 package hermesdemo
 
 import (
@@ -8,7 +8,6 @@ import (
 	"io"
 	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kfake"
@@ -68,16 +67,21 @@ func Run(ctx context.Context, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	env["KAFKA_BROKERS"], env["KAFKA_TOPICS"], env["HERMES_TOPICS"] = strings.Join(d.kafka.ListenAddrs(), ","), topic, topic
+	env["KAFKA_BROKERS"] = d.kafka.ListenAddrs()[0]
 	d.say("Started a fake Hermes (two clusters behind mutual TLS) and an embedded Kafka broker.")
 
-	for _, file := range []string{"hermes-to-kafka.yaml", "kafka-to-hermes.yaml"} {
-		stop, err := shipped.Start(file, env)
-		if err != nil {
-			return fmt.Errorf("cannot start %s: %w", file, err)
-		}
-		defer func() { _ = stop() }() // the result has been checked by then
-		d.say("Running config/%s", file)
+	file, err := loadReplications(env)
+	if err != nil {
+		return err
+	}
+	set, err := startReplications(file)
+	if err != nil {
+		return err
+	}
+	defer set.Stop()
+	d.say("Running two replications from one file, as `snconnect replicate` does:")
+	for _, r := range file.Replications() {
+		d.say("  %s", r.Name())
 	}
 	return d.play(ctx)
 }
@@ -97,6 +101,7 @@ func (d *demo) play(ctx context.Context) error {
 	}
 	d.say("\nOK: %d records each way arrived byte for byte and in order; %d were repeated and none looped.", len(d.onKafka), d.repeats)
 	d.say("They include null and binary keys, repeated headers, empty values, tombstones and a 1.9 MB message.")
+	d.say("To try a file of your own: snconnect fake --kafka 127.0.0.1:9092 --hermes DIR")
 	return nil
 }
 

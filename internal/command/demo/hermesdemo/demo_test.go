@@ -9,9 +9,11 @@ import (
 )
 
 func TestDemoCopiesBothWaysWhateverTheUsersEnvironmentHolds(t *testing.T) {
-	t.Setenv("KAFKA_TOPIC_PREFIX", "elsewhere.")
+	t.Setenv("HERMES_INSTANCE", "other")
+	t.Setenv("HERMES_PASSWORD", "other")
 	var out strings.Builder
 	require.NoError(t, Run(t.Context(), &out), out.String())
 	assert.Contains(t, out.String(), "OK: 10000 records each way")
+	assert.Contains(t, out.String(), "events [local] -> events [SN]")
 	t.Log(out.String())
 }
