@@ -51,7 +51,8 @@ type Monitor struct {
 	// Late, Duplicates and Skipped count rows.
 	Late, Duplicates, Skipped atomic.Int64
 
-	conf Config
+	conf      Config
+	impatient bool
 	// warned holds the texts that WarnOnce has reported.
 	warned sync.Map
 
@@ -92,6 +93,14 @@ func NewMonitor(conf Config, phase Phase) *Monitor {
 		conf.OnChange = func() {}
 	}
 	return &Monitor{conf: conf, phase: phase, hasRun: phase.IsReading()}
+}
+
+// Impatient returns a monitor for reads that are not worth waiting for. It passes findings to this one's listener, and its
+// Retry fails where it would otherwise show an outage.
+func (m *Monitor) Impatient(phase Phase) *Monitor {
+	impatient := NewMonitor(Config{Client: m.conf.Client, Report: m.conf.Report}, phase)
+	impatient.impatient = true
+	return impatient
 }
 
 // Report passes a finding on.
@@ -192,7 +201,7 @@ func (m *Monitor) Retry(ctx context.Context, try func() error) error {
 		}
 		f.Wait = max(f.Wait, time.Until(failure.RetryAt))
 		if client.RetryPolicy().Spent(f) || time.Until(failure.RetryAt) > longPause || !m.HasRun() {
-			if m.reasonToGiveUp(failure) != nil {
+			if m.impatient || m.reasonToGiveUp(failure) != nil {
 				return false
 			}
 			m.setOutage(outage, f.Err)

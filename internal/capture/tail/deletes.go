@@ -44,11 +44,8 @@ type secondLook struct {
 // NewDeletes makes no request. The checkpoint must have a track for deletes, and resumed says that it was stored.
 func NewDeletes(conf Config, audit *Audit, from checkpoint.Checkpoint, resumed bool) *Deletes {
 	// The audit has its own monitor to wait out outages. What is read here is not worth waiting for.
-	givesUp := health.NewMonitor(health.Config{
-		Client: conf.Source.Instance().Client, Report: conf.Monitor.Report, GiveUp: func(*servicenow.Error) bool { return true },
-	}, health.Following)
 	return &Deletes{
-		conf: conf, board: audit.board, reader: audit.NewReader(givesUp),
+		conf: conf, board: audit.board, reader: audit.NewReader(conf.Monitor.Impatient(health.Following)),
 		reached: from.Deletes.Position.Stamp, settled: checkpoint.Position{Stamp: from.Deletes.Settled},
 		auditHadRows: from.AuditSeen, mayBePruned: resumed,
 	}

@@ -49,9 +49,7 @@ func NewHierarchy(ctx context.Context, src *scan.Source, monitor *health.Monitor
 // StopWaiting makes each request fail at its first error, so that nothing waits for an outage of the root.
 func (h *Hierarchy) StopWaiting() {
 	h.impatient = true
-	h.sourceMonitor = health.NewMonitor(health.Config{
-		Client: h.source.Instance().Client, Report: h.monitor.Report, GiveUp: func(*servicenow.Error) bool { return true },
-	}, health.Starting)
+	h.sourceMonitor = h.monitor.Impatient(health.Starting)
 	h.source = scan.NewSource(h.source.Instance(), h.source.Table(), h.sourceMonitor)
 }
 
@@ -62,7 +60,6 @@ func (h *Hierarchy) Probe(ctx context.Context, id string) error {
 	}
 	switch found, err := h.source.LookupAll(ctx, scan.Read{}, []string{id}); {
 	case err != nil:
-		h.renew()
 		if servicenow.IsRefusal(err) || (!h.impatient && ctx.Err() == nil) {
 			h.warn(err.Error())
 		}
@@ -70,13 +67,6 @@ func (h *Hierarchy) Probe(ctx context.Context, id string) error {
 		h.warn("it does not show this table's rows with their class")
 	}
 	return ctx.Err()
-}
-
-// renew follows a failure, since a monitor that has given up stays so.
-func (h *Hierarchy) renew() {
-	if h.impatient {
-		h.StopWaiting()
-	}
 }
 
 // rootOf returns the table at the top of a table's hierarchy, as far as the classes are known.
@@ -116,7 +106,6 @@ func (h *Hierarchy) scan(ctx context.Context, read scan.Read, each func([]servic
 	if err == nil || ofCaller != nil {
 		return ofCaller
 	}
-	h.renew()
 	return rootFailure{err}
 }
 
