@@ -24,6 +24,8 @@ type handLease struct {
 	lasting        context.Context
 	end            context.CancelFunc
 	lost, released atomic.Bool
+	// lapsed is a loss that shows only when the lease is next confirmed.
+	lapsed atomic.Bool
 }
 
 func (a handAssigner) Acquire(ctx context.Context, _ string) (capture.Lease, error) {
@@ -35,11 +37,17 @@ func (a handAssigner) Acquire(ctx context.Context, _ string) (capture.Lease, err
 	}
 }
 
-func (l *handLease) Ended() <-chan struct{}        { return l.lasting.Done() }
-func (l *handLease) Confirm(context.Context) error { return l.lasting.Err() }
-func (l *handLease) Exclusive() bool               { return !l.lost.Load() }
-func (l *handLease) Release()                      { l.released.Store(true); l.lost.Store(true) }
-func (l *handLease) lose()                         { l.lost.Store(true); l.end() }
+func (l *handLease) Ended() <-chan struct{} { return l.lasting.Done() }
+func (l *handLease) Exclusive() bool        { return !l.lost.Load() }
+func (l *handLease) Release()               { l.released.Store(true); l.lost.Store(true) }
+func (l *handLease) lose()                  { l.lost.Store(true); l.end() }
+
+func (l *handLease) Confirm(context.Context) error {
+	if l.lapsed.Load() {
+		l.lose()
+	}
+	return l.lasting.Err()
+}
 
 // lease makes the next reader that starts the table's owner.
 func (r *rig) lease() *handLease {
@@ -78,6 +86,20 @@ func TestAnOrderlyHandoverWaitsForTheBatchInFlightAndRepeatsNothing(t *testing.T
 		r.start()
 		r.wait(time.Minute)
 		r.requireEachOnce("")
+	})
+}
+
+func TestAReplicaThatMeetsItsSuccessorsCheckpointBeforeItsLossStandsBy(t *testing.T) {
+	withRig(t, fake.Options{}, func(r *rig) {
+		lease := r.lease()
+		sleeper := r.start()
+		r.wait(time.Minute)
+		lease.lapsed.Store(true)
+		r.lease()
+		r.start()
+		r.wait(10 * time.Minute)
+		assert.Equal(t, health.Standby, sleeper.Status()[0].Phase)
+		assert.NotContains(t, r.log.text(), "ERROR")
 	})
 }
 
@@ -123,7 +145,7 @@ func TestABatchThatLandsAfterItsTableMovedIsOverwrittenAgain(t *testing.T) {
 				r.start()
 				r.in.Update(items, updated, fake.Row{"n": "new"})
 				r.in.Delete(items, deleted)
-				r.wait(time.Hour)
+				r.wait(3 * r.conf.LateCommitWindow)
 
 				r.take()
 				r.cache.change(func() { r.cache.down = c.cacheIsDown })
@@ -137,7 +159,7 @@ func TestABatchThatLandsAfterItsTableMovedIsOverwrittenAgain(t *testing.T) {
 				}
 				assert.Equal(t, "new", last[updated].field("n"))
 				assert.Equal(t, emit.OpDelete, last[deleted].Operation)
-				r.wait(time.Hour)
+				r.wait(3 * r.conf.LateCommitWindow)
 				assert.Empty(t, r.take(), "the repair went on")
 			})
 		})
