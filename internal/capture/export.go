@@ -27,6 +27,8 @@ type exportRound struct {
 	proof                 scan.Proof
 	// deletesReached is now for a table without deletes.
 	deletesReached servicenow.Stamp
+	// awaitsDepartures says that rows which were reclassified out of the table have yet to be looked for.
+	awaitsDepartures bool
 }
 
 func (g *exportGoal) isMetBy(round exportRound) bool {
@@ -40,5 +42,5 @@ func (g *exportGoal) isMetBy(round exportRound) bool {
 	} else if round.polled && round.proof != scan.Inconclusive {
 		g.rowsDone = round.polledAt >= g.rowsTarget || (round.sawEverything && round.polledAt >= g.target)
 	}
-	return g.rowsDone && round.deletesReached >= min(g.target, round.now)
+	return g.rowsDone && !round.awaitsDepartures && round.deletesReached >= min(g.target, round.now)
 }

@@ -97,12 +97,10 @@ func (p *poller) round(wasCopying, polled bool) exportRound {
 	round := exportRound{
 		now: now, copying: wasCopying || p.isCopying(), polled: polled, polledAt: p.polledAt, proof: p.probed.Proof,
 		sawEverything: p.rows == nil || p.rows.SawEverything(), deletesReached: now,
+		awaitsDepartures: p.rows != nil && p.rows.AwaitsDepartures(),
 	}
 	if p.deletes != nil {
 		round.deletesReached = p.deletes.Reached()
-	}
-	if p.rows != nil && p.rows.AwaitsDepartures() {
-		round.deletesReached = servicenow.Beginning
 	}
 	return round
 }

@@ -35,8 +35,11 @@ func (e *Emitter) Absences(ctx context.Context, id string, page *Page, absences 
 			return nil, ErrReadAgain
 		}
 		for i, a := range absences {
-			if e.isInDoubt(a, page) && !e.leaveToTail(a, page) {
-				continue
+			if e.isInDoubt(a, page) {
+				if !e.tailCanUndo(a, page) {
+					continue
+				}
+				e.leaveToTail(a)
 			}
 			sent[i], events = true, append(events, e.deleteOf(a))
 		}
@@ -49,13 +52,7 @@ func (e *Emitter) Absences(ctx context.Context, id string, page *Page, absences 
 func (e *Emitter) Reclassified(ctx context.Context, id string, page *Page, rows []servicenow.Record, former string, left func(deletes int) *checkpoint.Snapshot) error {
 	var deletes []Event
 	return e.step(ctx, func() ([]Event, error) {
-		if page.overflowed {
-			return nil, ErrReadAgain
-		}
-		if !e.conf.NoTail {
-			rows = e.rows.takeCopies(rows, page)
-		}
-		reads := Reads(rows)
+		reads, err := e.freshReads(page, rows)
 		for _, read := range reads {
 			if read.Class != former && !read.unreadable {
 				event := e.removal(read.ID, read.Stamp)
@@ -63,7 +60,7 @@ func (e *Emitter) Reclassified(ctx context.Context, id string, page *Page, rows 
 				deletes = append(deletes, event)
 			}
 		}
-		return slices.Concat(deletes, reads), nil
+		return slices.Concat(deletes, reads), err
 	}, e.sendInOrder(ctx, id), func() { e.progress = e.progress.WithSnapshot(id, left(len(deletes))) })
 }
 
@@ -93,24 +90,28 @@ func (e *Emitter) isInDoubt(a Absence, page *Page) bool {
 	return min(unknownUpTo, a.FirstMissed) >= certainBefore
 }
 
-// leaveToTail ends a doubt by making the version that was sent news again, so that the tail undoes a wrong delete. That needs
-// a pass over its stamp that has not begun, which the last one has not until the window has passed.
-func (e *Emitter) leaveToTail(a Absence, page *Page) bool {
-	k, log := keyOf(a.ID), e.rows.sent
-	held, remembered := log.get(k)
+// tailCanUndo reports whether the tail would still find the version that was sent. That needs a pass over its stamp that has
+// not begun, which the last one has not until the window has passed.
+func (e *Emitter) tailCanUndo(a Absence, page *Page) bool {
+	k := keyOf(a.ID)
+	held, remembered := e.rows.sent.get(k)
 	switch {
 	case !remembered, e.hasJustReturned(k, page), held.stamp <= e.conf.Now()-e.conf.Window+usualLag:
 		return false
 	case a.Asked < max(a.FirstMissed, held.stamp)+usualLag:
 		return false
-	case a.Exit == nil:
-		log.remove(k)
-		return true
-	case !a.Exit.Stamped || held.after(versionOf(a.Exit, present)):
-		return false // This replica is plainly behind.
 	}
-	log.put(k, versionOf(a.Exit, absent))
-	return true
+	// A replica that shows an earlier version is plainly behind.
+	return a.Exit == nil || (a.Exit.Stamped && !held.after(versionOf(a.Exit, present)))
+}
+
+// leaveToTail ends a doubt by making the version that was sent news again, so that the tail undoes a wrong delete.
+func (e *Emitter) leaveToTail(a Absence) {
+	if a.Exit == nil {
+		e.rows.sent.remove(keyOf(a.ID))
+	} else {
+		e.rows.sent.put(keyOf(a.ID), versionOf(a.Exit, absent))
+	}
 }
 
 // deleteOf also keeps the row out of the pages, a snapshot's or the tail's, that were asked for before it went. The tail must

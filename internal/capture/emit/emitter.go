@@ -110,15 +110,7 @@ func (e *Emitter) Snapshot(ctx context.Context, id string, page *Page, rows []se
 		return err
 	}
 	handedOver := false
-	err = e.step(ctx, func() ([]Event, error) {
-		if len(rows) > 0 && page.overflowed {
-			return nil, ErrReadAgain
-		}
-		if !e.conf.NoTail {
-			rows = e.rows.takeCopies(rows, page)
-		}
-		return Reads(rows), nil
-	}, func(events []Event) error {
+	err = e.step(ctx, func() ([]Event, error) { return e.freshReads(page, rows) }, func(events []Event) error {
 		handedOver = true
 		batch := e.batchOf(events)
 		batch.Resend = id
@@ -128,6 +120,17 @@ func (e *Emitter) Snapshot(ctx context.Context, id string, page *Page, rows []se
 		release()
 	}
 	return err
+}
+
+// freshReads leaves out the rows that the tail has overtaken.
+func (e *Emitter) freshReads(page *Page, rows []servicenow.Record) ([]Event, error) {
+	if len(rows) > 0 && page.overflowed {
+		return nil, ErrReadAgain
+	}
+	if !e.conf.NoTail {
+		rows = e.rows.takeCopies(rows, page)
+	}
+	return Reads(rows), nil
 }
 
 // Refreshed ends a snapshot that stands in for following the table, and that began at the given time.

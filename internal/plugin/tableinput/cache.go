@@ -85,7 +85,8 @@ func CheckShared(res *service.Resources, label string) error {
 	const why = "coordination needs a cache that every replica shares, or a table that moves starts again from start_from; " +
 		"use a redpanda or redis cache"
 	var traits cachetraits.Traits
-	if err := res.AccessCache(context.Background(), label, func(cache service.Cache) { traits = cachetraits.Of(cache) }); err != nil {
+	resource := &resourceCache{res: res, label: label}
+	if err := resource.access(context.Background(), func(cache service.Cache) { traits = cachetraits.Of(cache) }); err != nil {
 		return fmt.Errorf("checkpoint_cache: %w", err)
 	}
 	switch traits.Reach {
