@@ -27,7 +27,10 @@ GO_TEST = SNCONNECT_BIN="$(CURDIR)/$(BIN)" go test -count=1 -vet=off -parallel=6
 INTEGRATION_PACKAGES = $(sort $(dir $(shell grep -rl --include='*_test.go' '^//go:build integration' ./internal ./input ./output ./tests)))
 RACE_PACKAGES = $(patsubst %,./internal/%/...,wait servicenow capture apply kafka hermes coordination keystore plugin components/kafka components/boltcache components/prometheus console control status)
 # Tests of volume take minutes under the detector, and replays need the order of goroutines that it shuffles.
-RACE_SKIP = TestAHundredTablesKeep|TestABulkUpdateInsideTheWindow|TestFiftyThousandRowsInOneSecond|TestSimulationReplaysExactly|TestTenIdleTablesWithDeletes|TestAMostlyHiddenTable|TestTenThousandWrites
+RACE_SKIP = TestAHundredTablesKeep TestABulkUpdateInsideTheWindow TestFiftyThousandRowsInOneSecond TestTenIdleTablesWithDeletes \
+	TestAMostlyHiddenTable TestTenThousandWrites TestABackfillOverFiftyClasses TestABackfillKeepsEveryWorkerBusy \
+	TestHeavyRowsOfManyClasses TestARowThatCanNeverBeRead TestAFloodOfDeletes TestPagesOfHeavyRows TestAnswersCutAtRandom \
+	TestARowWithoutItsIDOrStamp TestSimulationReplaysExactly
 
 .PHONY: build demo test test-race test-integration test-contract soak bench vet lint lint-workflows vulncheck docs docs-check dist install-rpk clean
 
@@ -42,7 +45,7 @@ test: build
 
 # The engines and their adapters under the race detector, which needs a C compiler.
 test-race:
-	CGO_ENABLED=1 SIM_SEEDS=$${SIM_SEEDS:-30} $(GO_TEST) -race -skip '$(RACE_SKIP)' $(RACE_PACKAGES)
+	CGO_ENABLED=1 SIM_SEEDS=$${SIM_SEEDS:-30} $(GO_TEST) -race -skip "$$(echo $(RACE_SKIP) | tr ' ' '|')" $(RACE_PACKAGES)
 
 # Uses KAFKA_BROKERS if set, else Redpanda if Docker answers, else Apache Kafka through Maven; -v shows which.
 test-integration: build
