@@ -42,6 +42,7 @@ func TestTargets(t *testing.T) {
 		{"delay", changeDelay},
 		{"peer", againstPeer},
 		{"writes", writes},
+		{"cmdb", cmdbWrites},
 		{"hermes", hermesCopy},
 	} {
 		t.Run(scenario.name, func(t *testing.T) {

@@ -40,7 +40,8 @@ type assumption struct {
 }
 
 // The queries come first, while only the sample bears the marker.
-var assumptions = slices.Concat(queryAssumptions, valueAssumptions, clientAssumptions, changeAssumptions, writeAssumptions, batchAssumptions)
+var assumptions = slices.Concat(queryAssumptions, valueAssumptions, clientAssumptions, changeAssumptions, writeAssumptions, batchAssumptions,
+	cmdbAssumptions)
 
 type verdict string
 
