@@ -70,7 +70,9 @@ func (c crashRun) run(t *testing.T) {
 	for _, setting := range c.settings {
 		flags = append(flags, "--set", "output."+c.output+"."+setting)
 	}
-	start := func() *harness.Process { return harness.StartPipeline(t, fmt.Sprintf(crashPipeline, c.output), env, flags...) }
+	start := func() *harness.Process {
+		return harness.StartPipeline(t, fmt.Sprintf(crashPipeline, c.output), env, flags...)
+	}
 
 	for range kills {
 		p, before := start(), c.progress()
