@@ -223,6 +223,7 @@ linters:
             - github.com/snconnect/snconnect/internal/servicenow
             - github.com/snconnect/snconnect/internal/status
             - github.com/snconnect/snconnect/internal/userfile$
+            - github.com/snconnect/snconnect/internal/verify$
             - github.com/snconnect/snconnect/internal/version$
             - github.com/snconnect/snconnect/internal/wait$
             - github.com/snconnect/snconnect/internal/yamltext$

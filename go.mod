@@ -18,6 +18,7 @@ require (
 	github.com/google/btree v1.1.3
 	github.com/hashicorp/golang-lru/v2 v2.0.7
 	github.com/klauspost/compress v1.20.5
+	github.com/lanrat/extsort v1.5.0
 	github.com/magiconair/properties v1.19.0
 	github.com/ory/dockertest/v3 v3.12.0
 	github.com/pavlo-v-chernykh/keystore-go/v4 v4.6.0

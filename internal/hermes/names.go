@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
+	"time"
 
 	"github.com/snconnect/snconnect/internal/kafka"
 )
@@ -19,6 +20,8 @@ const (
 	MaxPartitions = 32
 	// MaxMessageBytes is the larger reading of Hermes' "2 MB"; the default limit is the smaller one.
 	MaxMessageBytes = 2 << 20
+	// Retention is how long Hermes keeps a record.
+	Retention = 36 * time.Hour
 	// Identity stands for both clusters in loop guard headers. Topic names already hold the instance.
 	Identity = "hermes"
 )

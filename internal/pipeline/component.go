@@ -27,8 +27,19 @@ func componentsOf(root *yaml.Node) (components []Component, err error) {
 	return components, err
 }
 
+// Component returns one that has these settings and is in no file.
+func (v Value) Component(kind, name string) Component {
+	return Component{Kind: kind, Name: name, Path: kind, node: mapping(name, v.node)}
+}
+
 // Text returns one of the component's settings as it is written, or "" when it is absent.
 func (c Component) Text(path ...string) string { return text(child(c.node, c.Name), path...) }
+
+// Flag reports whether one of the component's settings is switched on, however YAML spells that.
+func (c Component) Flag(path ...string) bool {
+	on, _ := Value{child(child(c.node, c.Name), path...)}.Bool()
+	return on
+}
 
 // Len returns the length of one of the component's lists.
 func (c Component) Len(path ...string) int { return len(items(child(child(c.node, c.Name), path...))) }

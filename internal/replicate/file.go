@@ -31,7 +31,8 @@ type File struct {
 	// StatusInterval is that of the log line for each replication.
 	StatusInterval time.Duration
 
-	sum string
+	sum    string
+	hermes pipeline.Value
 }
 
 // Replications returns those of every cluster, inactive ones too, in the file's order.

@@ -99,6 +99,7 @@ func (l *loader) readTop() {
 	l.file.ShutdownTimeout = l.duration(l.root, "shutdown_timeout", 20*time.Second)
 	l.require(l.root, "clusters", "list the local Kafka clusters, each with its name, seed_brokers and replications")
 	block := l.root.Field("hermes")
+	l.file.hermes = block
 	if !l.require(l.root, "hermes", "give the instance and its keystore") || !l.hasOnly(block, "hermes", l.words[hermesComponent].all()) {
 		return
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/snconnect/snconnect/internal/pipeline"
+	"github.com/snconnect/snconnect/internal/replicate"
 )
 
 // ExitUsage is the exit code for a command line that cannot be followed.
@@ -44,6 +45,14 @@ type Invocation struct {
 // Load reads the pipeline.
 func (in *Invocation) Load() (*pipeline.File, error) {
 	return pipeline.Load(in.Path, in.resourceFiles)
+}
+
+// LoadReplications reads a replication file, for the commands that take one in place of a pipeline.
+func (in *Invocation) LoadReplications() (*replicate.File, error) {
+	if len(in.resourceFiles) > 0 {
+		return nil, errors.New("--resources is for a pipeline, and a replication file has no resources; leave it out")
+	}
+	return replicate.Load(in.Path)
 }
 
 // Command completes a command whose one argument is a pipeline, and whose flags may come before or after it. The flags

@@ -1,4 +1,5 @@
-// Package verify is the command that compares an instance's tables with the topics that a pipeline writes.
+// Package verify is the command that compares an instance's tables with the topics that a pipeline writes, or the two ends of
+// each replication in a replication file.
 package verify
 
 import (
@@ -16,6 +17,7 @@ import (
 
 	"github.com/snconnect/snconnect/internal/capture"
 	"github.com/snconnect/snconnect/internal/command/pipelinecli"
+	"github.com/snconnect/snconnect/internal/replicate"
 	"github.com/snconnect/snconnect/internal/servicenow"
 	"github.com/snconnect/snconnect/internal/verify"
 )
@@ -32,6 +34,7 @@ var exitCodes = map[string]int{verify.VerdictEqual: exitEqual, verify.VerdictLos
 type options struct {
 	verify.Options
 	aliases, ids                   pipelinecli.List
+	replications, clusters         pipelinecli.List
 	evidence, ghosts               string
 	sinceText, untilText, waitText string
 	repair, yes, json              bool
@@ -42,17 +45,20 @@ func Command() *cli.Command {
 	var o options
 	return pipelinecli.Command(&cli.Command{
 		Name:  "verify",
-		Usage: "Compare the instance with the pipeline's topics, or with a dump",
+		Usage: "Compare the instance with the pipeline's topics or a dump, or both ends of each replication",
 		Description: "Finds rows that are missing or stale, and ghosts: records of rows that have gone.\n" +
+			"Given a replication file, it names each record of the last 24 hours, or of --since to --until, that is not in its destination.\n" +
 			"Exits 0 when they are equal, 1 on a loss, 2 on a mistake in the command or its files, and 3 when it could not tell.",
 		Flags: []cli.Flag{
 			&cli.GenericFlag{Name: "id", Value: &o.ids, Usage: "say where the row with this `SYS_ID_OR_NUMBER` is, and why; may be repeated"},
 			&cli.BoolFlag{Name: "json", Destination: &o.json, Usage: "print the result as JSON, as --evidence - does"},
 			&cli.StringFlag{Name: "dump", Destination: &o.Dump, Usage: "compare with `FILE` (- for standard input) instead of the topics: lines of id, stamp and optional mod count"},
 			&cli.StringFlag{Name: "evidence", Destination: &o.evidence, Usage: "write the result as JSON to `FILE` (- for standard output)"},
-			&cli.StringFlag{Name: "since", Destination: &o.sinceText, Usage: "only rows stamped at `TIME` or later; or beginning, to look before start_from"},
-			&cli.StringFlag{Name: "until", Destination: &o.untilText, Usage: "only rows stamped at `TIME` or earlier"},
+			&cli.StringFlag{Name: "since", Destination: &o.sinceText, Usage: "only rows or records stamped at `TIME` or later; or beginning, to look before start_from"},
+			&cli.StringFlag{Name: "until", Destination: &o.untilText, Usage: "only rows or records stamped at `TIME` or earlier"},
 			&cli.GenericFlag{Name: "table", Value: &o.aliases, Usage: "only the table with this `ALIAS`; may be repeated"},
+			&cli.GenericFlag{Name: "replication", Value: &o.replications, Usage: "only the replications with this `TOPIC` or name; may be repeated"},
+			&cli.GenericFlag{Name: "cluster", Value: &o.clusters, Usage: "only the replications of the cluster with this `NAME`; may be repeated"},
 			&cli.BoolFlag{Name: "content", Destination: &o.Content, Usage: "compare values too, which finds changes that left the stamp alone"},
 			&cli.StringFlag{Name: "ghosts", Destination: &o.ghosts, Value: "auto", Usage: "`WHICH` records of rows that have gone are a loss: auto (those that the pipeline should have deleted), all or none"},
 			&cli.StringFlag{Name: "wait", Destination: &o.waitText, Usage: "give a running reader this `DURATION` to deliver recent changes (default: two polls and 5s)"},
@@ -91,7 +97,7 @@ func (o *options) parse() error {
 		o.Before = new(servicenow.StampOf(at) + 1)
 	}
 	if o.Since != nil && o.Before != nil && *o.Since >= *o.Before {
-		return errors.New("--since is later than --until, so no row would be compared")
+		return errors.New("--since is later than --until, so nothing would be compared")
 	}
 	if o.waitText != "" {
 		wait, err := time.ParseDuration(o.waitText)
@@ -119,6 +125,9 @@ func (o *options) checkCombination() error {
 }
 
 func (o *options) run(ctx context.Context, in *pipelinecli.Invocation) (int, error) {
+	if replicate.IsFile(in.Path) {
+		return o.runReplications(ctx, in)
+	}
 	if err := o.parse(); err != nil {
 		return pipelinecli.ExitUsage, err
 	}
@@ -126,23 +135,17 @@ func (o *options) run(ctx context.Context, in *pipelinecli.Invocation) (int, err
 	if err != nil {
 		return pipelinecli.ExitUsage, err
 	}
+	if len(o.replications)+len(o.clusters) > 0 {
+		return pipelinecli.ExitUsage, errors.New("--replication and --cluster are for a replication file; in a pipeline, --table chooses")
+	}
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(gcPercent)
 	}
-	out, evidence := in.Stdout, in.Stdout
-	switch o.evidence {
-	case "":
-	case "-":
-		out = in.Stderr
-	default:
-		// Opened first, so that a bad path costs no scan, and an older verdict does not outlive a run that fails.
-		f, err := createEvidence(o.evidence, in.Path, o.Dump)
-		if err != nil {
-			return pipelinecli.ExitUsage, fmt.Errorf("--evidence: %w", err)
-		}
-		defer func() { _ = f.Close() }()
-		evidence = f
+	out, evidence, closeEvidence, err := o.outputs(in)
+	if err != nil {
+		return pipelinecli.ExitUsage, err
 	}
+	defer closeEvidence()
 
 	o.Log, o.Progress = in.Stderr, newProgress()
 	if len(o.ids) > 0 {
@@ -154,6 +157,22 @@ func (o *options) run(ctx context.Context, in *pipelinecli.Invocation) (int, err
 	}
 	result, err := verify.Run(ctx, file, o.Options)
 	return o.finish(evidence, result, result.Verdict, err, func() { printReport(out, result) })
+}
+
+// outputs returns where the summary and the evidence go. A file is opened now, so that a bad path costs no scan, and an older
+// verdict does not outlive a run that fails.
+func (o *options) outputs(in *pipelinecli.Invocation) (summary, evidence io.Writer, closeEvidence func(), err error) {
+	switch o.evidence {
+	case "":
+		return in.Stdout, io.Discard, func() {}, nil
+	case "-":
+		return in.Stderr, in.Stdout, func() {}, nil
+	}
+	f, err := createEvidence(o.evidence, in.Path, o.Dump)
+	if err != nil {
+		return nil, nil, nil, fmt.Errorf("--evidence: %w", err)
+	}
+	return in.Stdout, f, func() { _ = f.Close() }, nil
 }
 
 // finish prints a result, unless the failure is the user's mistake. Any other is among the result's doubts.
