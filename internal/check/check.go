@@ -1,4 +1,5 @@
-// Package check tries everything that a pipeline needs, and says how to mend what fails. It only reads from the instance.
+// Package check tries everything that a pipeline or a replication file needs, and says how to mend what fails. It only reads
+// from the instance.
 package check
 
 import (
@@ -17,11 +18,13 @@ type checker struct {
 	file *pipeline.File
 	// logins holds, for each instance and user, whether a login has worked.
 	logins map[string]bool
+	// unreachable holds the seeds of the Kafka clusters that have not answered, which are not waited for twice.
+	unreachable map[string]bool
 }
 
 // Run checks the pipeline at path, which load reads. It passes each finding to found as it is made.
 func Run(ctx context.Context, path string, load func() (*pipeline.File, error), found func(Finding)) *Report {
-	c := &checker{Report: &Report{found: found}, logins: map[string]bool{}}
+	c := &checker{Report: &Report{found: found}, logins: map[string]bool{}, unreachable: map[string]bool{}}
 	file, err := load()
 	if !c.verdict("pipeline", path, err, "lints") {
 		return c.Report
@@ -42,8 +45,7 @@ func Run(ctx context.Context, path string, load func() (*pipeline.File, error), 
 		c.writer(ctx, output)
 	}
 	c.downloaders(ctx)
-	c.kafka(ctx, sources)
-	c.hermes(ctx)
+	c.copying(ctx, sources)
 	// Last, because a cache whose login is refused ends the process soon after.
 	for _, source := range sources {
 		c.cache(ctx, source)

@@ -2,113 +2,155 @@ package check
 
 import (
 	"context"
-	"errors"
+	"maps"
+	"slices"
 	"sync"
-	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/snconnect/snconnect/internal/hermes"
+	"github.com/snconnect/snconnect/internal/inspect"
 	"github.com/snconnect/snconnect/internal/pipeline"
 	"github.com/snconnect/snconnect/internal/plugin/hermesinput"
 	"github.com/snconnect/snconnect/internal/plugin/hermesoutput"
 )
 
-func (c *checker) hermes(ctx context.Context) {
-	for _, input := range c.file.Components("input", "servicenow_hermes") {
-		var conf hermesinput.Config
-		parsed, err := input.Parse(hermesinput.Spec())
-		if err == nil {
-			conf, err = hermesinput.Parse(parsed)
-		}
-		if c.certificate(input, conf.Connection, err) {
-			c.hermesInput(ctx, conf)
-		}
-	}
-	for _, output := range c.file.Components("output", "servicenow_hermes") {
-		var conf hermesoutput.Config
-		parsed, err := output.Parse(hermesoutput.Spec())
-		if err == nil {
-			conf, err = hermesoutput.Parse(parsed)
-		}
-		if c.certificate(output, conf.Connection, err) {
-			c.hermesOutput(ctx, conf)
-		}
-	}
-}
-
-// certificate takes the outcome of parsing the component, which loads its stores.
-func (c *checker) certificate(component pipeline.Component, connection hermes.Connection, err error) bool {
+func parseHermesInput(input pipeline.Component) (hermesinput.Config, error) {
+	parsed, err := input.Parse(hermesinput.Spec())
 	if err != nil {
-		c.add(Failed, "settings", component.String(), "%v", err)
-	} else if text := connection.Stores.Warning(time.Now()); text != "" {
-		c.add(Warning, "certificate", component.String(), "%s", text)
-	} else {
-		c.add(OK, "certificate", component.String(), "valid until %s", connection.Stores.Expiry().UTC().Format(time.DateOnly))
+		return hermesinput.Config{}, err
 	}
-	return err == nil
+	return hermesinput.Parse(parsed)
 }
 
-// ports tries each port on its own, since a client would pass over one that a firewall blocks. It returns the topics
-// as the endpoint knows them, or nil.
-func (c *checker) ports(ctx context.Context, connection hermes.Connection, endpoint hermes.Endpoint, topics []string) kadm.TopicDetails {
-	errs := make([]error, len(endpoint.Addresses))
+func parseHermesOutput(output pipeline.Component) (hermesoutput.Config, error) {
+	parsed, err := output.Parse(hermesoutput.Spec())
+	if err != nil {
+		return hermesoutput.Config{}, err
+	}
+	return hermesoutput.Parse(parsed)
+}
+
+// ports holds the outcome for each address of an endpoint.
+type ports struct {
+	hermes.Endpoint
+	errs []error
+	// options lead to those that answer. They are nil if none does.
+	options []kgo.Opt
+}
+
+// tryPorts tries each on its own, since a client would pass over one that a firewall blocks.
+func tryPorts(ctx context.Context, connection hermes.Connection, endpoint hermes.Endpoint) ports {
+	p := ports{Endpoint: endpoint, errs: make([]error, len(endpoint.Addresses))}
 	var tries sync.WaitGroup
 	for i := range endpoint.Addresses {
 		tries.Go(func() {
-			_, errs[i] = listTopics(ctx, connection.ClientOptions(hermes.Endpoint{Addresses: endpoint.Addresses[i : i+1]}))
+			_, p.errs[i] = listTopics(ctx, connection.ClientOptions(hermes.Endpoint{Addresses: endpoint.Addresses[i : i+1]}))
 		})
 	}
 	tries.Wait()
-	reached := false
+	var open hermes.Endpoint
 	for i, address := range endpoint.Addresses {
-		reached = c.verdict("hermes", address, errs[i], "answers, and accepts the certificate") || reached
+		if p.errs[i] == nil {
+			open.Addresses = append(open.Addresses, address)
+		}
 	}
-	if !reached || len(topics) == 0 {
+	if len(open.Addresses) > 0 {
+		p.options = connection.ClientOptions(open)
+	}
+	return p
+}
+
+// ports gives one that does not answer the status failure.
+func (r *Report) ports(p ports, failure Status) {
+	for i, address := range p.Addresses {
+		if p.errs[i] != nil {
+			r.add(failure, "hermes", address, "%v", p.errs[i])
+		} else {
+			r.add(OK, "hermes", address, "answers, and accepts the certificate")
+		}
+	}
+}
+
+// hermesTopics returns the named topics and those that match, which may be nil, accepts. It returns nil if there is no answer.
+func (c *checker) hermesTopics(
+	ctx context.Context, connection hermes.Connection, endpoint hermes.Endpoint, names []string, match func(string) bool,
+) map[string]inspect.Topic {
+	p := tryPorts(ctx, connection, endpoint)
+	if c.ports(p, Failed); p.options == nil {
 		return nil
 	}
-	details, err := listTopics(ctx, connection.ClientOptions(endpoint), topics...)
+	topics, err := matchingTopics(ctx, p.options, names, match)
 	if err != nil {
 		c.add(Failed, "hermes", endpoint.Name, "%v", err)
 	}
-	return details
+	return topics
 }
 
-func (c *checker) hermesInput(ctx context.Context, conf hermesinput.Config) {
-	var sides [len(conf.Clusters)]kadm.TopicDetails
-	for i, cluster := range conf.Clusters {
-		sides[i] = c.ports(ctx, conf.Connection, cluster, conf.Topics)
+func matchingTopics(ctx context.Context, options []kgo.Opt, names []string, match func(string) bool) (map[string]inspect.Topic, error) {
+	cluster, err := inspect.Open(ctx, options, brokerPatience)
+	if err != nil {
+		return nil, err
 	}
-	for _, topic := range conf.Topics {
+	defer cluster.Close()
+	if match != nil {
+		all, err := cluster.TopicNames(ctx)
+		if err != nil {
+			return nil, err
+		}
+		names = slices.Concat(names, slices.DeleteFunc(all, func(name string) bool { return !match(name) }))
+	}
+	return cluster.Topics(ctx, names...)
+}
+
+func (c *checker) hermesInput(ctx context.Context, input pipeline.Component) (read []sourceTopic) {
+	conf, err := parseHermesInput(input)
+	if err != nil {
+		c.add(Failed, "settings", input.String(), "%v", err)
+		return nil
+	}
+	c.certificate(input.String(), conf.Stores)
+	var sides [len(conf.Clusters)]map[string]inspect.Topic
+	names := slices.Clone(conf.Topics)
+	for i, cluster := range conf.Clusters {
+		sides[i] = c.hermesTopics(ctx, conf.Connection, cluster, conf.Topics, conf.Match)
+		names = slices.AppendSeq(names, maps.Keys(sides[i]))
+	}
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
+		source := sourceTopic{name: name, short: conf.Instance.ShortTopic(name)}
 		var lacking []string
-		for i, details := range sides {
-			if errors.Is(details[topic].Err, kerr.UnknownTopicOrPartition) {
+		for i, topics := range sides {
+			if topic, listed := topics[name]; topic.Absent {
 				lacking = append(lacking, conf.Clusters[i].Name)
-			} else if details != nil {
-				c.topic(topic+" on "+conf.Clusters[i].Name, details[topic])
+			} else if listed {
+				c.topic(name+" on "+conf.Clusters[i].Name, topic)
+				source.include(topic)
 			}
 		}
 		if len(lacking) == len(sides) {
-			c.add(Failed, "topic", topic, "is on neither cluster; create it on the instance, or correct topics")
+			c.add(Failed, "topic", name, "is on neither cluster; create it on the instance, or correct topics")
 		} else if len(lacking) > 0 {
-			c.add(Warning, "topic", topic, "is not on %s; it is read from there once it appears", lacking[0])
+			c.add(Warning, "topic", name, "is not on %s; it is read from there once it appears", lacking[0])
 		}
+		read = append(read, source)
 	}
+	return read
 }
 
-func (c *checker) hermesOutput(ctx context.Context, conf hermesoutput.Config) {
-	var topics []string
+func (c *checker) hermesOutput(ctx context.Context, output pipeline.Component, read []sourceTopic) {
+	conf, err := parseHermesOutput(output)
+	if err != nil {
+		c.add(Failed, "settings", output.String(), "%v", err)
+		return
+	}
+	c.certificate(output.String(), conf.Stores)
+	var names []string
 	if conf.Topic != "" {
-		topics = []string{conf.Topic}
+		names = []string{conf.Topic}
 	}
-	switch details := c.ports(ctx, conf.Connection, conf.Producer, topics); {
-	case details == nil:
-	case !errors.Is(details[conf.Topic].Err, kerr.UnknownTopicOrPartition):
-		c.topic(conf.Topic, details[conf.Topic])
-	case conf.CreateTopics:
-		c.add(OK, "topic", conf.Topic, "does not exist yet, and create_topics will make it")
-	default:
-		c.add(Failed, "topic", conf.Topic, "does not exist; create it on the instance, or set create_topics.enabled")
-	}
+	encoding := conf.Encoding()
+	targets := copyTargets(output, read, encoding.Destination)
+	topics := c.hermesTopics(ctx, conf.Connection, conf.Producer, withTargets(names, targets), nil)
+	c.destinations(output, names, targets, topics)
 }

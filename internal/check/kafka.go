@@ -3,90 +3,112 @@ package check
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
+	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/snconnect/snconnect/internal/inspect"
 	"github.com/snconnect/snconnect/internal/kafka"
+	"github.com/snconnect/snconnect/internal/keystore"
 	"github.com/snconnect/snconnect/internal/pipeline"
 	"github.com/snconnect/snconnect/internal/plugin/kafkaconfig"
 )
 
 // listTopics asks for the topics without creating them. With none, it only shows that a broker answers.
-func listTopics(ctx context.Context, options []kgo.Opt, topics ...string) (kadm.TopicDetails, error) {
-	client, err := kgo.NewClient(options...)
+func listTopics(ctx context.Context, options []kgo.Opt, topics ...string) (map[string]inspect.Topic, error) {
+	cluster, err := inspect.Open(ctx, options, brokerPatience)
 	if err != nil {
 		return nil, err
 	}
-	defer client.Close()
-	ctx, cancel := context.WithTimeout(ctx, brokerPatience)
-	defer cancel()
-	var details kadm.TopicDetails
-	if err = client.Ping(ctx); err == nil && len(topics) > 0 {
-		details, err = kadm.NewClient(client).ListTopics(ctx, topics...)
-	}
-	if errors.Is(err, context.DeadlineExceeded) {
-		return nil, fmt.Errorf("no answer within %v; check the address, and that firewalls let this machine reach it", brokerPatience)
-	} else if err != nil {
-		return nil, kafka.Explain(err)
-	}
-	return details, nil
+	defer cluster.Close()
+	return cluster.Topics(ctx, topics...)
 }
 
-func (c *checker) kafka(ctx context.Context, sources []*pipeline.Source) {
+// copying checks the Kafka and Hermes components: first the inputs, since an output has to fit what they read.
+func (c *checker) copying(ctx context.Context, sources []*pipeline.Source) {
 	for _, source := range sources {
 		if source.Coordination != nil {
 			_, err := listTopics(ctx, source.Coordination.Client)
 			c.verdict("brokers", "coordination of "+source.String(), err, "answer")
 		}
 	}
-	unreachable := map[string]bool{}
-	for _, component := range append(c.file.Components("input", pipeline.KafkaNames...), c.file.Components("output", pipeline.KafkaNames...)...) {
-		cluster, err := component.Cluster()
-		if err != nil {
-			c.add(Failed, "settings", component.String(), "%v", err)
-			continue
-		}
-		if unreachable[cluster.Seeds] {
-			continue
-		}
-		topics := topicsOf(component, sources)
-		details, err := listTopics(ctx, cluster.Options, topics...)
-		if unreachable[cluster.Seeds] = !c.verdict("brokers", cluster.Seeds, err, "answer"); err != nil {
-			continue
-		}
-		for _, topic := range topics {
-			switch err := details[topic].Err; {
-			case !errors.Is(err, kerr.UnknownTopicOrPartition):
-				c.topic(topic, details[topic])
-			case component.Kind == "input":
-				c.add(Failed, "topic", topic, "does not exist; create it, or correct topics")
-			case component.Text("create_topics", "enabled") == "true":
-				c.add(OK, "topic", topic, "does not exist yet, and create_topics will make it")
-			case component.Text("allow_auto_topic_creation") == "false":
-				c.add(Failed, "topic", topic, "does not exist; create it, or set create_topics.enabled")
-			default:
-				c.add(Warning, "topic", topic, "does not exist, and unless the brokers create it the pipeline will wait for it; create it, or set create_topics.enabled")
-			}
-		}
+	var read []sourceTopic
+	for _, input := range c.file.Components("input", pipeline.KafkaNames...) {
+		read = append(read, c.kafkaInput(ctx, input)...)
+	}
+	for _, input := range c.file.Components("input", pipeline.HermesName) {
+		read = append(read, c.hermesInput(ctx, input)...)
+	}
+	for _, output := range c.file.Components("output", pipeline.KafkaNames...) {
+		c.kafkaOutput(ctx, output, topicsOf(output, sources), read)
+	}
+	for _, output := range c.file.Components("output", pipeline.HermesName) {
+		c.hermesOutput(ctx, output, read)
 	}
 }
 
-func (c *checker) topic(subject string, detail kadm.TopicDetail) {
-	if detail.Err != nil {
-		c.add(Failed, "topic", subject, "%v", kafka.Explain(detail.Err))
-	} else {
-		c.add(OK, "topic", subject, "exists, with %d partition(s)", len(detail.Partitions))
+// brokers returns nil if they do not answer.
+func (c *checker) brokers(ctx context.Context, component pipeline.Component, names []string) map[string]inspect.Topic {
+	cluster, err := component.Cluster()
+	if err != nil {
+		c.add(Failed, "settings", component.String(), "%v", err)
+		return nil
+	}
+	c.certificate(component.String(), cluster.Stores)
+	if c.unreachable[cluster.Seeds] {
+		return nil
+	}
+	topics, err := listTopics(ctx, cluster.Options, names...)
+	c.unreachable[cluster.Seeds] = !c.verdict("brokers", cluster.Seeds, err, "answer")
+	return topics
+}
+
+// certificate says nothing of a connection without stores.
+func (r *Report) certificate(subject string, stores keystore.Stores) {
+	if text := stores.Warning(time.Now()); text != "" {
+		r.add(Warning, "certificate", subject, "%s", text)
+	} else if expiry := stores.Expiry(); !expiry.IsZero() {
+		r.add(OK, "certificate", subject, "valid until %s", expiry.UTC().Format(time.DateOnly))
 	}
 }
 
-var tableReference = regexp.MustCompile(`\$\{!\s*(?:@|meta(?:data)?\(")(table|servicenow_alias)(?:"\))?\s*\}`)
+func (c *checker) kafkaInput(ctx context.Context, input pipeline.Component) (read []sourceTopic) {
+	names := topicsOf(input, nil)
+	topics := c.brokers(ctx, input, names)
+	if topics == nil {
+		return nil
+	}
+	for _, name := range names {
+		if topics[name].Absent {
+			c.add(Failed, "topic", name, "does not exist; create it, or correct topics")
+			continue
+		}
+		c.topic(name, topics[name])
+		source := sourceTopic{name: name}
+		source.include(topics[name])
+		read = append(read, source)
+	}
+	return read
+}
+
+func (c *checker) kafkaOutput(ctx context.Context, output pipeline.Component, names []string, read []sourceTopic) {
+	targets := copyTargets(output, read, func(name string) (string, error) { return mappedTopic(output, name) })
+	c.destinations(output, names, targets, c.brokers(ctx, output, withTargets(names, targets)))
+}
+
+func (c *checker) topic(subject string, topic inspect.Topic) {
+	c.verdict("topic", subject, topic.Err, "exists, with %d partition(s)", topic.Partitions)
+}
+
+func mappedTopic(output pipeline.Component, name string) (string, error) {
+	name = cmp.Or(output.Text("topic_map", name), name)
+	return name, kafka.CheckTopicName(name)
+}
+
+var tableReference = regexp.MustCompile(metadataReference(`table|servicenow_alias`))
 
 // topicsOf returns the topics that can be told without a message.
 func topicsOf(component pipeline.Component, sources []*pipeline.Source) (topics []string) {
@@ -113,7 +135,7 @@ func topicsOf(component pipeline.Component, sources []*pipeline.Source) (topics 
 		}
 	}
 	for _, topic := range candidates {
-		if topic = cmp.Or(component.Text("topic_map", topic), topic); kafka.CheckTopicName(topic) == nil {
+		if topic, err := mappedTopic(component, topic); err == nil {
 			topics = append(topics, topic)
 		}
 	}

@@ -32,12 +32,15 @@ func (v Value) Component(kind, name string) Component {
 	return Component{Kind: kind, Name: name, Path: kind, node: mapping(name, v.node)}
 }
 
+// Settings returns all of them.
+func (c Component) Settings() Value { return Value{child(c.node, c.Name)} }
+
 // Text returns one of the component's settings as it is written, or "" when it is absent.
 func (c Component) Text(path ...string) string { return text(child(c.node, c.Name), path...) }
 
 // Flag reports whether one of the component's settings is switched on, however YAML spells that.
 func (c Component) Flag(path ...string) bool {
-	on, _ := Value{child(child(c.node, c.Name), path...)}.Bool()
+	on, _ := c.Settings().Field(path...).Bool()
 	return on
 }
 

@@ -10,9 +10,11 @@ import (
 	"github.com/redpanda-data/benthos/v4/public/service"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/snconnect/snconnect/internal/keystore"
 	"github.com/snconnect/snconnect/internal/plugin/configread"
 	"github.com/snconnect/snconnect/internal/plugin/kafkaconfig"
 	"github.com/snconnect/snconnect/internal/plugin/kafkaio"
+	"github.com/snconnect/snconnect/internal/plugin/storeconfig"
 )
 
 // KafkaNames are the names of the Kafka input and output.
@@ -23,6 +25,7 @@ type Cluster struct {
 	// Seeds are the brokers' addresses, sorted and joined by commas.
 	Seeds   string
 	Options []kgo.Opt
+	Stores  keystore.Stores
 }
 
 // Cluster reads the connection settings of a Kafka component.
@@ -35,9 +38,10 @@ func (c Component) Cluster() (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
+	stores, storesErr := storeconfig.FromParsed(conf)
 	seeds, err := kafkaconfig.SeedBrokers(conf)
 	slices.Sort(seeds)
-	return &Cluster{Seeds: strings.Join(seeds, ","), Options: slices.Clip(options)}, err
+	return &Cluster{Seeds: strings.Join(seeds, ","), Options: slices.Clip(options), Stores: stores}, errors.Join(err, storesErr)
 }
 
 // Sink is an output that passes messages to no other.

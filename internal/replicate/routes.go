@@ -15,6 +15,7 @@ import (
 type Endpoint struct {
 	// Label is short, and Name has the addresses too.
 	Label, Name string
+	IsHermes    bool
 	// Err says what is wrong with its settings or certificates. The fields that follow are then unset.
 	Err     error
 	Options []kgo.Opt
@@ -88,7 +89,7 @@ func (known endpoints) hermes(settings pipeline.Value, role, usualPorts string, 
 	}
 	key := role + settings.Fingerprint()
 	if known[key] == nil {
-		e := &Endpoint{Label: "Hermes " + role, Name: "Hermes " + role}
+		e := &Endpoint{Label: "Hermes " + role, Name: "Hermes " + role, IsHermes: true}
 		var connection hermes.Connection
 		if connection, e.Ports, e.Err = settings.Component("input", hermesComponent).HermesEndpoint(role, usualPorts); e.Err == nil {
 			e.Name, e.Options, e.Hermes = e.Ports.Name, connection.ClientOptions(e.Ports), &connection

@@ -1,4 +1,4 @@
-// Package check is the command that tries everything a pipeline needs.
+// Package check is the command that tries everything that a pipeline or a replication file needs.
 package check
 
 import (
@@ -12,6 +12,7 @@ import (
 
 	"github.com/snconnect/snconnect/internal/check"
 	"github.com/snconnect/snconnect/internal/command/pipelinecli"
+	"github.com/snconnect/snconnect/internal/replicate"
 )
 
 const exitFailure = 1
@@ -23,7 +24,7 @@ func Command() *cli.Command {
 	var asJSON bool
 	return pipelinecli.Command(&cli.Command{
 		Name:        "check",
-		Usage:       "Try the login, tables, rights, cache and brokers that a pipeline needs",
+		Usage:       "Try the login, tables, rights, cache and brokers that a pipeline or a replication file needs",
 		Description: "Changes nothing on the instance, and stops at the first refused login. Exits 0 unless a check failed.",
 		Flags:       []cli.Flag{&cli.BoolFlag{Name: "json", Destination: &asJSON, Usage: "print JSON"}},
 	}, func(ctx context.Context, in *pipelinecli.Invocation) (int, error) {
@@ -31,9 +32,15 @@ func Command() *cli.Command {
 		if asJSON {
 			text = io.Discard
 		}
-		report := check.Run(ctx, in.Path, in.Load, func(f check.Finding) {
+		show := func(f check.Finding) {
 			_, _ = fmt.Fprintf(text, "%s %-12s%s: %s\n", signs[f.Status], f.Check, f.Subject, strings.ReplaceAll(f.Detail, "\n", "\n    "))
-		})
+		}
+		var report *check.Report
+		if replicate.IsFile(in.Path) {
+			report = check.RunReplications(ctx, in.Path, in.LoadReplications, show)
+		} else {
+			report = check.Run(ctx, in.Path, in.Load, show)
+		}
 		failures, warnings := report.Count(check.Failed), english.Plural(report.Count(check.Warning), "warning", "")
 		_, _ = fmt.Fprintf(text, "\n%d passed, %s, %d failed\n", report.Count(check.OK), warnings, failures)
 		if asJSON {

@@ -61,7 +61,7 @@ func open(ctx context.Context, endpoint *replicate.Endpoint) (*cluster, error) {
 		return nil, err
 	}
 	c := &cluster{Cluster: opened, identity: hermes.Identity}
-	if endpoint.Hermes != nil {
+	if endpoint.IsHermes {
 		return c, nil
 	}
 	if c.identity, err = opened.ID(ctx); err != nil {

@@ -24,7 +24,7 @@ func (c *comparison) newJudge() *judge {
 	for _, d := range c.destinations {
 		j.unseen = j.unseen || !d.isKnown()
 		retention := d.topic.Retention
-		if !d.topic.Known && d.endpoint.Hermes != nil {
+		if !d.topic.Known && d.endpoint.IsHermes {
 			retention = hermes.Retention
 		}
 		if retention > 0 && d.isTrimmed() {

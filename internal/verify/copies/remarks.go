@@ -53,7 +53,7 @@ func (c *comparison) explainMissing() {
 		if d.isTrimmed() {
 			c.result.note("records have been removed from the start of %v, and the missing ones may have been among them", d)
 		}
-		if d.topic.Exists() && !d.topic.Known && d.endpoint.Hermes == nil {
+		if d.topic.Exists() && !d.topic.Known && !d.endpoint.IsHermes {
 			c.result.note("the settings of %v are hidden, so compaction would look like loss; grant this client DescribeConfigs", d)
 		}
 	}
