@@ -14,7 +14,8 @@ import (
 	"github.com/snconnect/snconnect/internal/pipeline"
 )
 
-// hermesBytes is the smaller reading of Hermes' "2 MB", and the Hermes output's own limit.
+// hermesBytes is the smaller reading of Hermes' "2 MB", and the Hermes output's own limit. It holds whatever a topic there
+// says of itself.
 const hermesBytes = 2_000_000
 
 const preserveNoPartitions = "set preserve_partitions to false to partition by key"
@@ -32,7 +33,7 @@ type sourceTopic struct {
 func (s *sourceTopic) include(topic inspect.Topic) {
 	maxBytes := topic.MaxMessageBytes
 	if s.short != "" && topic.Exists() {
-		maxBytes = min(cmp.Or(maxBytes, hermesBytes), hermes.MaxMessageBytes)
+		maxBytes = hermesBytes
 	}
 	s.partitions, s.maxBytes = max(s.partitions, topic.Partitions), max(s.maxBytes, maxBytes)
 }
@@ -83,10 +84,7 @@ func (f fit) tooSmall() string {
 	limit, what := f.topic.MaxMessageBytes, f.name
 	remedy := "raise the topic's max.message.bytes"
 	if f.toHermes() {
-		limit, remedy = cmp.Or(limit, hermes.MaxMessageBytes), "lower the source's max.message.bytes"
-		if own == 0 {
-			limit = min(limit, hermesBytes)
-		}
+		limit, what, remedy = max(int(own), hermesBytes), "Hermes", "lower the source's max.message.bytes"
 	}
 	if own > 0 && (limit == 0 || int(own) < limit) {
 		limit, what, remedy = int(own), "max_message_bytes", "raise it"
