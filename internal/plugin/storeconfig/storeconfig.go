@@ -13,6 +13,7 @@ import (
 // Fields returns the optional keystore and truststore objects.
 func Fields() []*service.ConfigField {
 	const inline = " Line breaks may be real, written as `\\n` or missing, and a whole store in base64 works too."
+	const onKafka = " On a Kafka connection, setting it turns TLS on."
 	keyFields := slices.Concat([]*service.ConfigField{
 		text("path", "A PKCS12, JKS or PEM file of at most 1 MiB with the certificate, its chain and, unless `key_path` or "+
 			"`key_pem` is set, the private key. The format is told from the content, not the name.").Example("./keystore.p12"),
@@ -31,9 +32,9 @@ func Fields() []*service.ConfigField {
 	return []*service.ConfigField{
 		service.NewObjectField("keystore", keyFields...).Optional().Description(
 			"The client certificate and its key, read once at start-up. An expired certificate is refused, and one " +
-				"that expires within 30 days draws a warning."),
+				"that expires within 30 days draws a warning." + onKafka),
 		service.NewObjectField("truststore", trustFields...).Optional().Description(
-			"The certificate authorities to trust, in place of the system's and for this component only."),
+			"The certificate authorities to trust, in place of the system's and for this component only." + onKafka),
 	}
 }
 
