@@ -43,6 +43,7 @@ func TestTargets(t *testing.T) {
 		{"peer", againstPeer},
 		{"writes", writes},
 		{"cmdb", cmdbWrites},
+		{"events", eventWrites},
 		{"hermes", hermesCopy},
 	} {
 		t.Run(scenario.name, func(t *testing.T) {

@@ -41,7 +41,7 @@ type assumption struct {
 
 // The queries come first, while only the sample bears the marker.
 var assumptions = slices.Concat(queryAssumptions, valueAssumptions, clientAssumptions, changeAssumptions, writeAssumptions, batchAssumptions,
-	cmdbAssumptions)
+	cmdbAssumptions, feedAssumptions)
 
 type verdict string
 
@@ -104,12 +104,16 @@ func examine(ctx context.Context, s *sample) (findings []finding, err error) {
 func TestInstanceKeepsTheContract(t *testing.T) {
 	environment, isReal := os.Getenv, os.Getenv("SERVICENOW_URL") != ""
 	if !isReal {
-		server := fake.New(fake.Options{}).Serve()
+		in := fake.New(fake.Options{})
+		in.DefineHRFeed()
+		server := in.Serve()
 		defer server.Close()
 		settings := map[string]string{"SERVICENOW_URL": server.URL, "SERVICENOW_USERNAME": fake.Username, "SERVICENOW_PASSWORD": fake.Password}
+		settings["SERVICENOW_CONTRACT_STAGING"] = fakeStaging
 		environment = func(name string) string { return settings[name] }
 	}
 	s := newSample(clientFrom(t, environment), cmp.Or(environment("SERVICENOW_CONTRACT_TABLE"), "incident"))
+	s.staging = environment("SERVICENOW_CONTRACT_STAGING")
 	if extra := environment("SERVICENOW_CONTRACT_FIELDS"); extra != "" {
 		require.NoError(t, json.Unmarshal([]byte(extra), &s.extra), `SERVICENOW_CONTRACT_FIELDS must be a JSON object of strings, such as {"category":"software"}`)
 	}

@@ -118,6 +118,7 @@ func examineBench(t *testing.T, limit time.Duration, spoil sabotage) (verdicts m
 		b := &bench{fake.New(fake.Options{History: time.Minute}), func(*http.Request) {}, func(*http.Response) {}}
 		others := b.Seed("incident", fake.Seeding{Rows: 20})
 		before := b.Rows("incident")
+		b.DefineHRFeed()
 		spoil(b)
 		address, _ := servicenow.ParseURL(fake.URL)
 		client, failure := servicenow.New(servicenow.Config{URL: address, Transport: b, Auth: servicenow.Auth{
@@ -127,7 +128,9 @@ func examineBench(t *testing.T, limit time.Duration, spoil sabotage) (verdicts m
 		ctx, cancel := context.WithTimeout(t.Context(), limit)
 		defer cancel()
 		var findings []finding
-		findings, err = examine(ctx, newSample(client, "incident"))
+		s := newSample(client, "incident")
+		s.staging = fakeStaging
+		findings, err = examine(ctx, s)
 		verdicts = map[string]verdict{}
 		for _, f := range findings {
 			verdicts[f.name] = f.verdict

@@ -32,6 +32,8 @@ type sample struct {
 	extra  values   // what the instance's data policies demand of a new record
 	rows   []record // as first read back, in id order
 	made   []string // every id that may have been created
+	// staging is table.column, or empty if no row may be imported.
+	staging string
 }
 
 func newSample(client *servicenow.Client, table string) *sample {

@@ -97,7 +97,7 @@ func (s search) candidates(ctx context.Context, sought row, since time.Time) (fo
 		query := strings.Join(append(terms, "ORDERBYDESCsys_created_on"), "^")
 		page, err = s.staging.list(ctx, servicenow.ListRequest{Query: query, Limit: searchLimit, Count: true})
 	}
-	if errors.Is(err, errUnreadable) {
+	if errors.Is(err, errUnreadable) || errors.Is(err, errHidden) {
 		return candidates{doubt: err}, nil
 	}
 	if err != nil {

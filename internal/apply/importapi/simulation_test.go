@@ -2,10 +2,7 @@ package importapi_test
 
 import (
 	"fmt"
-	"net/http"
-	"slices"
 	"strconv"
-	"strings"
 	"testing"
 	"time"
 
@@ -76,12 +73,6 @@ func newSimulation(t *testing.T, dice applytest.Dice, names int) *simulation {
 
 // check wants each user to end as its last good row has it. Unless there was a crash, each row is also staged once and in order.
 func (s *simulation) check() {
-	// A writer that starts while its role is revoked cannot know that it ever may read, and reports a lost answer as unknown.
-	deniedRead := func(req fake.Request) bool { return req.Table == fake.HRStaging && req.Status == http.StatusForbidden }
-	unreadable := func(st step) bool { return strings.Contains(fmt.Sprint(st.Result.Err), "may not read") }
-	if slices.ContainsFunc(s.steps, unreadable) && slices.ContainsFunc(s.In.Requests(), deniedRead) {
-		s.Skip("the role was revoked at a start")
-	}
 	sent, staged, last := map[string][]string{}, map[string][]string{}, map[string]string{}
 	for i, st := range s.steps {
 		require.Equal(s, st.email == "none", st.Result.Err != nil, "row %d: %v", i, st.Result.Err)

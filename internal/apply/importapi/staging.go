@@ -51,7 +51,7 @@ func TryAPI(ctx context.Context, client *servicenow.Client, table string) error 
 // probe reports whether the instance is serving the table. A user who never could read it is served by a denial.
 func (s *staging) probe(ctx context.Context) error {
 	_, err := s.list(ctx, servicenow.ListRequest{Fields: []string{"sys_id"}, Limit: 1})
-	if errors.Is(err, errUnreadable) {
+	if errors.Is(err, errUnreadable) || errors.Is(err, errHidden) {
 		return nil
 	}
 	return err
@@ -65,7 +65,9 @@ func (s *staging) list(ctx context.Context, req servicenow.ListRequest) (service
 	switch kind := servicenow.KindOf(err); {
 	case err == nil:
 		s.readable.Store(true)
-	case kind == servicenow.KindQueryDenied, kind != servicenow.KindUnknownTable && apply.NotOffered(err) && !s.readable.Load():
+	case kind == servicenow.KindQueryDenied:
+		err = errHidden
+	case kind != servicenow.KindUnknownTable && apply.NotOffered(err) && !s.readable.Load():
 		err = errUnreadable
 	}
 	return page, err

@@ -45,8 +45,8 @@ type Target struct {
 	zone     *userZone
 	recent   *recentRows
 	warnings *apply.Warnings
-	// refused is set from a refusal of the user until a row is staged again. Meanwhile a denied read says nothing of its rights.
-	refused atomic.Bool
+	// importing is set when a row is staged, and unset when the user is refused.
+	importing atomic.Bool
 }
 
 // New makes no request. conf.Table must have passed servicenow.CheckTableName.
@@ -98,6 +98,23 @@ func (t *Target) checkDefinition(ctx context.Context) error {
 		return ErrNotStaging
 	}
 	return nil
+}
+
+// ruleOutOutage comes before giving up on a search, so that the stream holds instead of draining. A process that starts while
+// the user's role is revoked cannot tell that from a user who may never read, until a row of its own is staged.
+func (t *Target) ruleOutOutage(ctx context.Context, doubt error) error {
+	switch err := TryAPI(ctx, t.staging.client, t.conf.Table); {
+	case servicenow.KindOf(err) == servicenow.KindTableDenied && !t.importing.Load():
+		return fmt.Errorf("%w; %s", err, Remedy)
+	case err != nil && !apply.NotOffered(err):
+		return err
+	case !errors.Is(doubt, errUnreadable):
+		return nil
+	}
+	if err := t.staging.probe(ctx); err != nil || !t.staging.readable.Load() {
+		return err
+	}
+	return errors.New("the staging table has only just become readable")
 }
 
 // Plan orders a message by its key. Equal rows also go one at a time, since a search could not tell them apart.

@@ -54,7 +54,7 @@ func (w *write) send(ctx context.Context, sender *apply.Sender) error {
 		if w.transforms, err = parseTransforms(client, answer.Response); err != nil {
 			return err
 		}
-		w.target.refused.Store(false)
+		w.target.importing.Store(true)
 		w.target.recent.noteStaged(w.content, w.row, began)
 		return w.transforms.rejection()
 	})
@@ -72,7 +72,7 @@ func (w *write) explain(ctx context.Context, err error, began time.Time) error {
 	general := apply.Outage(fmt.Errorf("%w; %s", err, Remedy))
 	if message, detail := failure.Words(); failure.Kind != servicenow.KindRefused || blamesSetup.MatchString(message+" "+detail) {
 		w.target.zone.recheck()
-		w.target.refused.Store(true)
+		w.target.importing.Store(false)
 		return general
 	}
 	switch withoutRow := TryAPI(ctx, w.target.staging.client, w.target.conf.Table); {
@@ -109,9 +109,7 @@ func (w *write) settle(ctx context.Context, sender *apply.Sender, u *apply.Uncon
 	case seen.doubt == nil, !u.MayHaveRun && !errors.Is(seen.doubt, errPending):
 		return false, nil
 	}
-	// An outage is waited out first, so that the stream holds instead of draining.
-	err = TryAPI(ctx, t.staging.client, t.conf.Table)
-	if servicenow.KindOf(err) == servicenow.KindTableDenied && t.refused.Load() || err != nil && !apply.NotOffered(err) {
+	if err := t.ruleOutOutage(ctx, seen.doubt); err != nil {
 		return false, apply.Outage(err)
 	}
 	return false, apply.Reject(apply.ClassUnknown, "the row may or may not have been imported, and %v; look for it before replaying "+
