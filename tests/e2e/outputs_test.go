@@ -24,6 +24,30 @@ type outputCase struct {
 }
 
 var outputCases = map[string]outputCase{
+	"servicenow_import_set": {
+		settings: "table: u_feed, batch_api: true",
+		prepare: func(in *fake.Instance) {
+			in.DefineStaging("u_feed", fake.Column{Name: "u_title"}, fake.Column{Name: "u_fault"})
+			in.AddTransformMap(fake.TransformMap{
+				Name: "Feed", Staging: "u_feed", Target: "incident", Fields: map[string]string{"u_title": "short_description"},
+				OnBefore: func(row fake.Row) fake.Script { return fake.Script{Error: row["u_fault"]} },
+			})
+		},
+		good: func(n int) string { return fmt.Sprintf(`{"u_title":%d}`, n) },
+		bad:  `{"u_fault":"No such caller"}`, reason: "No such caller",
+		table: "incident",
+	},
+	"servicenow_event": {
+		settings: "key: '${! this.node }'",
+		prepare: func(in *fake.Instance) {
+			denyReadingEvents(in)
+			refuse := func(event fake.Row) string { return event["type"] }
+			in.Set(func(s *fake.Settings) { s.Events = fake.EventSettings{Refuse: refuse, OnBadEvent: fake.BadEventSpoils} })
+		},
+		good: func(n int) string { return fmt.Sprintf(`{"node":"web%d","severity":2}`, n) },
+		bad:  `{"node":"db","severity":2,"type":"No such type"}`, reason: "No such type",
+		table: "em_event",
+	},
 	"servicenow_cmdb": {
 		settings: "data_source: ServiceNow",
 		good: func(n int) string {
