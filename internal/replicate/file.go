@@ -31,8 +31,8 @@ type File struct {
 	// StatusInterval is that of the log line for each replication.
 	StatusInterval time.Duration
 
-	sum    string
 	hermes pipeline.Value
+	data   []byte
 }
 
 // Replications returns those of every cluster, inactive ones too, in the file's order.

@@ -57,7 +57,7 @@ func Parse(path string, data []byte) (*File, error) {
 	if err := pipeline.CheckSecretQuotingOf(path, []byte(text)); err != nil {
 		return nil, err
 	}
-	l := loader{file: &File{Path: path, sum: sumOf(data, nil)}, words: words}
+	l := loader{file: &File{Path: path, data: data}, words: words}
 	if l.root, err = pipeline.ParseValue(text); err == nil {
 		err = l.load()
 	}

@@ -3,6 +3,7 @@ package replicate
 import (
 	"bytes"
 	"context"
+	"os"
 	"slices"
 	"time"
 
@@ -31,7 +32,7 @@ func (s *Set) Watch(ctx context.Context, file *File) {
 	var seen, handled string
 	var since time.Time
 	for wait.Sleep(ctx, lookEvery) == nil {
-		data, err := Read(file.Path)
+		data, err := w.read()
 		if now := w.look(data, err); now != seen {
 			seen, since = now, time.Now()
 		}
@@ -55,6 +56,14 @@ type watcher struct {
 	edit, renewal notice
 }
 
+// read does not ask a pipe a second time, which would have nothing more to say, or never answer.
+func (w *watcher) read() ([]byte, error) {
+	if info, err := os.Stat(w.running.Path); err == nil && !info.Mode().IsRegular() {
+		return w.running.data, nil
+	}
+	return Read(w.running.Path)
+}
+
 func (w *watcher) look(data []byte, readErr error) string {
 	return sumOf(data, readErr) + contentSums{}.of(w.certificates)
 }
@@ -69,7 +78,7 @@ func (w *watcher) noteFiles(latest *File) {
 }
 
 func (w *watcher) reload(data []byte, readErr error) error {
-	if readErr != nil || sumOf(data, nil) == w.running.sum {
+	if readErr != nil || bytes.Equal(data, w.running.data) {
 		return readErr
 	}
 	file, err := Parse(w.running.Path, data)
