@@ -45,6 +45,7 @@ func TestTargets(t *testing.T) {
 		{"cmdb", cmdbWrites},
 		{"events", eventWrites},
 		{"hermes", hermesCopy},
+		{"replications", idleReplications},
 	} {
 		t.Run(scenario.name, func(t *testing.T) {
 			results.scenario = scenario.name
