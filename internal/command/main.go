@@ -44,6 +44,9 @@ func Main() int {
 
 	args, err := loadEnvFiles(engineArgs(os.Args))
 	if err == nil {
+		args, err = lintReplicationFiles(args)
+	}
+	if err == nil {
 		err = checkSecretQuoting(args[1:])
 	}
 	if err != nil {

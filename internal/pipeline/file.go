@@ -92,6 +92,9 @@ func readDocument(path string) (root *yaml.Node, data []byte, err error) {
 	if len(document.Content) == 0 || document.Content[0].Kind != yaml.MappingNode {
 		return nil, nil, errors.New("this is not a pipeline: give the YAML file that `snconnect run` takes")
 	}
+	if top := document.Content[0]; child(top, "clusters") != nil && child(top, "input") == nil {
+		return nil, nil, errors.New("this is a replication file, which only replicate, check, status, verify and lint take")
+	}
 	budget := maxNodes
 	if root = flatten(document.Content[0], &budget, 0); budget < 0 {
 		return nil, nil, fmt.Errorf("it has more than %d values or %d levels once its anchors are filled in", maxNodes, maxDepth)
