@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/snconnect/snconnect/internal/hermes"
 	"github.com/snconnect/snconnect/internal/kafka"
 	"github.com/snconnect/snconnect/internal/pipeline"
@@ -24,7 +26,8 @@ const (
 	hermesName = "SN"
 )
 
-var clusterName = regexp.MustCompile(`^[\pL\pN][\pL\pN ._()/-]{0,63}$`)
+// clusterName leaves out the marks that part the ends in a replication's name.
+var clusterName = regexp.MustCompile(`^[^\pC\[\]>]{1,64}$`)
 
 // Load reads a replication file. Errors name its lines.
 func Load(path string) (*File, error) {
@@ -134,12 +137,13 @@ func (l *loader) readClusters() {
 }
 
 func (l *loader) readCluster(block pipeline.Value) *Cluster {
-	c := &Cluster{Name: l.text(block, "name"), Line: block.Line(), Active: l.flag(block, "active", true)}
+	// An editor that stores accents another way must not change the groups.
+	c := &Cluster{Name: norm.NFC.String(l.text(block, "name")), Line: block.Line(), Active: l.flag(block, "active", true)}
 	twin := slices.IndexFunc(l.file.Clusters, func(other *Cluster) bool { return strings.EqualFold(other.Name, c.Name) })
 	switch name := block.Field("name"); {
 	case !l.require(block, "name", "name the cluster, as in name: prod"):
 	case !clusterName.MatchString(c.Name):
-		l.failf(name, "a cluster's name begins with a letter or a digit, and has at most 64 letters, digits, spaces and . _ - / ( )")
+		l.failf(name, "a cluster's name has from 1 to 64 characters on one line, and none of [ ] >")
 	case c.Name == hermesName:
 		l.failf(name, "%s stands for Hermes in the names of replications: give the cluster another name", hermesName)
 	case twin >= 0:

@@ -67,7 +67,7 @@ func TestReplicationsAreNamedByBothEnds(t *testing.T) {
 // Brokers store positions under these names. A change would copy every topic again from its start.
 func TestDerivedGroupsNeverChange(t *testing.T) {
 	text := sample + entry("to", "a.b", "c") + entry("to", "a", "b.c") + entry("from", strings.Repeat("l", 249), strings.Repeat("h", 191)) +
-		strings.Replace(secondCluster, "dr", "Zürich (DR)", 1) + entry("from", "incidents", "snc.acme.sn_streamconnect.incidents")
+		strings.Replace(secondCluster, "dr", "Zu\u0308rich (DR)", 1) + entry("from", "incidents", "snc.acme.sn_streamconnect.incidents")
 	var got strings.Builder
 	for _, r := range append(parse(t, text), parse(t, edited("acme", "acmetest"))...) {
 		fmt.Fprintf(&got, "%.70s: %s\n", r.Name(), strings.Join(r.Groups, " "))
@@ -127,7 +127,7 @@ func TestAFaultIsNamedWithItsLine(t *testing.T) {
 		"from the variable CUT_PASSWORD":            edited("    active: true\n", "    sasl:\n      - mechanism: PLAIN\n        password: ${CUT_PASSWORD}\n"),
 		"not set: NO_SUCH_VARIABLE":                 edited("acme", "${NO_SUCH_VARIABLE}"),
 		"line 6: SN stands for Hermes":              edited("prod", "SN"),
-		"line 6: a cluster's name begins":           edited("prod", "'a] -> b'"),
+		"line 6: a cluster's name has from":         edited("prod", "'a] -> b'"),
 		"line 7: seed_brokers must be a list":       edited("[kafka-1:9092]", "kafka-1:9092"),
 		"line 8: active must be true or false":      edited("active: true", "active:"),
 		"line 8: a cluster has no field \"activ\"":  edited("active: true", "activ: true"),
