@@ -64,7 +64,7 @@ func (r *Rehearsal[M]) Try(ctx context.Context, message M) (Rehearsed, error) {
 	}
 	rehearsed := Rehearsed{Request: r.recorder.request, Result: results[0], Follows: r.recorder.follows}
 	if rehearsed.Request != nil && r.recorder.dryRun == nil {
-		rehearsed.Result.Outcome, rehearsed.Result.Class, rehearsed.Result.Err = "", "", nil
+		rehearsed.Result.Outcome, rehearsed.Result.Class, rehearsed.Result.Err, rehearsed.Result.Details = "", "", nil, nil
 	}
 	if rehearsed.Request != nil {
 		for _, key := range r.keys {

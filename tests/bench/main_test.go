@@ -44,6 +44,7 @@ func TestTargets(t *testing.T) {
 		{"writes", writes},
 		{"cmdb", cmdbWrites},
 		{"events", eventWrites},
+		{"attachments", largeAttachments},
 		{"hermes", hermesCopy},
 		{"replications", idleReplications},
 	} {

@@ -41,7 +41,7 @@ type assumption struct {
 
 // The queries come first, while only the sample bears the marker.
 var assumptions = slices.Concat(queryAssumptions, valueAssumptions, clientAssumptions, changeAssumptions, writeAssumptions, batchAssumptions,
-	cmdbAssumptions, feedAssumptions)
+	cmdbAssumptions, feedAssumptions, attachmentAssumptions)
 
 type verdict string
 
