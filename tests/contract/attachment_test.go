@@ -6,14 +6,12 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
-	"maps"
 	"net/http"
 	"net/url"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/snconnect/snconnect/internal/fake"
 	"github.com/snconnect/snconnect/internal/servicenow"
 )
 
@@ -71,20 +69,6 @@ var attachmentAssumptions = []assumption{
 		_, err = t.send(req)
 		t.expectKind(err, servicenow.KindNotFound)
 	}},
-}
-
-func init() {
-	files := func(s fake.AttachmentSettings) sabotage {
-		return setting(func(all *fake.Settings) { all.Attachments = s })
-	}
-	maps.Copy(sabotages, map[string]sabotage{
-		"upload download":             files(fake.AttachmentSettings{CutUploads: 1}),
-		"upload-hash download-header": files(fake.AttachmentSettings{NoHash: true, NoMetadataHeader: true}),
-		"upload-repeat":               files(fake.AttachmentSettings{RepeatIgnored: true}),
-		"upload-missing":              restatus(http.MethodPost, http.StatusNotFound, http.StatusBadRequest),
-		"attachment-list":             rewrite("%5Efile_name", "%5Eignored"),
-		"attachment-delete":           access("sys_attachment", fake.Access{WriteACL: func(a fake.Attempt) bool { return a.Operation != "delete" }}),
-	})
 }
 
 func (t *trial) upload(parent, name string) (*servicenow.Response, error) {

@@ -39,6 +39,10 @@ type sabotage func(*bench)
 
 func setting(change func(*fake.Settings)) sabotage { return func(b *bench) { b.Set(change) } }
 
+func files(s fake.AttachmentSettings) sabotage {
+	return setting(func(all *fake.Settings) { all.Attachments = s })
+}
+
 func access(table string, a fake.Access) sabotage {
 	return func(b *bench) { b.SetAccess(table, func(current *fake.Access) { *current = a }) }
 }
@@ -94,6 +98,13 @@ var sabotages = map[string]sabotage{
 	"journal":                             access("sys_journal_field", fake.Access{Denied: true}),
 	"batch":                               fault(fake.Request.IsBatch, fake.Fault{Kind: fake.EmptyObject}),
 	"long-url":                            fault(func(r fake.Request) bool { return len(r.Query) > 4096 }, fake.Fault{Kind: fake.NullBody}),
+
+	"upload download":             files(fake.AttachmentSettings{CutUploads: 1}),
+	"upload-hash download-header": files(fake.AttachmentSettings{NoHash: true, NoMetadataHeader: true}),
+	"upload-repeat":               files(fake.AttachmentSettings{RepeatIgnored: true}),
+	"upload-missing":              restatus(http.MethodPost, http.StatusNotFound, http.StatusBadRequest),
+	"attachment-list":             rewrite("%5Efile_name", "%5Eignored"),
+	"attachment-delete":           access("sys_attachment", fake.Access{WriteACL: func(a fake.Attempt) bool { return a.Operation != "delete" }}),
 
 	"or-precedence":    rewrite("%5EORcorrelation", "%5ENQcorrelation"),
 	"letter-case":      rewrite("SNCONNECT", "other"),

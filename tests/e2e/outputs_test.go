@@ -48,6 +48,15 @@ var outputCases = map[string]outputCase{
 		bad:  `{"node":"db","severity":2,"type":"No such type"}`, reason: "No such type",
 		table: "em_event",
 	},
+	"servicenow_attachment": {
+		settings: "table: incident, sys_id: a, file_name: '${! content() }', settle_time: 10ms",
+		prepare: func(in *fake.Instance) {
+			in.Insert("incident", fake.Row{"sys_id": "a"})
+			in.Set(func(s *fake.Settings) { s.Attachments.Extensions = []string{"log"} })
+		},
+		good: func(n int) string { return fmt.Sprint("job", n, ".log") },
+		bad:  "job.exe", reason: "exe is not an authorized file extension", table: "sys_attachment",
+	},
 	"servicenow_cmdb": {
 		settings: "data_source: ServiceNow",
 		good: func(n int) string {
