@@ -56,6 +56,8 @@ output:
             seed_brokers: *brokers
             topic: '${KAFKA_TOPIC:servicenow.attachments}'
             key: '${! @servicenow_sys_id }'
+            metadata: # by which `snconnect verify` tells a row's version
+              include_prefixes: [servicenow_updated_on, servicenow_mod_count]
             create_topics:
               enabled: true
       - output:
