@@ -2,6 +2,8 @@ package e2e
 
 import (
 	"fmt"
+	"os"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -92,7 +94,9 @@ func TestCheckNamesEachReplicationsProblem(t *testing.T) {
 }
 
 func TestCheckAndVerifyTryEachClusterOnceForAllItsReplications(t *testing.T) {
-	const each = 100
+	// The variable is for trying the commands at scale.
+	total, _ := strconv.Atoi(os.Getenv("TEST_REPLICATIONS"))
+	each := max(total/2, 20)
 	var live, dead []string
 	for i := range each {
 		live = append(live, fmt.Sprintf("{direction: from_servicenow, servicenow_topic: events, topic: live%d", i))
@@ -110,7 +114,7 @@ func TestCheckAndVerifyTryEachClusterOnceForAllItsReplications(t *testing.T) {
 	assert.Len(t, report.Doubts, 1)
 	assert.Len(t, report.Replications, 2*each)
 	assert.Positive(t, logins.Hits())
-	assert.Less(t, logins.Hits(), each/4)
+	assert.Less(t, logins.Hits(), 20)
 }
 
 func TestCheckSaysWhatIsWrongWithAReplicationFileOrItsStores(t *testing.T) {

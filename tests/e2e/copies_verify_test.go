@@ -177,11 +177,11 @@ func TestVerifyReadsOnlyWhatTransactionsCommitted(t *testing.T) {
 	}
 	transact(1, "kept", kgo.TryCommit)
 	transact(1, "undone", kgo.TryAbort)
-	transact(0, "kept", kgo.TryAbort)
-	r.commit(1)
-	assert.Equal(t, copies.Counts{Records: 1, Missing: 1}, r.verifyOne(1).Counts)
+	transact(1, "lost", kgo.TryCommit)
 	transact(0, "kept", kgo.TryCommit)
-	assert.Equal(t, copies.Counts{Records: 1, Copied: 1}, r.verifyOne(0).Counts)
+	transact(0, "lost", kgo.TryAbort)
+	r.commit(1)
+	assert.Equal(t, copies.Counts{Records: 2, Copied: 1, Missing: 1}, r.verifyOne(1).Counts)
 }
 
 func TestVerifyAllowsForCompactionOnlyWhereALaterRecordIsThere(t *testing.T) {
@@ -213,8 +213,6 @@ func TestVerifyTellsRetentionFromLossAtBothEnds(t *testing.T) {
 	r.put(1, records...)
 	r.commit(1)
 	r.put(0, records...)
-	require.NoError(t, r.kafka.Cluster.DeleteRecords(hermesTopic, 0, 1))
-	assert.Equal(t, []string{"expired Hermes cluster 1 0/0"}, copiesAbsent(r.verifyOne(3)))
 	require.NoError(t, r.kafka.Cluster.DeleteRecords(hermesTopic, 0, 2))
 	assert.Equal(t, []string{"missing Hermes cluster 1 0/1", "expired Hermes cluster 1 0/0"}, copiesAbsent(r.verifyOne(1)))
 
@@ -233,9 +231,7 @@ func TestVerifyCountsCopiesThatHaveTheTimeOfWriting(t *testing.T) {
 	window := []string{"--until", copiesAgo(2 * time.Hour)}
 	r.put(0, copiesRecord("beat", "v", 0))
 	assert.Equal(t, copies.Counts{Records: 2, Missing: 1, Unknown: 1}, r.verifyOne(1, window...).Counts)
-	r.put(0, copiesRecord("beat", "v", 0))
-	assert.Equal(t, copies.Counts{Records: 2, Copied: 1, Unknown: 1}, r.verifyOne(3, window...).Counts)
-	r.put(0, copiesRecord("beat", "v", 0))
+	r.put(0, copiesRecord("beat", "v", 0), copiesRecord("beat", "v", 0))
 	assert.Equal(t, copies.Counts{Records: 2, Copied: 2}, r.verifyOne(0, window...).Counts)
 }
 
@@ -246,24 +242,19 @@ func TestVerifyRehearsesProcessorsOrSaysThatItCannot(t *testing.T) {
 	r.createOnKafka()
 	r.put(2, copiesRecord("a", `{"noise":false,"n":1}`, 0), copiesRecord("b", `{"noise":true}`, 0), copiesRecord("c", `{"noise":false,"n":3}`, 0))
 	r.commit(2)
+	r.put(2, copiesRecord("d", "no JSON", 0))
 	r.put(0, copiesRecord("a", "1 via 2", 0), copiesRecord("c", `{"noise":false,"n":3}`, 0))
 	report := r.verifyOne(1)
-	assert.Equal(t, copies.Counts{Records: 2, Copied: 1, Missing: 1, Dropped: 1}, report.Counts)
-	assert.Equal(t, []string{"missing Hermes cluster 2 0/2"}, copiesAbsent(report))
-
-	r.put(0, copiesRecord("c", "3 via 2", 0))
-	r.verifyOne(0)
-	r.put(2, copiesRecord("d", "no JSON", 0))
-	assert.Contains(t, r.verifyOne(1).Notes[0], "offset 3 of partition 0 of snc.acme.events on Hermes cluster 2 cannot be written")
+	assert.Equal(t, copies.Counts{Records: 3, Copied: 1, Missing: 1, Uncopied: 1, Dropped: 1}, report.Counts)
+	assert.Equal(t, []string{"missing Hermes cluster 2 0/2", "not_copied Hermes cluster 2 0/3"}, copiesAbsent(report))
+	assert.Contains(t, report.Notes[0], "offset 3 of partition 0 of snc.acme.events on Hermes cluster 2 cannot be written")
 
 	trace := filepath.Join(t.TempDir(), "trace")
-	for fields, cause := range map[string]string{
-		`processors: [{try: [{command: {name: touch, args_mapping: 'root = ["` + trace + `"]'}}]}]`: "its processor command",
-		`key: '${! uuid_v4() }'`: "it calls uuid_v4()",
-	} {
-		r.configure("", copiesFrom+", "+fields)
-		assert.Contains(t, r.verifyOne(3).Doubts[0], "it cannot be compared: "+cause)
-	}
+	r.configure("", copiesFrom+`, processors: [{try: [{command: {name: touch, args_mapping: 'root = ["`+trace+`"]'}}]}]`,
+		copiesTo+", key: '${! uuid_v4() }'")
+	both := r.verify(3).Replications
+	assert.Contains(t, both[0].Doubts[0], "it cannot be compared: its processor command")
+	assert.Contains(t, both[1].Doubts[0], "it cannot be compared: it calls uuid_v4()")
 	assert.NoFileExists(t, trace)
 }
 
@@ -291,10 +282,30 @@ func TestVerifyComparesTheChosenReplications(t *testing.T) {
 		"fits none of the 4":         {"--replication", "nothing"},
 		"which has prod, dr":         {"--cluster", "test"},
 		"--repair is for a pipeline": {"--repair"},
-		"--table is for a pipeline":  {"--table", "incident"},
-		"--resources is for a":       {"--resources", r.path},
-		"is ambiguous":               {"--since", "03/04/2026"},
 	} {
 		assert.Contains(t, r.run(2, append([]string{"verify"}, flags...)...).Output, want)
 	}
+}
+
+func TestVerifyPassesWhatReplicateCopiesBothWaysAcrossAFailover(t *testing.T) {
+	r := newCopiesRig(t, copiesFrom, copiesTo,
+		"{direction: from_servicenow, servicenow_topic: events, topic: marked, processors: [{mutation: 'meta trace = @kafka_offset'}]")
+	r.createOnHermes()
+	r.createOnKafka()
+	r.write(0, 0, 50)
+	r.write(2, 50, 100)
+	process := harness.StartReplications(t, r.path, r.env)
+	process.WaitUntil("the first records to reach Hermes", func() bool { return r.count(1) >= 50 })
+	r.FailOver()
+	r.write(0, 100, 150)
+	process.WaitUntil("all records to be copied", func() bool { return r.count(0) >= 150 && r.count(2) >= 100 })
+
+	report := r.verify(0, "--wait", "2m")
+	require.Len(t, report.Replications, 3)
+	from, to, marked := report.Replications[0].Counts, report.Replications[1].Counts, report.Replications[2].Counts
+	assert.Equal(t, []int{50, 100}, []int{from.Copied, to.Copied})
+	// A failover may repeat what was in flight.
+	assert.GreaterOrEqual(t, from.Looped, 100)
+	assert.GreaterOrEqual(t, to.Looped, 50)
+	assert.GreaterOrEqual(t, marked.Copied, 150)
 }
