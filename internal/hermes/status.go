@@ -101,10 +101,12 @@ func stateOf(status kafka.TopicStatus, movedLately bool) State {
 	switch err := status.Err; {
 	case errors.Is(err, kafka.ErrConnecting):
 		return Connecting
-	case errors.Is(err, kafka.ErrMissingTopic), errors.Is(err, kerr.UnknownTopicOrPartition):
-		return Missing
 	case errors.Is(err, kafka.ErrStalled):
 		return Stalled
+	case errors.Is(err, kafka.ErrHeldUp): // It may be the destination that is missing.
+		return Failed
+	case errors.Is(err, kafka.ErrMissingTopic), errors.Is(err, kerr.UnknownTopicOrPartition):
+		return Missing
 	case err != nil:
 		return Failed
 	case movedLately || status.Lag > 0:
@@ -117,12 +119,12 @@ func stateOf(status kafka.TopicStatus, movedLately bool) State {
 func Reason(err error) string {
 	var broker *kerr.Error
 	switch {
+	case errors.Is(err, kafka.ErrStalled):
+		return "STALLED"
 	case errors.As(err, &broker):
 		return broker.Message
 	case errors.Is(err, kafka.ErrMissingTopic):
 		return kerr.UnknownTopicOrPartition.Message
-	case errors.Is(err, kafka.ErrStalled):
-		return "STALLED"
 	case kafka.IsLoginFailure(err):
 		return "CERTIFICATE"
 	case errors.Is(err, kafka.ErrUnreachable):

@@ -40,6 +40,10 @@ func (b *Batch) Retry(failed []*kgo.Record, cause error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	p.loan = nil
+	c.countLent(b, -1)
+	if len(c.ready) > 0 {
+		c.news.wake.Raise() // One may have waited for its ration.
+	}
 	c.batchEnded.Notify()
 	current := b.generation == p.generation
 	if current {
@@ -60,7 +64,10 @@ func (b *Batch) Retry(failed []*kgo.Record, cause error) {
 	case current && p.owned:
 		b.failures++
 		b.Records, b.retryAt = owed, time.Now().Add(retryWaits.After(b.failures))
-		p.replay, p.refusal = b, cause
+		p.replay, p.refusal = b, nil
+		if cause != nil {
+			p.refusal = &refusal{owed[0].Offset, cause}
+		}
 	}
 	c.schedule(p)
 }

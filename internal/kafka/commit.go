@@ -23,7 +23,8 @@ type place struct {
 	rest       *remainder
 	generation int
 	topicID    [16]byte
-	metadata   string // rest as text
+	into       string // see purpose
+	metadata   string // rest as text, or else into
 }
 
 // sender makes a commit request for some places.
@@ -43,6 +44,7 @@ func (c *Consumer) noteMetadata(_ context.Context, _ *kgo.Client, response *kmsg
 			for _, p := range t.Partitions {
 				if p.Metadata != nil {
 					put(c.metadata, cmp.Or(t.Topic, names[t.TopicID]), p.Partition, *p.Metadata)
+					c.purpose.saw(*p.Metadata)
 				}
 			}
 		}
@@ -89,7 +91,7 @@ func (c *Consumer) commit(ctx context.Context, send sender) (err error) {
 		c.health.commitEnded(nil)
 		for p, at := range places {
 			if p.generation == at.generation {
-				p.committed, p.committedRest = at.offset, at.rest
+				p.committed, p.committedRest, p.committedInto = at.offset, at.rest, at.into
 			}
 		}
 	case !errors.Is(err, kerr.RebalanceInProgress) && ctx.Err() == nil:
@@ -100,12 +102,13 @@ func (c *Consumer) commit(ctx context.Context, send sender) (err error) {
 }
 
 func (c *Consumer) uncommitted() map[*partition]place {
+	into := c.purpose.metadata()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	places := map[*partition]place{}
 	for p := range c.partitions {
-		if p.acked != p.committed || p.rest != p.committedRest {
-			places[p] = place{offset: p.acked, rest: p.rest, generation: p.generation, topicID: p.topic.id}
+		if p.acked != p.committed || p.rest != p.committedRest || p.owned && p.committedInto != into {
+			places[p] = place{offset: p.acked, rest: p.rest, generation: p.generation, topicID: p.topic.id, into: into}
 		}
 	}
 	return places
@@ -116,6 +119,7 @@ func (c *Consumer) store(ctx context.Context, places map[*partition]place, send 
 	defer cancel()
 	described := map[*partition]place{}
 	for p, at := range places {
+		at.metadata = at.into
 		if at.rest != nil {
 			var whole bool
 			if at.metadata, whole = at.rest.metadata(at.offset); !whole {

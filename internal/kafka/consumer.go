@@ -60,6 +60,10 @@ type ConsumerConfig struct {
 	BufferBytes  int           // per partition
 
 	FailOnDataLoss bool
+	// Unclaimed says that no output takes a Claim, which spares the heartbeats that keep a lease.
+	Unclaimed bool
+	// Into, if set, names the cluster that the records are copied to, or returns "" while that is unknown.
+	Into func() string
 }
 
 // Consumer reads one cluster. It connects in the background and never gives up; Problem says how that is going.
@@ -75,6 +79,8 @@ type Consumer struct {
 	batchEnded wait.Broadcast // a batch is no longer in flight, or the consumer is leaving
 
 	health  *health                   // has a lock of its own, which may be taken while mu is held
+	purpose *purpose                  // likewise
+	lookout lookout                   // monitor's
 	atStart atomic.Pointer[firstLook] // only monitor stores it
 
 	commitMu sync.Mutex // keeps a periodic commit from landing after a partition has been handed over
@@ -89,6 +95,8 @@ type Consumer struct {
 	topics   map[string]*Topic
 	ready    []*partition
 	buffered int
+	lent     int  // what the batches in flight count for
+	rationed bool // see Ration
 	ackedAt  time.Time
 }
 
@@ -97,7 +105,8 @@ func NewConsumer(cfg ConsumerConfig) (*Consumer, error) {
 	news := &notifier{cluster: cfg.Name, log: cfg.Log}
 	c := &Consumer{
 		cfg: cfg, news: news, room: wait.NewWakeup(), topics: map[string]*Topic{},
-		health: &health{news: news, group: cfg.Group, stallAfter: cfg.StallAfter},
+		health:  &health{news: news, group: cfg.Group, stallAfter: cfg.StallAfter},
+		purpose: &purpose{into: cfg.Into, seen: map[string]bool{}},
 	}
 	c.atStart.Store(&firstLook{})
 	for _, name := range cfg.Topics {
@@ -133,6 +142,9 @@ func (c *Consumer) options() []kgo.Opt {
 		kgo.OnPartitionsLost(c.lost),
 	)
 }
+
+// Name is that of its cluster, for people.
+func (c *Consumer) Name() string { return c.cfg.Name }
 
 // Start begins reading. wake is raised when Next, Problem or Failure may have news. makeWay is called when a batch that
 // is wanted back does not come, and should Recall every consumer whose batches may be in its way.
@@ -195,8 +207,10 @@ func (c *Consumer) session(ctx context.Context, first bool) error {
 	reading, end := context.WithCancel(ctx)
 	var loops sync.WaitGroup
 	loops.Go(func() { c.poll(reading, client) })
-	if c.cfg.Group != "" {
+	if c.cfg.Group != "" && !c.cfg.Unclaimed {
 		loops.Go(func() { c.keepLease(reading, client) })
+	}
+	if c.cfg.Group != "" {
 		loops.Go(func() {
 			for wait.Sleep(reading, c.cfg.CommitPeriod) == nil {
 				_ = c.commit(reading, throughGroup(client)) // It is in the consumer's health.

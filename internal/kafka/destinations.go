@@ -1,7 +1,9 @@
 package kafka
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -15,6 +17,8 @@ import (
 const (
 	// inspectDestinationsEvery is how soon an idle producer notices that a topic has been replaced.
 	inspectDestinationsEvery = 10 * time.Second
+	// monitorEvery takes its place where a status report waits for the news.
+	monitorEvery = 5 * time.Second
 	// confirmMissingAfter gives a broker time to learn of a new topic.
 	confirmMissingAfter = time.Second
 
@@ -25,10 +29,14 @@ const (
 // destinations notices that a topic which was written to has been deleted. Writes do not show that, since a topic of the same
 // name takes them as readily.
 type destinations struct {
-	doubt wait.Wakeup
+	doubt   wait.Wakeup
+	lookout lookout
 
-	mu     sync.Mutex
-	topics map[string]*destination
+	mu        sync.Mutex
+	topics    map[string]*destination
+	monitored bool
+	latest    clusterInfo
+	reachErr  error
 }
 
 // destination is what was last seen of a topic. Only watchDestinations uses its fields.
@@ -51,16 +59,65 @@ func (d *destinations) wroteTo(topics map[string]int32) {
 	}
 }
 
-func (d *destinations) all() map[string]*destination {
+func (d *destinations) all() (_ map[string]*destination, monitored bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return maps.Clone(d.topics)
+	return maps.Clone(d.topics), d.monitored
+}
+
+func (d *destinations) saw(info clusterInfo, err error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.latest, d.reachErr = info, err
+}
+
+// Monitor has the producer look at its cluster every few seconds, even while it is idle. It also looks at topic, unless that
+// is empty, and at those that it has written to.
+func (p *Producer) Monitor(topic string) {
+	d := &p.destinations
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if !d.monitored {
+		d.monitored = true
+		d.doubt.Raise()
+	}
+	if topic != "" && d.topics[topic] == nil {
+		d.topics[topic] = &destination{}
+		d.doubt.Raise()
+	}
+}
+
+// Obstacle says what would hold up a write to a topic, as far as Monitor has seen. The write needs so many partitions.
+func (p *Producer) Obstacle(topic string, partitions int32) error {
+	d := &p.destinations
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if err := cmp.Or(d.reachErr, d.lookout.silence(), p.identifying.silence()); err != nil {
+		return err
+	}
+	found, listed := d.latest.topics[topic]
+	cause, created := found.err, p.cfg.CreateTopics || p.cfg.AutoCreation
+	switch {
+	case !listed, errors.Is(cause, kerr.LeaderNotAvailable), created && errors.Is(cause, kerr.UnknownTopicOrPartition):
+		return nil
+	case cause != nil:
+	case found.readOnly:
+		cause = kerr.TopicAuthorizationFailed
+	case found.partitions < partitions:
+		cause = fmt.Errorf("%w: it has %d, and the source has %d", errFewPartitions, found.partitions, partitions)
+	default:
+		return nil
+	}
+	return fmt.Errorf("cannot write to topic %s: %w", topic, Explain(cause))
 }
 
 func (p *Producer) watchDestinations() {
 	for pause := inspectDestinationsEvery; p.ctx.Err() == nil; {
 		p.destinations.doubt.Await(p.ctx, pause)
 		pause = inspectDestinationsEvery
+		if _, monitored := p.destinations.all(); monitored {
+			pause = monitorEvery
+		}
 		if unsure := p.inspectDestinations(); unsure {
 			_ = wait.Sleep(p.ctx, confirmMissingAfter) // The loop ends with the context.
 			pause = 0
@@ -69,13 +126,20 @@ func (p *Producer) watchDestinations() {
 }
 
 func (p *Producer) inspectDestinations() (unsure bool) {
-	c, topics := p.current(), p.destinations.all()
-	if len(topics) == 0 {
+	c := p.current()
+	topics, monitored := p.destinations.all()
+	if len(topics) == 0 && !monitored {
 		return false
 	}
-	info, err := describe(p.ctx, c.shared, slices.Collect(maps.Keys(topics)))
+	request := metadataRequest(slices.AppendSeq([]string{}, maps.Keys(topics)))
+	request.IncludeTopicAuthorizedOperations = monitored
+	info, err := p.destinations.lookout.look(p.ctx, c.shared, request)
+	if c != p.current() {
+		return true // The answer, or its absence, is that of a client that has been replaced.
+	}
+	p.destinations.saw(info, err)
 	if err != nil {
-		return false // An outage is for the writes to report.
+		return false
 	}
 	for name, known := range topics {
 		found, listed := info.topics[name]

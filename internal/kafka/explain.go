@@ -75,7 +75,9 @@ func isCertificateRefused(err error) bool {
 	return errors.As(err, &op) && op.Op == "remote error" && strings.Contains(op.Err.Error(), "certificate")
 }
 
+var errFewPartitions = errors.New("a partition is missing")
+
 // isMissingPartition goes by the text, since franz-go has no sentinel or type for this error.
 func isMissingPartition(err error) bool {
-	return err != nil && strings.Contains(err.Error(), "invalid record partitioning choice")
+	return errors.Is(err, errFewPartitions) || err != nil && strings.Contains(err.Error(), "invalid record partitioning choice")
 }

@@ -12,8 +12,12 @@ import (
 // held, or have been merged with it.
 const makeWayAfter = 3 * time.Second
 
-func (c *Consumer) joined(_ context.Context, client *kgo.Client, _ map[string][]int32) {
+func (c *Consumer) joined(_ context.Context, client *kgo.Client, added map[string][]int32) {
 	c.health.joined()
+	if len(added) == 0 {
+		c.health.groupAnswered(nil)
+	}
+	c.purpose.membersChanged()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.lease == nil {

@@ -65,7 +65,6 @@ func (h *health) joined() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.member, h.outsideAt = true, time.Time{}
-	h.news.note(&h.groupErr, nil)
 }
 
 func (h *health) left() {
@@ -74,7 +73,8 @@ func (h *health) left() {
 	h.member = false
 }
 
-func (h *health) groupFailed(err error) {
+// groupAnswered takes nil once the partitions have their offsets. A join proves less: it may be fetching those that fails.
+func (h *health) groupAnswered(err error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.news.note(&h.groupErr, err)

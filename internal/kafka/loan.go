@@ -20,6 +20,7 @@ type Loan struct {
 	recalled, overdue signal
 	marks             map[*kgo.Record]mark
 	givenBack, ended  bool
+	writes            []*Write
 }
 
 // mark is what outputs have said of a record. It has both flags if the record became several messages.
@@ -86,6 +87,24 @@ func (l *Loan) end() map[*kgo.Record]mark {
 		return nil
 	}
 	return l.marks
+}
+
+// Awaits notes a write of the batch's records, so that the consumer can say what holds them up.
+func (l *Loan) Awaits(w *Write) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.writes = append(l.writes, w)
+}
+
+func (l *Loan) holdup() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, w := range l.writes {
+		if err := w.Holdup(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (l *Loan) isClaimed() bool {

@@ -35,6 +35,7 @@ func (c *Consumer) monitor(ctx context.Context, client *kgo.Client, first bool) 
 			}
 			c.subscribe(ctx, client)
 			c.measureLag(ctx, client)
+			c.checkGroup(ctx, client)
 		}
 		if err != nil || len(c.subscribedTopics()) == 0 {
 			failures++
@@ -51,7 +52,7 @@ func (c *Consumer) probe(ctx context.Context, client *kgo.Client, listAll bool) 
 	names := slices.AppendSeq([]string{}, maps.Keys(c.topics))
 	c.mu.Unlock()
 	// Known topics are asked for by name even when all are listed: only then does a broker say why one is absent.
-	info, err := describe(ctx, client, names)
+	info, err := c.lookout.look(ctx, client, metadataRequest(names))
 	if err != nil || !listAll {
 		return info, err
 	}

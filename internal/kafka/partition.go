@@ -27,16 +27,18 @@ type partition struct {
 	loan     *Loan  // of the batch in flight, if there is one
 	gaveBack bool   // since it was assigned; so its output needs the lease, and a batch would only come back without it
 	listed   bool   // is in Consumer.ready
-	paused   bool   // is not being fetched, because its queue is full
+	paused   bool   // is not being fetched, because its queue is full or was shed
+	shed     bool   // its queue was dropped, and is not fetched again until it can go out
 	timer    *time.Timer
 
 	fetched, acked, committed, end int64
 	rest, committedRest            *remainder // go with acked and committed
+	committedInto                  string     // see purpose
 
 	movedAt    time.Time // when it last advanced or had nothing to do
 	fetchErr   error
 	fetchErrAt time.Time
-	refusal    error // why the pipeline last refused its batch
+	refusal    *refusal // why the pipeline last refused its batch
 }
 
 func (p *partition) asSet() map[string][]int32 { return map[string][]int32{p.topic.Name: {p.id}} }
@@ -54,10 +56,15 @@ func (p *partition) advance(next int64, open []openRecord) {
 func (c *Consumer) Next() *Batch {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for len(c.ready) > 0 && !c.stopping && c.Failure() == nil {
-		p := c.ready[0]
-		c.ready, p.listed = c.ready[1:], false
+	for !c.stopping && c.Failure() == nil {
+		at := slices.IndexFunc(c.ready, c.mayLend)
+		if at < 0 {
+			break
+		}
+		p := c.ready[at]
+		c.ready, p.listed = slices.Delete(c.ready, at, at+1), false
 		if p.replay == nil && len(p.queue) == 0 {
+			c.schedule(p)
 			continue
 		}
 		batch := p.replay
@@ -67,6 +74,7 @@ func (c *Consumer) Next() *Batch {
 		}
 		batch.Loan = &Loan{lease: p.lease, rest: p.rest, grace: c.cfg.RebalanceTimeout / 2, takenOver: p.takenOver}
 		p.replay, p.loan = nil, batch.Loan
+		c.countLent(batch, 1)
 		return batch
 	}
 	return nil
@@ -76,7 +84,7 @@ func (c *Consumer) Next() *Batch {
 func (c *Consumer) Ready() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return len(c.ready) > 0
+	return slices.ContainsFunc(c.ready, c.mayLend)
 }
 
 func (c *Consumer) enqueue(p *partition, records []*kgo.Record, end int64) {
@@ -130,6 +138,8 @@ func (c *Consumer) schedule(p *partition) {
 		if p.fetched > p.acked { // after a gap, or records that an earlier owner has done
 			p.advance(p.fetched, nil)
 		}
+		p.shed = false
+		c.resume(p)
 		return
 	case len(p.queue) < c.cfg.BatchRecords && p.bytes-len(p.queue)*recordOverhead < c.cfg.BatchBytes && !c.full(p):
 		due = c.cfg.BatchPeriod - time.Since(p.queuedAt)
@@ -176,17 +186,21 @@ func (c *Consumer) dequeue(p *partition, count, bytes int) {
 	}
 	p.bytes -= bytes
 	c.buffered -= bytes
-	if p.paused && !c.full(p) {
+	c.resume(p)
+	c.room.Raise()
+}
+
+func (c *Consumer) resume(p *partition) {
+	if p.paused && !p.shed && !c.full(p) {
 		p.paused = false
 		c.client.ResumeFetchPartitions(p.asSet())
 	}
-	c.room.Raise()
 }
 
 // drain stops p from yielding batches. One that is in flight is recalled, and may still be acknowledged.
 func (c *Consumer) drain(p *partition) {
 	p.recall(c.cfg.RebalanceTimeout)
-	p.owned, p.replay, p.refusal, p.fetchErr = false, nil, nil, nil
+	p.owned, p.shed, p.replay, p.refusal, p.fetchErr = false, false, nil, nil, nil
 	c.dequeue(p, len(p.queue), p.bytes)
 }
 

@@ -27,6 +27,7 @@ func (c *Consumer) poll(ctx context.Context, client *kgo.Client) {
 		if len(outOfRange) > 0 {
 			c.recoverPositions(ctx, client, outOfRange)
 		}
+		c.shed(client)
 		client.AllowRebalance()
 		if fetches.Empty() && fetches.Err() != nil {
 			_ = wait.Sleep(ctx, 200*time.Millisecond)
@@ -54,7 +55,7 @@ func (c *Consumer) accept(fetches kgo.Fetches) (outOfRange []*partition) {
 		switch {
 		case f.Err == nil:
 		case errors.As(f.Err, &session):
-			c.health.groupFailed(fmt.Errorf("cannot read as consumer group %s: %w", c.cfg.Group, Explain(session.Err)))
+			c.health.groupAnswered(fmt.Errorf("cannot read as consumer group %s: %w", c.cfg.Group, Explain(session.Err)))
 		case errors.As(f.Err, &truncated):
 			c.cfg.Log.Warnf("%s dropped records that had already been read: %v", c.cfg.Name, f.Err)
 		case p == nil:
@@ -71,15 +72,15 @@ func (c *Consumer) accept(fetches kgo.Fetches) (outOfRange []*partition) {
 // waitForRoom is the back pressure. It prefers not polling to pausing, because a resumed partition has to wait out the
 // long poll that idle partitions began without it.
 func (c *Consumer) waitForRoom(ctx context.Context, client *kgo.Client) bool {
-	patience := time.NewTimer(pauseAfter)
+	patience := time.NewTicker(pauseAfter)
 	defer patience.Stop()
 	for pause := false; ctx.Err() == nil; {
 		c.mu.Lock()
-		blocked := c.buffered > max(maxBufferedBytes, c.cfg.BufferBytes) || c.Failure() != nil
+		blocked := c.isCrowded() || c.Failure() != nil
 		for p := range c.partitions {
 			switch {
 			case p.paused || !c.full(p):
-			case pause:
+			case pause, p.holdup() != nil:
 				p.paused = true
 				client.PauseFetchPartitions(p.asSet())
 			default:

@@ -52,6 +52,7 @@ func (b logBounds) of(topic string, id int32) (start, end int64, err error) {
 // (under latest) or hide what expired meanwhile (under earliest).
 func (c *Consumer) assign(ctx context.Context, offsets map[string]map[int32]kgo.Offset) (map[string]map[int32]kgo.Offset, error) {
 	if len(offsets) == 0 {
+		c.health.groupAnswered(nil)
 		return offsets, nil
 	}
 	c.mu.Lock()
@@ -72,6 +73,7 @@ func (c *Consumer) assign(ctx context.Context, offsets map[string]map[int32]kgo.
 		}
 	}
 
+	c.health.groupAnswered(nil)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for topic, partitions := range positions {
@@ -83,6 +85,7 @@ func (c *Consumer) assign(ctx context.Context, offsets map[string]map[int32]kgo.
 			p.owned, p.movedAt = true, time.Now()
 			p.fetched, p.committed = position.EpochOffset().Offset, offsets[topic][id].EpochOffset().Offset
 			p.acked, p.end = p.fetched, p.fetched
+			p.committedInto = ""
 			p.rest = parseRemainder(c.metadata[topic][id], p.committed)
 			p.committedRest, p.lease, p.gaveBack, p.takenOver = p.rest, c.lease, false, time.Time{}
 			if p.committed >= 0 {

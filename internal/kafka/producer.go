@@ -38,6 +38,7 @@ type ProducerConfig struct {
 	MaxRecordBytes int    // of key, value and headers
 	TooLarge       string // the remedy for a record above that
 	CreateTopics   bool   // create a topic that is missing
+	AutoCreation   bool   // the client lets a broker do that, if it is set up to
 	Compacted      bool   // make a created topic a compacted one
 	Replicas       int16  // of a created topic; zero leaves it to the broker
 	SizeTopics     bool   // give a created topic a size limit, if a broker's default is too low
@@ -50,7 +51,7 @@ type Producer struct {
 	stop context.CancelFunc
 	work sync.WaitGroup
 
-	soloTurn     sync.Mutex // one user of the solo client at a time
+	identifying  question
 	unanswered   unanswered
 	destinations destinations
 
@@ -60,11 +61,11 @@ type Producer struct {
 	clusterID string
 }
 
-// clients are replaced together. The solo client sends only when flushed, and for one write at a time, so that a
-// refusal can be pinned on one record.
+// clients are replaced together.
 type clients struct {
-	shared, solo *kgo.Client
-	existing     sync.Map // names of topics known to exist
+	shared   *kgo.Client
+	solo     *soloClients
+	existing sync.Map // names of topics known to exist
 }
 
 // NewProducer checks cfg. It opens no connection.
@@ -89,6 +90,9 @@ func (p *Producer) sharedBatchBytes() int {
 func (p *Producer) options(batchBytes int, more ...kgo.Opt) []kgo.Opt {
 	// The caller bounds what is in flight. A limit here would let one held topic block the others.
 	own := []kgo.Opt{kgo.ProducerBatchMaxBytes(int32(batchBytes)), kgo.MaxBufferedRecords(math.MaxInt32)}
+	if p.cfg.AutoCreation {
+		own = append(own, kgo.AllowAutoTopicCreation())
+	}
 	return slices.Concat(p.cfg.Client, own, more)
 }
 
@@ -118,6 +122,9 @@ func (p *Producer) ClusterID() string {
 	return p.clusterID
 }
 
+// MaxRecordBytes is the size above which a record is refused unsent.
+func (p *Producer) MaxRecordBytes() int { return p.cfg.MaxRecordBytes }
+
 // Close abandons unfinished writes.
 func (p *Producer) Close() {
 	p.stop()
@@ -132,17 +139,13 @@ func (p *Producer) newClients() (*clients, error) {
 	if err != nil {
 		return nil, err
 	}
-	solo, err := kgo.NewClient(p.options(p.soloBatchBytes(), kgo.ManualFlushing())...)
-	if err != nil {
-		shared.Close()
-		return nil, err
-	}
+	solo := &soloClients{options: p.options(p.soloBatchBytes(), kgo.ManualFlushing()), byTopic: map[string]*soloClient{}}
 	return &clients{shared: shared, solo: solo}, nil
 }
 
 func (c *clients) close() {
 	c.shared.Close()
-	c.solo.Close()
+	c.solo.close()
 }
 
 func (p *Producer) current() *clients {
@@ -169,6 +172,7 @@ func (p *Producer) rebuild(old *clients) {
 
 // identify uses a client of its own, which knows nothing but the seed addresses.
 func (p *Producer) identify(ctx context.Context) (clusterID string, err error) {
+	defer p.identifying.ask()()
 	client, err := kgo.NewClient(p.cfg.Client...)
 	if err != nil {
 		return "", err

@@ -30,6 +30,7 @@ type Topic struct {
 	count      int32
 	subscribed int32 // partitions that the current client knows of
 	partitions map[int32]*partition
+	lent       int // batches in flight
 	err        error
 
 	messages, bytes, lost int64
@@ -37,12 +38,13 @@ type Topic struct {
 
 // TopicStatus is how the reading of a topic stands. Counts run from the start of the process.
 type TopicStatus struct {
-	Topic    string
-	Err      error
-	Messages int64 // acknowledged
-	Bytes    int64
-	Lost     int64 // left retention unread
-	Lag      int64 // unacknowledged, in the partitions that this process holds
+	Topic      string
+	Partitions int32
+	Err        error
+	Messages   int64 // acknowledged
+	Bytes      int64
+	Lost       int64 // left retention unread
+	Lag        int64 // unacknowledged, in the partitions that this process holds
 }
 
 func (c *Consumer) topic(name string) *Topic {
@@ -75,16 +77,29 @@ func (t *Topic) Status() TopicStatus {
 
 func (t *Topic) status() TopicStatus {
 	c := t.consumer
-	s := TopicStatus{Topic: t.Name, Messages: t.messages, Bytes: t.bytes, Lost: t.lost}
+	s := TopicStatus{Topic: t.Name, Partitions: t.count, Messages: t.messages, Bytes: t.bytes, Lost: t.lost}
 	var fetchErr, stall error
+	holdup := t.holdup()
 	for _, p := range t.partitions {
 		if p.owned {
 			s.Lag += max(p.end-p.acked, 0)
-			fetchErr, stall = cmp.Or(fetchErr, p.fetchErr), cmp.Or(stall, c.stall(p))
+			fetchErr = cmp.Or(fetchErr, p.fetchErr)
+			if holdup == nil || p.holdup() != nil { // The others only wait behind it, and do not know why.
+				stall = cmp.Or(stall, c.stall(p))
+			}
 		}
 	}
-	s.Err = cmp.Or(c.health.failed(), c.health.problem(), t.err, c.health.joining(), fetchErr, stall, c.health.commitProblem())
+	s.Err = cmp.Or(c.health.failed(), c.clusterProblem(), t.err, c.health.joining(), fetchErr, stall, holdup, c.health.commitProblem())
 	return s
+}
+
+// clusterProblem does not wait for a probe to time out, as readiness does.
+func (c *Consumer) clusterProblem() error {
+	problem := c.health.problem()
+	if problem == nil || errors.Is(problem, ErrConnecting) {
+		return cmp.Or(c.lookout.silence(), problem)
+	}
+	return problem
 }
 
 // stillSince does not count the time that a partition spends waiting its turn behind others that do advance.
@@ -101,16 +116,18 @@ func (c *Consumer) stall(p *partition) error {
 	if !p.owned || p.acked >= p.end || still < c.cfg.StallAfter {
 		return nil
 	}
-	cause := "the broker does not serve them"
-	switch {
+	cause := errors.New("the broker does not serve them")
+	switch holdup := p.holdup(); {
 	case p.refusal != nil:
-		cause = "the output refuses them: " + p.refusal.Error()
+		cause = outputFault{p.refusal}
 	case p.awaitsLease():
-		cause = "the group does not confirm that this process is still a member"
-	case p.inFlight() || len(p.queue) > 0:
-		cause = "the output has not acknowledged them"
+		cause = errors.New("the group does not confirm that this process is still a member")
+	case holdup != nil:
+		cause = outputFault{fmt.Errorf("the output has not acknowledged them: %w", holdup)}
+	case p.inFlight() || len(p.queue) > 0 || p.shed:
+		cause = outputFault{errors.New("the output has not acknowledged them")}
 	}
-	return fmt.Errorf("topic %s partition %d %w: %d records have waited for %s and %s",
+	return fmt.Errorf("topic %s partition %d %w: %d records have waited for %s and %w",
 		p.topic.Name, p.id, ErrStalled, p.end-p.acked, still.Round(time.Second), cause)
 }
 
@@ -125,7 +142,7 @@ func (c *Consumer) Status() []TopicStatus {
 			all = append(all, t.status())
 		}
 	}
-	if problem := c.health.problem(); len(all) == 0 && problem != nil {
+	if problem := c.clusterProblem(); len(all) == 0 && problem != nil {
 		return []TopicStatus{{Err: problem}}
 	}
 	slices.SortFunc(all, func(a, b TopicStatus) int { return cmp.Compare(a.Topic, b.Topic) })

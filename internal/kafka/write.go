@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -15,6 +14,9 @@ import (
 	"github.com/snconnect/snconnect/internal/wait"
 )
 
+// SlowWrite is how long a write may take, with no known cause, before it counts as held up.
+const SlowWrite = 5 * time.Second
+
 var resendWaits = wait.Backoff{First: 50 * time.Millisecond, Longest: 2 * time.Second}
 
 // Write is a set of records on its way to the brokers, in order.
@@ -22,6 +24,7 @@ type Write struct {
 	p          *Producer
 	partitions map[string]int32
 	maxBytes   int
+	began      time.Time
 	done       chan struct{}
 	rejected   map[*kgo.Record]error
 	err        error
@@ -33,6 +36,7 @@ type Write struct {
 // stands in for a higher MaxRecordBytes.
 func (p *Producer) Start(records []*kgo.Record, partitions map[string]int32, maxBytes int) *Write {
 	w := &Write{p: p, partitions: partitions, maxBytes: cmp.Or(maxBytes, p.cfg.MaxRecordBytes), done: make(chan struct{})}
+	w.began = time.Now()
 	p.work.Go(func() {
 		defer close(w.done)
 		w.err = w.run(records)
@@ -47,16 +51,39 @@ func (w *Write) Done() <-chan struct{} { return w.done }
 // Result, after Done, gives the records that were refused. An error means that the producer was closed first.
 func (w *Write) Result() (rejected map[*kgo.Record]error, err error) { return w.rejected, w.err }
 
-// Problem says why the write has not ended.
-func (w *Write) Problem() error {
-	if err := w.p.unanswered.cause(); err != nil {
-		return err
+// Ended reports whether Done is closed.
+func (w *Write) Ended() bool {
+	select {
+	case <-w.done:
+		return true
+	default:
+		return false
 	}
-	if problem := w.problem.Load(); problem != nil {
+}
+
+// Problem says why the write has not ended.
+func (w *Write) Problem() error { return cmp.Or(w.cause(), errUnacknowledged) }
+
+var errUnacknowledged = errors.New("the brokers have not acknowledged a write: " +
+	"check that each partition has a reachable leader and enough in-sync replicas")
+
+func (w *Write) cause() error {
+	err := cmp.Or(w.p.unanswered.cause(), w.p.identifying.silence())
+	if problem := w.problem.Load(); err == nil && problem != nil {
 		return *problem
 	}
-	return errors.New("the brokers have not acknowledged a write: " +
-		"check that each partition has a reachable leader and enough in-sync replicas")
+	return err
+}
+
+// Holdup is Problem once the write has taken long enough for that to be news, and else nil.
+func (w *Write) Holdup() error {
+	switch took := time.Since(w.began); {
+	case took < diagnoseAfter || w.Ended():
+		return nil
+	case took < SlowWrite:
+		return w.cause()
+	}
+	return w.Problem()
 }
 
 // run sends runs of ordinary records together, and a record too large for a shared batch by itself between them.
@@ -138,7 +165,6 @@ func (w *Write) prepareRetry(c *clients, topic string, cause error) {
 		c.existing.Delete(topic)
 	case isMissingPartition(cause):
 		c.shared.ForceMetadataRefresh()
-		c.solo.ForceMetadataRefresh()
 	case errors.Is(cause, kerr.TopicAuthorizationFailed), errors.Is(cause, kerr.InvalidTopicException), errors.As(cause, &creation):
 		// The client is sound, and replacing it would repeat other topics' records.
 	default:
@@ -167,24 +193,10 @@ func (w *Write) send(c *clients, records []*kgo.Record, solo bool) ([]*kgo.Recor
 			}
 		}
 	}
-	if !solo {
-		return unfinished(records, c.shared.ProduceSync(p.ctx, records...))
+	if solo {
+		return c.solo.send(p.ctx, records)
 	}
-
-	p.soloTurn.Lock()
-	defer p.soloTurn.Unlock()
-	results := make(kgo.ProduceResults, len(records))
-	var answered sync.WaitGroup
-	answered.Add(len(records))
-	for i, r := range records {
-		c.solo.Produce(p.ctx, r, func(_ *kgo.Record, err error) {
-			results[i] = kgo.ProduceResult{Record: r, Err: err}
-			answered.Done()
-		})
-	}
-	_ = c.solo.Flush(p.ctx) // it fails only on Close, which fails the records too
-	answered.Wait()
-	return unfinished(records, results)
+	return unfinished(records, c.shared.ProduceSync(p.ctx, records...))
 }
 
 // unfinished lists the failed records, and any stored after a failed one with the same key: repeating those keeps the
@@ -215,9 +227,26 @@ func (w *Write) reject(r *kgo.Record, cause error) {
 	if w.rejected == nil {
 		w.rejected = map[*kgo.Record]error{}
 	}
-	name := "without a key"
-	if r.Key != nil {
-		name = fmt.Sprintf("with key %.64q", r.Key)
+	w.rejected[r] = &rejection{key: r.Key, size: RecordSize(r), topic: r.Topic, cause: cause}
+}
+
+// rejection is why a record can never be written.
+type rejection struct {
+	key   []byte
+	size  int
+	topic string
+	cause error
+}
+
+func (r *rejection) Error() string {
+	if r.key == nil {
+		return r.words("without a key ")
 	}
-	w.rejected[r] = fmt.Errorf("cannot write the message %s (%d bytes) to topic %s: %w", name, RecordSize(r), r.Topic, cause)
+	return r.words(fmt.Sprintf("with key %.64q ", r.key))
+}
+
+func (r *rejection) Unwrap() error { return r.cause }
+
+func (r *rejection) words(which string) string {
+	return fmt.Sprintf("cannot write the message %s(%d bytes) to topic %s: %v", which, r.size, r.topic, r.cause)
 }

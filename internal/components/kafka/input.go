@@ -55,6 +55,8 @@ func newInput(conf *service.ParsedConfig, res *service.Resources) (service.Batch
 		cfg.BatchPeriod = r.PositiveDuration("batching", "period")
 	}
 	readTopics(r, &cfg)
+	junction := kafkaio.JunctionOf(res)
+	cfg.Into, cfg.Unclaimed = junction.IntoHermes, junction.Replication() != nil
 	input := kafkaio.InputConfig{Log: res.Logger(), MultiHeader: r.Bool("multi_header"), AllowSlow: true, DropNacked: !r.Bool("auto_replay_nacks")}
 	input.Stream, input.Handover = hosting.StreamOf(res), kafkaio.NewHandover(kafkaio.ReadHandover(r), res)
 	if cfg.Group == "" {
@@ -78,7 +80,7 @@ func newInput(conf *service.ParsedConfig, res *service.Resources) (service.Batch
 		}
 		reporting.Wait()
 	}
-	return portion.Input(res, kafkaio.NewInput(input)), nil
+	return portion.Input(res, kafkaio.NewInput(res, input)), nil
 }
 
 func reportLag(ctx context.Context, consumer *kafka.Consumer, metrics *service.Metrics, period time.Duration) {

@@ -54,7 +54,7 @@ func outputSpec(maxInFlight int) *service.ConfigSpec {
 		Fields(kafkaio.HeaderFields(false)...).
 		Fields(
 			service.NewOutputMaxInFlightField().Default(maxInFlight).
-				Description("How many batches are written at once. The ServiceNow and Kafka inputs keep order at any value; other inputs need 1."),
+				Description(kafkaio.MaxInFlightDocs),
 			service.NewBatchPolicyField("batching").
 				Description("Gathers messages before writing. With a `count` or `byte_size`, `period` defaults to 1s. "+
 					"Benthos then fails whole batches instead of single messages, so leave it off inside a `fallback`."),
@@ -123,6 +123,8 @@ func newOutput(conf *service.ParsedConfig, res *service.Resources) (service.Batc
 		Replicas:       int16(r.Int(0, math.MaxInt16, "create_topics", "replication_factor")),
 		SizeTopics:     true,
 	}
+	// A broker's own creation would win the race, with the wrong partition count.
+	cfg.AutoCreation = r.Bool("allow_auto_topic_creation") && !cfg.CreateTopics
 	if r.Has("max_message_bytes") {
 		cfg.MaxRecordBytes = r.Size("max_message_bytes")
 	} else if r.Size("broker_write_max_bytes") >= 2*hermesRecordBytes {
@@ -135,8 +137,10 @@ func newOutput(conf *service.ParsedConfig, res *service.Resources) (service.Batc
 	if err != nil {
 		return nil, policy, 0, err
 	}
-	output := kafkaio.OutputConfig{Name: "Kafka", Producer: producer, Stream: hosting.StreamOf(res), Encoding: encoding}
-	return kafkaio.NewOutput(output), policy, maxInFlight, nil
+	output := kafkaio.NewOutput(res, kafkaio.OutputConfig{
+		Name: "Kafka", Producer: producer, Stream: hosting.StreamOf(res), Encoding: encoding, MaxInFlight: maxInFlight,
+	})
+	return output, policy, output.Workers(), nil
 }
 
 func produceOptions(r *configread.Reader, partitioner string) []kgo.Opt {
@@ -157,10 +161,6 @@ func produceOptions(r *configread.Reader, partitioner string) []kgo.Opt {
 			r.Failf("acks %s needs idempotent_write set to false", acks)
 		}
 		opts = append(opts, kgo.RequiredAcks(map[string]kgo.Acks{"leader": kgo.LeaderAck(), "none": kgo.NoAck()}[acks]))
-	}
-	// A broker's own creation would win the race, with the wrong partition count.
-	if r.Bool("allow_auto_topic_creation") && !r.Bool("create_topics", "enabled") {
-		opts = append(opts, kgo.AllowAutoTopicCreation())
 	}
 	return opts
 }

@@ -3,6 +3,7 @@
 package engine
 
 import (
+	"cmp"
 	"reflect"
 	"strings"
 
@@ -32,12 +33,17 @@ func Stream(res *service.Resources) string {
 
 // Name returns the component's label or, without one, its place in the pipeline, such as output.fallback.0.
 func Name(res *service.Resources) string {
-	if manager := Manager(res); res.Label() == "" && manager.IsValid() {
+	return cmp.Or(res.Label(), strings.Join(Path(res), "."))
+}
+
+// Path returns the steps to the component's place in the pipeline.
+func Path(res *service.Resources) []string {
+	if manager := Manager(res); manager.IsValid() {
 		if placed, ok := manager.Interface().(interface{ Path() []string }); ok {
-			return strings.Join(placed.Path(), ".")
+			return placed.Path()
 		}
 	}
-	return res.Label()
+	return nil
 }
 
 // Field returns a field of the struct that pointer leads to, usable although it is not exported. It panics if there is none,

@@ -2,6 +2,7 @@ package hermesinput
 
 import (
 	"cmp"
+	"context"
 	"math"
 	"regexp"
 	"slices"
@@ -58,8 +59,7 @@ func Parse(conf *service.ParsedConfig) (Config, error) {
 	session := r.PositiveDuration("session_timeout")
 	cfg.consumer = kafka.ConsumerConfig{
 		Client: []kgo.Opt{
-			kgo.SessionTimeout(session), kgo.HeartbeatInterval(min(session/5, 3*time.Second)),
-			kgo.FetchMaxBytes(8 << 20), kgo.FetchMaxWait(time.Second),
+			kgo.SessionTimeout(session), kgo.HeartbeatInterval(min(session/5, 3*time.Second)), kgo.FetchMaxBytes(8 << 20),
 		},
 		Topics:           cfg.Topics,
 		Match:            cfg.Match,
@@ -120,6 +120,12 @@ func (cfg *Config) build(res *service.Resources) (service.BatchInput, error) {
 		sources []kafkaio.Source
 		sides   []hermes.Side
 	)
+	// A partition that was paused waits out the fetch of the idle ones. That matters less than the requests of many replications.
+	junction, fetchWait := kafkaio.JunctionOf(res), time.Second
+	if junction.Replication() != nil {
+		cfg.consumer.Unclaimed, fetchWait = true, 5*time.Second
+	}
+	cfg.consumer.Into, cfg.consumer.Client = junction.Into, append(cfg.consumer.Client, kgo.FetchMaxWait(fetchWait))
 	for i, endpoint := range cfg.Clusters {
 		consumerCfg, cluster := cfg.consumer, strconv.Itoa(i+1)
 		consumerCfg.Name, consumerCfg.Group, consumerCfg.Log = endpoint.Name, endpoint.Group, res.Logger()
@@ -134,8 +140,11 @@ func (cfg *Config) build(res *service.Resources) (service.BatchInput, error) {
 		sides = append(sides, hermes.Side{Cluster: cluster, Status: consumer.Status})
 	}
 	status := hermesio.NewReporter(res, "from_hermes", cfg.Stores, cfg.statusInterval, sides...)
-	return portion.Input(res, kafkaio.NewInput(kafkaio.InputConfig{
-		Sources: sources, Log: res.Logger(), Handover: kafkaio.NewHandover(cfg.onHandover, res), Replicate: true, Report: status.Run,
+	var input *kafkaio.Input
+	input = kafkaio.NewInput(res, kafkaio.InputConfig{
+		Sources: sources, Log: res.Logger(), Handover: kafkaio.NewHandover(cfg.onHandover, res), Replicate: true,
 		Stream: hosting.StreamOf(res),
-	})), nil
+		Report: func(ctx context.Context) { status.Run(ctx, hermesio.FromHermes(res, cfg.Instance, input)) },
+	})
+	return portion.Input(res, input), nil
 }

@@ -44,15 +44,25 @@ func NewReporter(res *service.Resources, direction string, stores keystore.Store
 	}
 }
 
-// Run reports until ctx ends.
-func (r *Reporter) Run(ctx context.Context) {
+// Run reports until ctx ends. The stream of a replication leaves metrics and status lines by topic to the program that runs it.
+func (r *Reporter) Run(ctx context.Context, board *Board) {
+	defer board.close()
+	if board.replication != nil {
+		r.tracker = hermes.NewTracker(r.interval)
+	}
 	r.expiry.Set(r.stores.Expiry().Unix(), r.direction)
 	r.warnOfExpiry()
+	board.refresh()
 	refresh, report, daily := time.Tick(time.Second), time.Tick(r.interval), time.Tick(24*time.Hour)
 	for {
 		select {
 		case now := <-refresh:
-			r.refresh(now)
+			board.refresh()
+			for _, rep := range r.refresh(now) {
+				if rep.ErrorSince.Equal(now) {
+					r.logStatus(rep)
+				}
+			}
 		case now := <-report:
 			for _, rep := range r.refresh(now) {
 				r.logStatus(rep)

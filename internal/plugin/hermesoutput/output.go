@@ -1,6 +1,7 @@
 package hermesoutput
 
 import (
+	"context"
 	"math"
 	"time"
 
@@ -89,15 +90,13 @@ func New(conf *service.ParsedConfig, res *service.Resources) (service.BatchOutpu
 	side := hermes.Side{Cluster: "producer", Status: func() []kafka.TopicStatus { return output.Status() }}
 	status := hermesio.NewReporter(res, "to_hermes", cfg.Stores, cfg.statusInterval, side)
 	outputCfg := kafkaio.OutputConfig{
-		Name: cfg.Producer.Name, Producer: producer, Encoding: cfg.encoding, Identity: hermes.Identity, Report: status.Run,
-		Stream: hosting.StreamOf(res),
+		Name: cfg.Producer.Name, Producer: producer, Encoding: cfg.encoding, Identity: hermes.Identity,
+		Instance: cfg.Instance.Prefix(), MaxInFlight: cfg.MaxInFlight, Stream: hosting.StreamOf(res),
+		Report: func(ctx context.Context) { status.Run(ctx, hermesio.ToHermes(res, cfg.Instance, output)) },
 	}
 	if cfg.bytesPerSecond > 0 {
 		outputCfg.Limiter = rate.NewLimiter(rate.Limit(cfg.bytesPerSecond), cfg.bytesPerSecond)
 	}
-	output = kafkaio.NewOutput(outputCfg)
-	if cfg.Topic != "" {
-		output.Expect(cfg.Topic)
-	}
-	return output, service.BatchPolicy{}, cfg.MaxInFlight, nil
+	output = kafkaio.NewOutput(res, outputCfg)
+	return output, service.BatchPolicy{}, output.Workers(), nil
 }

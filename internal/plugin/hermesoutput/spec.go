@@ -52,7 +52,7 @@ func Spec() *service.ConfigSpec {
 				Description("Let Hermes drop the duplicates that retries cause. Turn it off if Hermes answers CLUSTER_AUTHORIZATION_FAILED.").
 				Default(true).Advanced(),
 			service.NewOutputMaxInFlightField().Default(32).
-				Description("How many batches are written at once. The ServiceNow and Kafka inputs keep order at any value; other inputs need 1."),
+				Description(kafkaio.MaxInFlightDocs),
 		).
 		Fields(hermesio.OperationFields()...)
 }

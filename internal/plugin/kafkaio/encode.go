@@ -59,6 +59,7 @@ type encoded struct {
 	maxBytes   int // of a record; zero: the producer's limit
 	partitions map[string]int32
 	sources    map[string]*kafka.Topic
+	loans      []*kafka.Loan // of the batches that the records were read in
 }
 
 type encoder struct {
@@ -70,6 +71,7 @@ type encoder struct {
 	cluster                          string
 	anyPartition                     int32
 
+	lastLoan            *kafka.Loan
 	lastName, lastTopic string
 	lastMark            []byte
 	matches             map[string]bool
@@ -140,6 +142,9 @@ func (e *encoder) add(i int) (err error) {
 		r.Headers = append(r.Headers, kgo.RecordHeader{Key: LoopHeader, Value: o.mark})
 	}
 	e.records = append(e.records, r)
+	if o != nil && o.loan != e.lastLoan {
+		e.lastLoan, e.loans = o.loan, append(e.loans, o.loan)
+	}
 	return nil
 }
 

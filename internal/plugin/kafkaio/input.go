@@ -44,6 +44,8 @@ type InputConfig struct {
 // Input reads one or more clusters, taking turns. It counts as connected while any of them can be read.
 type Input struct {
 	cfg        InputConfig
+	label      string
+	leave      func()
 	wake       wait.Wakeup
 	turn       int
 	started    sync.Once
@@ -53,8 +55,22 @@ type Input struct {
 }
 
 // NewInput returns an input that starts its consumers on the first Connect.
-func NewInput(cfg InputConfig) *Input {
-	return &Input{cfg: cfg, wake: wait.NewWakeup(), stop: func() {}}
+func NewInput(res *service.Resources, cfg InputConfig) *Input {
+	in := &Input{cfg: cfg, label: res.Label(), wake: wait.NewWakeup(), stop: func() {}}
+	in.leave = JunctionOf(res).joinInput(in)
+	return in
+}
+
+// Label is the one that the config gives it.
+func (in *Input) Label() string { return in.label }
+
+// IsHermes tells servicenow_hermes from kafka_franz.
+func (in *Input) IsHermes() bool { return in.cfg.Sources[0].Identity != "" }
+
+// Consumers has one for each cluster.
+func (in *Input) Consumers() (all []*kafka.Consumer) {
+	in.each(func(c *kafka.Consumer) { all = append(all, c) })
+	return all
 }
 
 // Connect waits until there is something to read from.
@@ -241,5 +257,6 @@ func (in *Input) Close(context.Context) error {
 	closing.Wait()
 	in.stop()
 	in.reporter.Wait()
+	in.leave()
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/redpanda-data/benthos/v4/public/service"
@@ -15,17 +16,16 @@ import (
 	"github.com/snconnect/snconnect/internal/plugin/hosting"
 )
 
-// holdAfter is how long a write may take before the output shows as disconnected.
-const holdAfter = 5 * time.Second
-
 // OutputConfig describes an Output.
 type OutputConfig struct {
-	Name     string // the cluster, in errors
-	Producer *kafka.Producer
-	Stream   hosting.Stream
-	Encoding Encoding
-	Identity string        // names the cluster in loop guard headers; empty: its own id
-	Limiter  *rate.Limiter // optional; in bytes
+	Name        string // the cluster, in errors
+	Producer    *kafka.Producer
+	Stream      hosting.Stream
+	Encoding    Encoding
+	Identity    string // names the cluster in loop guard headers; empty: its own id
+	Instance    string // of a Hermes, and else empty
+	MaxInFlight int
+	Limiter     *rate.Limiter // optional; in bytes
 	// Report, if set, runs from the first Connect until its context ends.
 	Report func(context.Context)
 }
@@ -34,27 +34,48 @@ type OutputConfig struct {
 // Anything else is "not connected", which no fallback acts on, while the write itself carries on.
 type Output struct {
 	cfg      OutputConfig
+	label    string
+	main     bool // see Junction.MainOutput
+	leave    func()
+	turns    *turns // nil unless there are workers to spare
 	started  sync.Once
 	stop     context.CancelFunc
 	reporter sync.WaitGroup
-	held     hold.Writes[*pending] // the slow ones
+	// held has at most one slow write, which stands for all in /ready. Benthos lets one batch at a time reconnect, so a second
+	// would wait for the first to end.
+	held      hold.Writes[*pending]
+	spokesman atomic.Pointer[pending]
 
 	mu         sync.Mutex
 	connected  bool
 	connectErr error
 	reported   bool
+	writing    map[*pending]bool
 	topics     map[string]*topicTally
 }
 
 type pending struct {
 	*encoded
-	write *kafka.Write
+	write   *kafka.Write
+	endTurn func()
 }
 
 // NewOutput returns an output that has yet to connect.
-func NewOutput(cfg OutputConfig) *Output {
-	return &Output{cfg: cfg, stop: func() {}, connectErr: kafka.ErrConnecting, topics: map[string]*topicTally{}}
+func NewOutput(res *service.Resources, cfg OutputConfig) *Output {
+	junction := JunctionOf(res)
+	out := &Output{
+		cfg: cfg, label: res.Label(), main: isMainOutput(res), turns: newTurns(cfg.MaxInFlight, junction.Inputs()), stop: func() {},
+		connectErr: kafka.ErrConnecting, writing: map[*pending]bool{}, topics: map[string]*topicTally{},
+	}
+	out.leave = junction.joinOutput(out)
+	return out
 }
+
+// Label is the one that the config gives it.
+func (out *Output) Label() string { return out.label }
+
+// IsHermes tells servicenow_hermes from kafka_franz.
+func (out *Output) IsHermes() bool { return out.cfg.Instance != "" }
 
 // Connect proves the login the first time, and afterwards waits for the held writes.
 func (out *Output) Connect(ctx context.Context) error {
@@ -108,9 +129,9 @@ func firstProblem(ctx context.Context, held []*pending, patience time.Duration) 
 	tick := time.NewTicker(time.Second)
 	defer tick.Stop()
 	for _, p := range held {
-		for known := p.write.Problem().Error(); !p.ended(); {
+		for known := p.write.Problem().Error(); !p.write.Ended(); {
 			problem := p.write.Problem()
-			if waited := time.Since(began); waited >= patience || waited > holdAfter && problem.Error() != known {
+			if waited := time.Since(began); waited >= patience || waited > kafka.SlowWrite && problem.Error() != known {
 				return problem
 			}
 			select {
@@ -124,15 +145,6 @@ func firstProblem(ctx context.Context, held []*pending, patience time.Duration) 
 	return nil
 }
 
-func (p *pending) ended() bool {
-	select {
-	case <-p.write.Done():
-		return true
-	default:
-		return false
-	}
-}
-
 // WriteBatch returns once each message is stored or refused.
 func (out *Output) WriteBatch(ctx context.Context, batch service.MessageBatch) error {
 	if len(batch) == 0 {
@@ -140,27 +152,62 @@ func (out *Output) WriteBatch(ctx context.Context, batch service.MessageBatch) e
 	}
 	p, held := out.held.Resume(batch)
 	if !held {
-		e := out.cfg.Encoding.encode(batch, cmp.Or(out.cfg.Identity, out.cfg.Producer.ClusterID()))
-		if out.throttle(ctx, e) != nil {
+		var err error
+		if p, err = out.start(ctx, batch); err != nil {
 			return service.ErrNotConnected
 		}
-		p = &pending{e, out.cfg.Producer.Start(e.records, e.partitions, e.maxBytes)}
 	}
-	slow := time.NewTimer(holdAfter)
-	defer slow.Stop()
-	select {
-	case <-p.write.Done():
-	case <-slow.C:
-	case <-ctx.Done():
-	}
-
-	if !p.ended() {
+	if !out.await(ctx, p) {
 		return out.held.Park(batch, p)
+	}
+	p.endTurn()
+	out.held.Release(p)
+	out.spokesman.CompareAndSwap(p, nil)
+	out.mu.Lock()
+	defer out.mu.Unlock()
+	delete(out.writing, p)
+	return out.answer(batch, p)
+}
+
+// start fails only when ctx ends.
+func (out *Output) start(ctx context.Context, batch service.MessageBatch) (*pending, error) {
+	endTurn, err := out.turns.take(ctx, batch)
+	if err != nil {
+		return nil, err
+	}
+	e := out.cfg.Encoding.encode(batch, cmp.Or(out.cfg.Identity, out.cfg.Producer.ClusterID()))
+	if err := out.throttle(ctx, e); err != nil {
+		endTurn()
+		return nil, err
+	}
+	p := &pending{e, out.cfg.Producer.Start(e.records, e.partitions, e.maxBytes), endTurn}
+	for _, loan := range e.loans {
+		loan.Awaits(p.write)
 	}
 	out.mu.Lock()
 	defer out.mu.Unlock()
-	out.held.Release(p)
-	return out.answer(batch, p)
+	out.writing[p] = true
+	return p, nil
+}
+
+// await returns false if the write is to be parked.
+func (out *Output) await(ctx context.Context, p *pending) (ended bool) {
+	slow := time.NewTimer(kafka.SlowWrite)
+	defer slow.Stop()
+	for {
+		select {
+		case <-p.write.Done():
+			return true
+		case <-ctx.Done():
+			return p.write.Ended()
+		case <-slow.C:
+		}
+		out.spokesman.CompareAndSwap(nil, p)
+		if out.spokesman.Load() == p {
+			return p.write.Ended()
+		}
+		slow.Reset(time.Second)
+	}
 }
 
 func (out *Output) throttle(ctx context.Context, e *encoded) error {
@@ -169,7 +216,10 @@ func (out *Output) throttle(ctx context.Context, e *encoded) error {
 	}
 	size := 0
 	for _, r := range e.records {
-		size += kafka.RecordSize(r)
+		// One that is too large is never sent, and each replay of it would use up the other topics' share.
+		if own := kafka.RecordSize(r); own <= out.cfg.Producer.MaxRecordBytes() {
+			size += own
+		}
 	}
 	for burst := out.cfg.Limiter.Burst(); size > 0; size -= burst {
 		if err := out.cfg.Limiter.WaitN(ctx, min(size, burst)); err != nil {
@@ -212,5 +262,6 @@ func (out *Output) Close(context.Context) error {
 	out.stop()
 	out.reporter.Wait()
 	out.cfg.Producer.Close()
+	out.leave()
 	return nil
 }

@@ -13,8 +13,9 @@ const idleAfter = time.Minute
 
 // Replication is the copying of one topic. It outlives the streams that do the work, so its statistics survive their restarts.
 type Replication struct {
+	ends status.Ends
+
 	mu              sync.Mutex
-	ends            status.Ends
 	inactive        bool
 	failure         string
 	seen            Observation
@@ -39,11 +40,6 @@ type Observation struct {
 // NewReplication returns one that is active and connecting.
 func NewReplication(ends status.Ends) *Replication {
 	return &Replication{ends: ends, seen: Observation{State: status.StateConnecting}}
-}
-
-// SetEnds is for a pipeline, whose destinations show only when they are written to.
-func (r *Replication) SetEnds(ends status.Ends) {
-	r.change(func() { r.ends = ends })
 }
 
 // SetActive switches it on or off. One that is off has no error.

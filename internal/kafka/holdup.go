@@ -1,0 +1,62 @@
+package kafka
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+)
+
+// ErrHeldUp marks a topic that can be read, but whose records the output does not take.
+var ErrHeldUp = errors.New("is held up")
+
+// outputFault makes an error an ErrHeldUp, without changing its words.
+type outputFault struct{ error }
+
+func (f outputFault) Unwrap() []error { return []error{f.error, ErrHeldUp} }
+
+// refusal is why the pipeline handed a batch back. Any output can be its author, so it may quote the record.
+type refusal struct {
+	offset int64
+	cause  error
+}
+
+func (r *refusal) Error() string { return "the output refuses them: " + r.cause.Error() }
+func (r *refusal) Unwrap() error { return r.cause }
+
+// Public words a topic's error without quoting a record or its key.
+func Public(err error) string {
+	refused, found := errors.AsType[*refusal](err)
+	if !found {
+		return err.Error()
+	}
+	reason := "the log has the reason"
+	if rejected, ours := errors.AsType[*rejection](refused); ours {
+		reason = rejected.words("")
+	}
+	return strings.Replace(err.Error(), refused.Error(), fmt.Sprintf("the output refuses offset %d: %s", refused.offset, reason), 1)
+}
+
+// holdup says why the output does not take p's batch, as far as it has said. One that is over in a moment does not count.
+func (p *partition) holdup() error {
+	switch {
+	case !p.owned || time.Since(p.movedAt) < diagnoseAfter:
+		return nil
+	case p.refusal != nil:
+		return p.refusal
+	case p.inFlight():
+		return p.loan.holdup()
+	}
+	return nil
+}
+
+// holdup names the lowest partition, so that the words stay the same from one look to the next.
+func (t *Topic) holdup() (err error) {
+	lowest := int32(-1)
+	for id, p := range t.partitions {
+		if cause := p.holdup(); cause != nil && (err == nil || id < lowest) {
+			lowest, err = id, fmt.Errorf("topic %s partition %d %w: %w", t.Name, id, ErrHeldUp, cause)
+		}
+	}
+	return err
+}
