@@ -168,6 +168,7 @@ linters:
             - github.com/snconnect/snconnect/internal/control$
             - github.com/snconnect/snconnect/internal/pipeline$
             - github.com/snconnect/snconnect/internal/plugin/
+            - github.com/snconnect/snconnect/internal/replicate$
             - github.com/snconnect/snconnect/internal/status
         plugin:
           list-mode: lax
@@ -196,6 +197,7 @@ linters:
             - github.com/snconnect/snconnect/internal/fatal$
             - github.com/snconnect/snconnect/internal/kafka$
             - github.com/snconnect/snconnect/internal/plugin/
+            - github.com/snconnect/snconnect/internal/status
             - github.com/snconnect/snconnect/internal/version$
             - github.com/snconnect/snconnect/internal/wait$
         # boltcache is here for the error that says that another process holds its file.

@@ -88,13 +88,29 @@ groups:
 
   - name: snconnect-hermes
     rules:
-      - alert: SnconnectHermesStalled
-        expr: servicenow_hermes_state{state=~"stalled|failed"} == 1
-        for: 10m
+      - alert: SnconnectReplicationFailing
+        expr: servicenow_replication_error_since_timestamp_seconds > 0 and time() - servicenow_replication_error_since_timestamp_seconds > 600
         labels: {severity: critical}
         annotations:
-          summary: '{{ $labels.topic }} is {{ $labels.state }} ({{ $labels.direction }}, cluster {{ $labels.cluster }})'
-          description: Hermes keeps records for 36 hours. The log's status line has the last error.
+          summary: '{{ $labels.replication }} has had an error for ten minutes'
+          description: Hermes keeps records for 36 hours. `snconnect status` and the log give the cause and the remedy.
+
+      - alert: SnconnectReplicationLagging
+        expr: servicenow_replication_lag > 100000
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ $labels.replication }} is {{ $value | humanize }} records behind'
+          description: Records come faster than they are copied. Hermes is rated at 2 MB/s.
+
+      # A new topic draws a warning for the ten minutes that it takes to reach Hermes' second cluster.
+      - alert: SnconnectReplicationIncomplete
+        expr: servicenow_replication_warnings > 0
+        for: 20m
+        labels: {severity: warning}
+        annotations:
+          summary: 'The destination of {{ $labels.replication }} may lack records'
+          description: Records expired unread, a group is shared, or one Hermes cluster lacks the topic. `snconnect status` says which.
 
       - alert: SnconnectHermesRecordsLost
         expr: increase(servicenow_hermes_lost_messages_total[1h]) > 0

@@ -46,8 +46,10 @@ type Client struct {
 }
 
 // NewClient makes no request.
-func NewClient(file *pipeline.File) (*Client, error) {
-	listener := file.Listener()
+func NewClient(file *pipeline.File) (*Client, error) { return NewClientAt(file.Listener()) }
+
+// NewClientAt is NewClient for a file that is not a pipeline.
+func NewClientAt(listener pipeline.Listener) (*Client, error) {
 	c := &Client{listener: listener}
 	if !listener.Enabled {
 		return c, nil

@@ -22,7 +22,10 @@ const (
 	StateFailed     = "failed"
 )
 
-// ReplicationStates lists them all.
+// StateStopped is what `status` says of an active replication whose file no process runs.
+const StateStopped = "stopped"
+
+// ReplicationStates are those that a process reports.
 var ReplicationStates = []string{StateInactive, StateConnecting, StateRunning, StateIdle, StateDegraded, StateStalled, StateFailed}
 
 // Where a replication's error arose.
@@ -73,7 +76,7 @@ type Replication struct {
 	Name string `json:"name"`
 	Ends
 	Active bool `json:"active"`
-	// State is one of ReplicationStates.
+	// State is one of ReplicationStates, or stopped.
 	State string `json:"state"`
 	// Error is the present trouble, with its remedy. ErrorSide is source, destination or stream.
 	Error      string    `json:"error,omitempty"`
@@ -86,8 +89,9 @@ type Replication struct {
 	// Messages and Bytes have been copied since the process started.
 	Messages int64 `json:"messages"`
 	Bytes    int64 `json:"bytes"`
-	// Each list has MinutesKept entries, from the minute that began at MinutesFrom to the present one.
-	MinutesFrom       time.Time `json:"minutes_from"`
+	// Each list has MinutesKept entries, from the minute that began at MinutesFrom to the present one. Without a
+	// process they are empty.
+	MinutesFrom       time.Time `json:"minutes_from,omitzero"`
 	MessagesPerMinute []int64   `json:"messages_per_minute"`
 	BytesPerMinute    []int64   `json:"bytes_per_minute"`
 }

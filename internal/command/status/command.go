@@ -10,6 +10,8 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/snconnect/snconnect/internal/command/pipelinecli"
+	"github.com/snconnect/snconnect/internal/replicate"
+	"github.com/snconnect/snconnect/internal/status"
 	"github.com/snconnect/snconnect/internal/status/gather"
 	"github.com/snconnect/snconnect/internal/wait"
 )
@@ -24,7 +26,7 @@ func Command() *cli.Command {
 	var asJSON, watching bool
 	return pipelinecli.Command(&cli.Command{
 		Name:  "status",
-		Usage: "Show what a pipeline is doing, and what holds it up",
+		Usage: "Show what a pipeline or a replication file is doing, and what holds it up",
 		Description: "Asks the process at the pipeline's http.address. If none answers, it shows what the checkpoint cache holds.\n" +
 			"Exits 0 whatever the tables' state, 1 if that cannot be found out, and 2 for a wrong command line or pipeline.",
 		Flags: []cli.Flag{
@@ -32,11 +34,7 @@ func Command() *cli.Command {
 			&cli.BoolFlag{Name: "watch", Destination: &watching, Usage: "show it again every 2 seconds, until interrupted"},
 		},
 	}, func(ctx context.Context, in *pipelinecli.Invocation) (int, error) {
-		file, err := in.Load()
-		if err != nil {
-			return pipelinecli.ExitUsage, err
-		}
-		pipeline, err := gather.New(file)
+		pipeline, err := open(in)
 		if err != nil {
 			return pipelinecli.ExitUsage, err
 		}
@@ -53,7 +51,24 @@ func Command() *cli.Command {
 	})
 }
 
-func showOnce(ctx context.Context, out io.Writer, pipeline *gather.Pipeline, asJSON bool) error {
+// subject is a pipeline or a replication file.
+type subject interface {
+	Report(context.Context) (status.Report, error)
+	Close()
+}
+
+func open(in *pipelinecli.Invocation) (subject, error) {
+	if replicate.IsFile(in.Path) {
+		return gather.NewReplications(in.Path)
+	}
+	file, err := in.Load()
+	if err != nil {
+		return nil, err
+	}
+	return gather.New(file)
+}
+
+func showOnce(ctx context.Context, out io.Writer, pipeline subject, asJSON bool) error {
 	report, err := pipeline.Report(ctx)
 	switch {
 	case err != nil:
@@ -66,7 +81,7 @@ func showOnce(ctx context.Context, out io.Writer, pipeline *gather.Pipeline, asJ
 }
 
 // watch goes on through failures, such as those of a restart. It ends when it cannot print.
-func watch(ctx context.Context, in *pipelinecli.Invocation, pipeline *gather.Pipeline, asJSON bool) (err error) {
+func watch(ctx context.Context, in *pipelinecli.Invocation, pipeline subject, asJSON bool) (err error) {
 	for {
 		switch report, failure := pipeline.Report(ctx); {
 		case ctx.Err() != nil:

@@ -22,8 +22,10 @@ const namesShown = 5
 // render words a report, trouble first. The tables come last, since there may be hundreds.
 func render(report status.Report) string {
 	tables := slices.SortedStableFunc(slices.Values(report.Tables), func(a, b status.Table) int { return urgency(b) - urgency(a) })
+	report.Replications = byUrgency(report.Replications)
 	sections := []string{
-		heading(report), trouble(report, tables), warnings(tables), outputRows(report.Outputs), instanceRows(report), tableRows(tables),
+		heading(report), trouble(report, tables), warnings(tables, report.Replications), outputRows(report.Outputs), instanceRows(report),
+		replicationRows(report), tableRows(tables),
 	}
 	return strings.Join(slices.DeleteFunc(sections, func(s string) bool { return s == "" }), "\n")
 }
@@ -60,20 +62,28 @@ func heading(report status.Report) string {
 	return paragraph(lines, "")
 }
 
-// trouble gives tables that share a problem, as in an outage, one entry.
+// trouble gives tables or replications that share a problem, as in an outage, one entry.
 func trouble(report status.Report, tables []status.Table) string {
 	type kind struct{ part, message string }
 	var kinds []kind
 	names, since := map[kind][]string{}, map[kind]time.Time{}
+	note := func(name string, k kind, began time.Time) {
+		if names[k] == nil {
+			kinds, since[k] = append(kinds, k), began
+		}
+		names[k] = append(names[k], name)
+		if began.Before(since[k]) {
+			since[k] = began
+		}
+	}
+	for _, r := range report.Replications {
+		if r.Error != "" {
+			note(replicationName(r), kind{r.ErrorSide, r.Error}, r.ErrorSince)
+		}
+	}
 	for _, table := range tables {
 		for _, problem := range table.Problems {
-			k := kind{problem.Part, problem.Message}
-			if names[k] == nil {
-				kinds, since[k] = append(kinds, k), problem.Since
-			}
-			if names[k] = append(names[k], tableName(table)); problem.Since.Before(since[k]) {
-				since[k] = problem.Since
-			}
+			note(tableName(table), kind{problem.Part, problem.Message}, problem.Since)
 		}
 	}
 	var text strings.Builder
@@ -111,9 +121,14 @@ func trouble(report status.Report, tables []status.Table) string {
 	return text.String()
 }
 
-// warnings gives tables that share one a line.
-func warnings(tables []status.Table) string {
+// warnings gives those that share one a line.
+func warnings(tables []status.Table, replications []status.Replication) string {
 	names := map[string][]string{}
+	for _, r := range replications {
+		for _, warning := range r.Warnings {
+			names[warning] = append(names[warning], replicationName(r))
+		}
+	}
 	for _, table := range tables {
 		for _, warning := range table.Warnings {
 			names[warning] = append(names[warning], tableName(table))

@@ -13,6 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/redpanda-data/benthos/v4/public/service"
 
+	"github.com/snconnect/snconnect/internal/status/live"
 	"github.com/snconnect/snconnect/internal/wait"
 )
 
@@ -29,7 +30,7 @@ type exporter struct {
 func newExporter(conf config, log *service.Logger) *exporter {
 	ctx, cancel := context.WithCancel(context.Background())
 	e := &exporter{families: newFamilies(conf, log), registry: prom.NewRegistry(), stopPushing: cancel}
-	e.registry.MustRegister(e.families)
+	e.registry.MustRegister(e.families, replications(live.Process.Replications))
 	open.Store(e.families, true)
 	if conf.processMetrics {
 		e.registry.MustRegister(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))

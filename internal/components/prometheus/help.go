@@ -52,6 +52,13 @@ var helpTexts = map[string]string{
 	"servicenow_hermes_last_error_timestamp_seconds":         "When an error was last seen, by reason.",
 	"servicenow_hermes_certificate_expiry_timestamp_seconds": "When the first certificate in either store expires.",
 	"kafka_lag": "Records of a topic that are left to consume, in this process's partitions.",
+
+	"servicenow_replication_state":                         "1 for a replication's present state, 0 for the others.",
+	"servicenow_replication_lag":                           "Records that a replication has yet to copy, in this process's partitions.",
+	"servicenow_replication_messages_total":                "Messages that a replication has copied.",
+	"servicenow_replication_bytes_total":                   "Bytes in the keys, values and headers that a replication has copied.",
+	"servicenow_replication_error_since_timestamp_seconds": "When a replication's present trouble began; 0 when there is none.",
+	"servicenow_replication_warnings":                      "How many warnings snconnect status has for a replication.",
 }
 
 // helpFor gives the fallback for the engine's metrics, and for those that a pipeline makes or renames.

@@ -21,6 +21,12 @@ export function rate(perSecond) {
   return perSecond < 0.05 ? '<0.1' : perSecond.toFixed(1);
 }
 
+export function bytes(n) {
+  const power = Math.min(4, Math.floor(Math.log10(Math.max(n, 1)) / 3));
+  const figure = n / 1000 ** power;
+  return unbroken(`${power > 0 && figure < 9.95 ? figure.toFixed(1) : count(figure)} ${['B', 'kB', 'MB', 'GB', 'TB'][power]}`);
+}
+
 // unbroken keeps a few words on one line.
 export const unbroken = (text) => text.replaceAll(' ', '\u00a0');
 

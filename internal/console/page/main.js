@@ -5,6 +5,8 @@ import { showContact, showLoss } from './contact.js';
 import { onChanged } from './dialog.js';
 import { byId, setShown } from './dom.js';
 import { showOutputs } from './outputs.js';
+import { showReplications } from './replications.js';
+import { isEmpty } from './report.js';
 import { showHistory, showTables } from './tables.js';
 import { showTiles } from './tiles.js';
 import { showTrouble } from './trouble.js';
@@ -17,8 +19,9 @@ function show(report) {
   showTrouble(report);
   showTiles(report);
   showOutputs(report);
+  showReplications(report);
   showTables(report);
-  setShown(byId('idle'), report.tables.length + report.outputs.length + report.failures.length === 0);
+  setShown(byId('idle'), isEmpty(report));
   setShown(byId('report'), true);
 }
 

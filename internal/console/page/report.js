@@ -1,4 +1,4 @@
-// Names and states of the tables and outputs in a status report, on which the sections of the page agree.
+// Names and states of the tables, outputs and replications in a status report, on which the sections of the page agree.
 
 export const keyOf = (table) => JSON.stringify([table.stream ?? '', table.input ?? '', table.alias]);
 
@@ -27,3 +27,13 @@ export function effectOf(table, problem) {
 export const labelOf = (output) => (output.stream ? `${output.stream}/${output.label}` : output.label);
 
 export const heldBy = (output) => output.held.reduce((sum, hold) => sum + hold.messages, 0);
+
+export const isEmpty = (report) => ['tables', 'outputs', 'replications', 'failures'].every((list) => report[list].length === 0);
+
+export const titleOf = (replication) => (replication.stream ? `${replication.stream}/${replication.name}` : replication.name);
+
+const REPLICATION_TONES = { failed: 'bad', stalled: 'bad', degraded: 'warn', connecting: 'busy', running: 'good', idle: 'good' };
+
+export const toneOfReplication = (replication) => REPLICATION_TONES[replication.state] ?? 'plain';
+
+export const total = (values) => values.reduce((sum, value) => sum + value, 0);

@@ -1,14 +1,14 @@
-// The row of totals: tables, lag, rate, and each instance's requests against what is allowed.
+// The row of totals: tables, lag, rate, replications, and each instance's requests against what is allowed.
 
 import { byId, setAttribute, setList, setShown, setText, setTone } from './dom.js';
-import { count, duration, joined, plural, rate, unbroken } from './format.js';
-import { hasLag, nameOf } from './report.js';
+import { bytes, count, duration, joined, plural, rate, unbroken } from './format.js';
+import { hasLag, nameOf, titleOf, total } from './report.js';
 
 const NEARLY_USED = 0.9;
 
-export function showTiles({ tables, instances }) {
-  const ofTables = tables.length ? [phases(tables), highestLag(tables), totalRate(tables)] : [];
-  setList(byId('tiles'), 'tile', [...ofTables, ...instances.map(requests)], (tile) => tile.title, fill);
+export function showTiles({ tables, instances, replications }) {
+  const ofTables = tables.length ? [states('Tables', tables.map((table) => table.phase)), highestLag(tables), totalRate(tables)] : [];
+  setList(byId('tiles'), 'tile', [...ofTables, ...ofReplications(replications), ...instances.map(requests)], (tile) => tile.title, fill);
 }
 
 function fill(parts, { title, figure, unit = '', note, used, wide = false }) {
@@ -22,12 +22,28 @@ function fill(parts, { title, figure, unit = '', note, used, wide = false }) {
   setTone(parts.used, used >= NEARLY_USED ? 'warn' : 'busy');
 }
 
-function phases(tables) {
+function ofReplications(replications) {
+  if (!replications.length) return [];
+  const worst = replications.reduce((a, b) => (b.lag > a.lag ? b : a));
+  const lastHour = (series) => total(replications.map((replication) => total(replication[series])));
+  return [
+    states('Replications', replications.map((replication) => replication.state)),
+    {
+      title: 'Waiting to be copied',
+      figure: count(total(replications.map((replication) => replication.lag))),
+      unit: 'records',
+      note: worst.lag ? `Most in ${titleOf(worst)}` : 'Nothing is behind',
+    },
+    { title: 'Copied in the last hour', figure: count(lastHour('messages_per_minute')), unit: 'messages', note: bytes(lastHour('bytes_per_minute')) },
+  ];
+}
+
+function states(title, phases) {
   const counts = new Map();
-  for (const { phase } of tables) counts.set(phase, (counts.get(phase) ?? 0) + 1);
+  for (const phase of phases) counts.set(phase, (counts.get(phase) ?? 0) + 1);
   const commonestFirst = [...counts].sort((a, b) => b[1] - a[1]);
   const note = commonestFirst.map(([phase, n]) => unbroken(`${count(n)} ${phase.replaceAll('_', ' ')}`)).join(', ');
-  return { title: 'Tables', figure: count(tables.length), note, wide: true };
+  return { title, figure: count(phases.length), note, wide: true };
 }
 
 // highestLag leaves out paused tables, which are meant to fall behind.
@@ -39,8 +55,8 @@ function highestLag(tables) {
 
 function totalRate(tables) {
   const moving = tables.filter((table) => table.rows_per_second > 0);
-  const total = moving.reduce((sum, table) => sum + table.rows_per_second, 0);
-  return { title: 'Rows a second', figure: rate(total), note: `From ${plural(moving.length, 'table')}` };
+  const perSecond = total(moving.map((table) => table.rows_per_second));
+  return { title: 'Rows a second', figure: rate(perSecond), note: `From ${plural(moving.length, 'table')}` };
 }
 
 function requests(instance) {

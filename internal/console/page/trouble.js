@@ -3,10 +3,13 @@
 import { rejectHeld } from './actions.js';
 import { byId, setList, setShown, setText, setTone } from './dom.js';
 import { count, duration, moment, plural, secondsBetween } from './format.js';
-import { effectOf, isStopped, labelOf, nameOf } from './report.js';
+import { effectOf, isEmpty, isStopped, labelOf, nameOf, titleOf, toneOfReplication } from './report.js';
 
 const SHOWN_AT_FIRST = 4;
 const NAMES_SHOWN = 3;
+const REPLICATION_EFFECTS = { source: 'The source cannot be read', destination: 'The destination does not take records', stream: 'Stopped' };
+// What `snconnect replicate` can refuse to take up, by the names that its failures give.
+const REFUSED = ['the replication file', 'the changed certificates'];
 
 let report;
 let showAll = false;
@@ -18,7 +21,7 @@ byId('more-troubles').onclick = () => {
 
 export function showTrouble(latest) {
   report = latest;
-  const troubles = [...ofStreams(), ...ofOutputs(), ...ofInstances(), ...ofTables()];
+  const troubles = [...ofStreams(), ...ofOutputs(), ...ofInstances(), ...ofReplications(), ...ofTables()];
   troubles.sort((a, b) => (b.tone === 'bad') - (a.tone === 'bad'));
   setList(byId('troubles'), 'trouble-item', showAll ? troubles : troubles.slice(0, SHOWN_AT_FIRST), (t) => t.key, fill);
   setShown(byId('more-troubles'), troubles.length > SHOWN_AT_FIRST);
@@ -27,7 +30,7 @@ export function showTrouble(latest) {
   const verdict = troubles.length ? plural(troubles.length, 'problem') : 'No problems';
   setText(byId('verdict'), verdict);
   setTone(byId('verdict'), troubles[0]?.tone ?? 'good');
-  setShown(byId('trouble'), report.tables.length + report.outputs.length + report.failures.length > 0);
+  setShown(byId('trouble'), !isEmpty(report));
   document.title = troubles.length ? `${verdict} · snconnect` : 'snconnect';
 }
 
@@ -42,39 +45,51 @@ function fill(parts, trouble) {
   parts.reject.onclick = () => rejectHeld(output);
 }
 
-function subjectOf(names) {
-  if (names.length === 1) return `Table ${names[0]}`;
+function subjectOf(noun, names) {
+  if (names.length === 1) return `${noun} ${names[0]}`;
   const others = names.length - NAMES_SHOWN;
-  return `Tables ${names.slice(0, NAMES_SHOWN).join(', ')}${others > 0 ? ` and ${count(others)} more` : ''}`;
+  return `${noun}s ${names.slice(0, NAMES_SHOWN).join(', ')}${others > 0 ? ` and ${count(others)} more` : ''}`;
 }
 
-// ofTables makes one trouble of tables that have the same problem, as all have in an outage.
-function ofTables() {
+// grouped makes one trouble of those that have the same problem, as all have in an outage.
+function grouped(noun, problems) {
   const troubles = new Map();
-  for (const table of report.tables) {
-    for (const problem of table.problems) {
-      const { message, since } = problem;
-      const effect = effectOf(table, problem);
-      const key = `${effect}: ${message}`;
-      const trouble = troubles.get(key) ?? { key, names: [], effect, message, since, tone: isStopped(table) ? 'bad' : 'warn' };
-      trouble.names.push(nameOf(table));
-      if (new Date(since) < new Date(trouble.since)) trouble.since = since;
-      troubles.set(key, trouble);
-    }
+  for (const { name, effect, message, since, tone } of problems) {
+    const key = `${effect}: ${message}`;
+    const trouble = troubles.get(key) ?? { key, names: [], effect, message, since, tone };
+    trouble.names.push(name);
+    if (new Date(since) < new Date(trouble.since)) trouble.since = since;
+    troubles.set(key, trouble);
   }
-  return [...troubles.values()].map((trouble) => ({ ...trouble, subject: subjectOf(trouble.names) }));
+  return [...troubles.values()].map((trouble) => ({ ...trouble, subject: subjectOf(noun, trouble.names) }));
+}
+
+function ofTables() {
+  return grouped('Table', report.tables.flatMap((table) => table.problems.map((problem) => ({
+    ...problem, name: nameOf(table), effect: effectOf(table, problem), tone: isStopped(table) ? 'bad' : 'warn',
+  }))));
+}
+
+function ofReplications() {
+  return grouped('Replication', report.replications.filter(({ error }) => error).map((replication) => ({
+    name: titleOf(replication),
+    effect: replication.state === 'degraded' ? 'Only one Hermes cluster is read' : REPLICATION_EFFECTS[replication.error_side],
+    message: replication.error,
+    since: replication.error_since,
+    tone: toneOfReplication(replication),
+  })));
 }
 
 function ofStreams() {
-  const streamOf = (id) => (id ? `Stream ${id}` : 'The pipeline');
-  return report.failures.map(({ stream, component, resource, message, since }) => ({
-    key: JSON.stringify([stream, component]),
-    subject: resource ? `Resource ${component}` : streamOf(stream),
-    effect: resource ? 'What uses it waits; mend it and restart' : 'Stopped until its config is saved or sent again',
-    message,
-    since,
-    tone: 'bad',
+  return report.failures.map((failure) => ({
+    ...failure, ...wordsFor(failure), key: JSON.stringify([failure.stream, failure.component]), tone: 'bad',
   }));
+}
+
+function wordsFor({ stream, component, resource }) {
+  if (REFUSED.includes(component)) return { subject: `Cannot use ${component}`, effect: 'The replications go on as they were' };
+  if (resource) return { subject: `Resource ${component}`, effect: 'What uses it waits; mend it and restart' };
+  return { subject: stream ? `Stream ${stream}` : 'The pipeline', effect: 'Stopped until its config is saved or sent again' };
 }
 
 function ofOutputs() {

@@ -85,17 +85,27 @@ func (p *Pipeline) Report(ctx context.Context) (status.Report, error) {
 // isBare is true of the main config of `streams`, among others.
 func (p *Pipeline) isBare() bool { return len(p.inputs)+len(p.outputs) == 0 }
 
-func (p *Pipeline) askProcess(ctx context.Context) (status.Report, error) {
+func (p *Pipeline) usesHermes() bool {
+	return len(p.file.Components("input", "servicenow_hermes"))+len(p.file.Components("output", "servicenow_hermes")) > 0
+}
+
+func ask(ctx context.Context, client *control.Client) (status.Report, error) {
 	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
-	report, err := p.client.Status(ctx)
-	if err != nil {
+	report, err := client.Status(ctx)
+	report.Console = client.URL()
+	return report, err
+}
+
+func (p *Pipeline) askProcess(ctx context.Context) (status.Report, error) {
+	report, err := ask(ctx, p.client)
+	switch {
+	case err != nil:
 		return report, err
+	case !p.isBare():
+		return p.ownPart(report)
+	case !p.usesHermes() || !isSameFile(p.file.Path, report.Pipeline):
+		report.Notes = append(report.Notes, "the file has no servicenow_table input or output, so this is whatever runs at its http.address")
 	}
-	report.Console = p.client.URL()
-	if p.isBare() {
-		report.Notes = append(report.Notes, "the file has nothing that reads from or writes to an instance, so this is whatever runs at its http.address")
-		return report, p.checkFile(report)
-	}
-	return p.ownPart(report)
+	return report, p.checkFile(report)
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/snconnect/snconnect/internal/checkpoints"
+	"github.com/snconnect/snconnect/internal/control"
 	"github.com/snconnect/snconnect/internal/pipeline"
 	"github.com/snconnect/snconnect/internal/plugin/connection"
 	"github.com/snconnect/snconnect/internal/status"
@@ -17,9 +18,9 @@ import (
 // errAnotherPipeline is common, since pipelines share a default address and only the first gets it.
 var errAnotherPipeline = errors.New("runs another pipeline")
 
-func (p *Pipeline) another(report status.Report, evidence string) error {
+func another(client *control.Client, report status.Report, evidence string) error {
 	return fmt.Errorf("the process at %s (%s) %w: %s. Give each pipeline an http.address of its own",
-		p.client.URL(), report.Process, errAnotherPipeline, evidence)
+		client.URL(), report.Process, errAnotherPipeline, evidence)
 }
 
 // ownPart returns what a process reports of this pipeline, which under `streams` is not all.
@@ -35,7 +36,7 @@ func (p *Pipeline) ownPart(report status.Report) (status.Report, error) {
 			}
 			streams[report.Tables[at].Stream] = true
 			if report.Tables[at].Owner == report.Process && in.fileIsIdle() {
-				return report, p.another(report, "it does not have the file of the cache "+in.source.CacheLabel+" open")
+				return report, another(p.client, report, "it does not have the file of the cache "+in.source.CacheLabel+" open")
 			}
 		}
 	}
@@ -47,15 +48,16 @@ func (p *Pipeline) ownPart(report status.Report) (status.Report, error) {
 	report.Failures = slices.DeleteFunc(report.Failures, func(f status.Failure) bool { return !p.owns(f, report) })
 	switch {
 	case len(streams) == 0 && slices.ContainsFunc(report.Failures, func(f status.Failure) bool { return !f.Resource }):
-		report.Tables, report.Outputs = []status.Table{}, []status.Output{}
+		report.Tables, report.Outputs, report.Replications = []status.Table{}, []status.Output{}, []status.Replication{}
 		return report, nil
-	case len(report.Tables)+len(report.Outputs) == 0 && p.isSameFile(report.Pipeline):
+	case len(report.Tables)+len(report.Outputs) == 0 && isSameFile(p.file.Path, report.Pipeline):
 		return report, errors.New("the process that runs this file is starting, reloading or stopping; try again")
 	case len(streams) == 0:
-		return report, p.another(report, "it has none of this file's tables or outputs")
+		return report, another(p.client, report, "it has none of this file's tables or outputs")
 	}
 	report.Tables = append(slices.DeleteFunc(report.Tables, func(t status.Table) bool { return !streams[t.Stream] }), missing...)
 	report.Outputs = slices.DeleteFunc(report.Outputs, func(o status.Output) bool { return !streams[o.Stream] })
+	report.Replications = slices.DeleteFunc(report.Replications, func(r status.Replication) bool { return !streams[r.Stream] })
 	return report, p.checkFile(report)
 }
 
@@ -65,7 +67,7 @@ func (p *Pipeline) owns(failure status.Failure, report status.Report) bool {
 	case failure.Resource: // Any stream may use it.
 		return true
 	case failure.Stream == "":
-		return p.isSameFile(report.Pipeline)
+		return isSameFile(p.file.Path, report.Pipeline)
 	}
 	// The id of a file in a subdirectory begins with that directory's name and an underscore.
 	name := strings.TrimSuffix(filepath.Base(p.file.Path), filepath.Ext(p.file.Path))
@@ -81,21 +83,27 @@ func notRunning(table status.Table) status.Table {
 // checkFile tells pipelines apart that look alike, such as two that write different topics to one table. A path on
 // another machine shows nothing.
 func (p *Pipeline) checkFile(report status.Report) error {
-	if info, err := os.Stat(report.Pipeline); err != nil || !info.Mode().IsRegular() || p.isSameFile(report.Pipeline) {
+	if info, err := os.Stat(report.Pipeline); err != nil || !info.Mode().IsRegular() || isSameFile(p.file.Path, report.Pipeline) {
 		return nil
 	}
 	if sum, err := pipeline.SHA256Of(report.Pipeline); err != nil || sum == p.file.SHA256 {
 		return nil
 	}
-	return p.another(report, "it was started from "+report.Pipeline)
+	return another(p.client, report, "it was started from "+report.Pipeline)
 }
 
-func (p *Pipeline) isSameFile(path string) bool {
-	theirs, err := os.Stat(path)
+func hasSameContent(own, other string) bool {
+	ours, ownErr := pipeline.SHA256Of(own)
+	theirs, otherErr := pipeline.SHA256Of(other)
+	return ownErr == nil && otherErr == nil && ours == theirs
+}
+
+func isSameFile(own, other string) bool {
+	theirs, err := os.Stat(other)
 	if err != nil {
 		return false
 	}
-	ours, err := os.Stat(p.file.Path)
+	ours, err := os.Stat(own)
 	return err == nil && os.SameFile(ours, theirs)
 }
 
