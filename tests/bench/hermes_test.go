@@ -19,7 +19,10 @@ import (
 	"github.com/snconnect/snconnect/tests/harness"
 )
 
-const hermesListener = "CONSUME"
+const (
+	hermesListener = "CONSUME"
+	hermesLimit    = 2e6 // bytes a second
+)
 
 // hermes is two Apache Kafka brokers that demand a client certificate. The records are on the first.
 type hermes struct {
@@ -64,7 +67,8 @@ func hermesCopy(t *testing.T, r *report) {
 			measure("ours", h.copyShipped, &ours)
 			measure("bare", h.copyBare, &bare)
 		}
-		r.atLeast(fmt.Sprintf("%d-byte records: share of a bare franz-go loop", load.bytes), 0.8, ours.rate()/bare.rate(), percent, against(ours, bare))
+		r.atLeast(fmt.Sprintf("%d-byte records: against Hermes' limit of 2 MB/s", load.bytes), 1, ours.rate()*float64(load.bytes)/hermesLimit,
+			times, fmt.Sprintf("%s of a bare franz-go loop: %s", percent(ours.rate()/bare.rate()), against(ours, bare)))
 	}
 }
 

@@ -207,3 +207,31 @@ func (s *stubConsole) checkLongWordsFitAPhone() {
 	s.click("[value=range]")
 	s.assertNoSidewaysScroll()
 }
+
+func TestConsoleWithTwoHundredReplications(t *testing.T) {
+	t.Parallel()
+	s := openStubConsole(t)
+	s.change(func(report *status.Report) {
+		for i := range 200 {
+			ends := status.Ends{
+				Cluster: "prod", Direction: status.ToServiceNow, Topic: fmt.Sprint("t", i), ServiceNowTopic: "sn_streamconnect.alerts",
+			}
+			r := live.NewReplication(ends)
+			seen := live.Observation{Messages: 10, Bytes: 1500}
+			if i >= 150 {
+				seen = live.Observation{State: status.StateFailed, Side: status.SideDestination, Error: markup, Lag: 2}
+			}
+			r.Observe(seen)
+			r.SetActive(i > 0)
+			report.Replications = append(report.Replications, r.Describe())
+		}
+	})
+	names := s.tables()
+	assert.Equal(t, []string{"t150 [prod] -> sn_streamconnect.alerts [SN]", "t0 [prod] -> sn_streamconnect.alerts [SN]"}, []string{names[0], names[199]})
+	s.await(".trouble", `^Replications t150 .* and 47 more The destination does not take records .* `+markup+`$`)
+	s.await(".tile", `200\s+149.running, 50.failed, 1.inactive\n.* 100 records .*\n.* 1,500 messages 225.kB$`)
+	s.fill("#replication-filter", "t42 running")
+	s.await("#replications tr", `^t42 \[prod\] .* Running 0 10 1.5.kB$`)
+	s.resize(360)
+	s.assertNoSidewaysScroll()
+}

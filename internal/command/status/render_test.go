@@ -92,3 +92,31 @@ func TestNoTextCanCommandTheTerminal(t *testing.T) {
 	require.NoError(t, json.Unmarshal([]byte(asJSON.String()), &decoded))
 	assert.Equal(t, report, decoded)
 }
+
+func TestReplicationsInTroubleComeFirstAndShareAnEntry(t *testing.T) {
+	minutes := append(make([]int64, status.MinutesKept-3), 1000, 200, 5)
+	report := status.Report{Running: true, Process: "pod/7", Version: "v1", Console: "here", Now: now}
+	for i, state := range []string{"inactive", "running", "failed", "failed"} {
+		r := status.Replication{
+			Name: fmt.Sprintf("t%d [prod] -> t [SN]", i), Active: i > 0, State: state, Lag: 7, MessagesPerMinute: minutes, BytesPerMinute: minutes,
+		}
+		if state == "failed" {
+			r.Error, r.ErrorSide, r.ErrorSince = "down; start it", "source", now.Add(-time.Duration(i)*time.Minute)
+		}
+		report.Replications = append(report.Replications, r)
+	}
+	report.Replications[1].Warnings = []string{"a shared group"}
+	assert.Equal(t, `Running as pod/7, version v1. The console is at here
+
+! t2 [prod] -> t [SN], t3 [prod] -> t [SN] (source), since 2026-03-04 14:57:00 UTC (3m00s):
+    down; start it
+
+Warning for t1 [prod] -> t [SN]: a shared group
+
+REPLICATION          STATE     LAG  LAST MINUTE  LAST HOUR       ERROR SINCE (UTC)
+t2 [prod] -> t [SN]  failed    7    200 (200 B)  1,205 (1.2 kB)  2026-03-04 14:58:00
+t3 [prod] -> t [SN]  failed    7    200 (200 B)  1,205 (1.2 kB)  2026-03-04 14:57:00
+t1 [prod] -> t [SN]  running   7    200 (200 B)  1,205 (1.2 kB)  -
+t0 [prod] -> t [SN]  inactive  -    200 (200 B)  1,205 (1.2 kB)  -
+`, render(report))
+}
