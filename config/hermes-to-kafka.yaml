@@ -5,7 +5,7 @@
 #
 # Optional, with their defaults:
 #   HERMES_TOPIC_PATTERN      a regular expression for whole names, beside or instead of HERMES_TOPICS
-#   HERMES_GROUP              snconnect
+#   HERMES_GROUP              snconnect; give each local cluster its own, as in snconnect-prod, or each gets only part of the records
 #   HERMES_ON_DATA_LOSS       fail; or continue, past records that expired unread
 #   HERMES_HOST               <instance>.service-now.com, with HERMES_PORTS_1 4100-4103 and HERMES_PORTS_2 4200-4203
 #   KAFKA_TOPIC_PREFIX        none; it goes in front of the Hermes name without snc.<instance>.

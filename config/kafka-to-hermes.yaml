@@ -4,7 +4,7 @@
 #     KAFKA_BROKERS=localhost:9092 KAFKA_TOPICS=alerts snconnect run kafka-to-hermes.yaml
 #
 # Optional, with their defaults:
-#   KAFKA_GROUP               snconnect-to-hermes
+#   KAFKA_GROUP               snconnect-to-hermes; give each instance that this cluster feeds its own
 #   HERMES_TOPIC_PREFIX       none; it goes between snc.<instance>. and the Kafka name, as in sn_streamconnect.
 #   TOPIC_MAP                 other names for some of the resulting topics, as in 'old: new, this: that'
 #   CREATE_TOPICS             true: create missing topics with the source's partition count, at most 32

@@ -75,9 +75,9 @@ func TestKafkaTopicsThatHermesDoesNotTakeHoldUpNoOtherAndSayWhy(t *testing.T) {
 	r.kafka.CreateTopic(t, "wide", 70) // More of its partitions than max_in_flight are beyond Hermes' 32.
 	r.kafka.CreateTopic(t, "large", 1, "max.message.bytes=4000000")
 	require.NoError(t, fakehermes.Write(t.Context(), r.kafka.Addrs, "wide", fakehermes.Samples(0, 70, 70)))
-	require.NoError(t, fakehermes.Write(t.Context(), r.kafka.Addrs, "large", []*kgo.Record{{Key: []byte("pat"), Value: make([]byte, 2_100_000)}}))
+	require.NoError(t, fakehermes.Write(t.Context(), r.kafka.Addrs, "large", []*kgo.Record{{Key: []byte("pat"), Value: make([]byte, 1_900_000)}}))
 	r.env["KAFKA_TOPICS"], r.env["HERMES_BYTES_PER_SECOND"] = "wide,large,"+hermesTopic, "20KB"
-	p := r.toHermes()
+	p := r.toHermes("max_message_bytes=1MB")
 	awaitReplicationShown(t, p, "wide [kafka] -> wide [SN]", "^failed destination: .*too few partitions")
 	large := awaitReplicationShown(t, p, "large [kafka] -> large [SN]", "^failed destination: .*offset 0.*at most 2 MB")
 	assert.NotContains(t, large.Error, `"pat"`, "the port is open to anyone")

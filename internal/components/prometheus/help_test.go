@@ -12,7 +12,7 @@ import (
 func TestEveryDocumentedMetricHasAHelpText(t *testing.T) {
 	tables := regexp.MustCompile(`(?m)^\| (?:Metric|Name) \|.*\n(?:\|.*\n)+`)
 	firstName := regexp.MustCompile("(?m)^\\| `(\\w+)`")
-	for _, page := range []string{"attachments", "operations", "writing", "hermes", "streams"} {
+	for _, page := range []string{"attachments", "operations", "writing", "hermes", "status", "streams"} {
 		text, err := os.ReadFile("../../../docs/" + page + ".md")
 		require.NoError(t, err)
 		found := tables.FindAllString(string(text), -1)

@@ -22,11 +22,8 @@ type Board struct {
 	out               *kafkaio.Output // nil unless it is Kafka's or Hermes'
 	junction          *kafkaio.Junction
 	replication       *live.Replication // the only one, if the stream was built for it
-	rows              map[route]*row
+	rows              map[status.Ends]*row
 }
-
-// route has full topic names. One that is unknown is empty.
-type route struct{ source, destination string }
 
 type row struct {
 	*live.Replication
@@ -52,7 +49,7 @@ func newBoard(res *service.Resources, direction string, instance hermes.Instance
 	junction := kafkaio.JunctionOf(res)
 	return &Board{
 		stream: engine.Stream(res), direction: direction, instance: instance, junction: junction, replication: junction.Replication(),
-		rows: map[route]*row{},
+		rows: map[status.Ends]*row{},
 	}
 }
 
@@ -60,9 +57,9 @@ func (b *Board) refresh() {
 	b.out = cmp.Or(b.out, b.junction.MainOutput()) // An input can start before the output is built.
 	sources := readSources(b.inputs)
 	links, holds := b.links(sources)
-	present := map[route]*row{}
+	present := map[status.Ends]*row{}
 	for _, link := range links {
-		at, source := route{link.Source, link.Destination}, sources.of(link.Source)
+		at, source := b.endsOf(link), sources.of(link.Source)
 		var obstacle error
 		if b.out != nil {
 			obstacle = cmp.Or(b.out.Obstacle(link.Destination, source.partitions()), holds[link.Destination])
@@ -124,21 +121,25 @@ func whole(sources sources, destination string, links []kafkaio.Link) kafkaio.Li
 	return sum
 }
 
-func (b *Board) newRow(at route) *row {
-	if b.replication != nil {
-		return &row{Replication: b.replication, leave: func() {}}
-	}
+func (b *Board) endsOf(link kafkaio.Link) status.Ends {
 	ends := status.Ends{Stream: b.stream, Direction: b.direction}
 	if b.direction == status.ToServiceNow {
-		ends.Topic, ends.ServiceNowTopic = at.source, b.instance.ShortTopic(at.destination)
+		ends.Topic, ends.ServiceNowTopic = link.Source, b.instance.ShortTopic(link.Destination)
 		if len(b.inputs) > 0 {
 			ends.Cluster = cmp.Or(b.inputs[0].Label(), "kafka")
 		}
-	} else {
-		ends.Topic, ends.ServiceNowTopic = at.destination, b.instance.ShortTopic(at.source)
-		if b.out != nil {
-			ends.Cluster = cmp.Or(b.out.Label(), "kafka")
-		}
+		return ends
+	}
+	ends.Topic, ends.ServiceNowTopic = link.Destination, b.instance.ShortTopic(link.Source)
+	if b.out != nil {
+		ends.Cluster = cmp.Or(b.out.Label(), "kafka")
+	}
+	return ends
+}
+
+func (b *Board) newRow(ends status.Ends) *row {
+	if b.replication != nil {
+		return &row{Replication: b.replication, leave: func() {}}
 	}
 	replication := live.NewReplication(ends)
 	return &row{Replication: replication, leave: live.Process.JoinReplication(replication)}
