@@ -3,7 +3,9 @@ package kafka
 import (
 	"context"
 	"fmt"
+	"maps"
 	"math/rand/v2"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -37,10 +39,21 @@ func (l *lookout) look(ctx context.Context, client *kgo.Client, request *kmsg.Me
 		l.usual = nil
 	}
 	info, err := askAnyBroker(ctx, client, request)
-	if len(info.brokers) > 0 {
-		l.usual = &info.brokers[rand.N(len(info.brokers))]
+	if brokers := brokersInUse(info); len(brokers) > 0 {
+		l.usual = &brokers[rand.N(len(brokers))]
 	}
 	return info, err
+}
+
+// brokersInUse are the topics' leaders, to which a client needs connections anyway, or else all.
+func brokersInUse(info clusterInfo) (brokers []int32) {
+	for _, topic := range info.topics {
+		brokers = slices.AppendSeq(brokers, maps.Values(topic.leaders))
+	}
+	if len(brokers) == 0 {
+		return info.brokers
+	}
+	return brokers
 }
 
 // question notices that a cluster is taking too long to answer, as one does whose packets are dropped.

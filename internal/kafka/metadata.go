@@ -15,7 +15,8 @@ const requestTimeout = 15 * time.Second
 type topicInfo struct {
 	id         [16]byte
 	partitions int32
-	readOnly   bool // known only if the request asked for the client's rights
+	leaders    map[int32]int32 // by partition, for those that have one
+	readOnly   bool            // known only if the request asked for the client's rights
 	err        error
 }
 
@@ -71,11 +72,21 @@ func ask(ctx context.Context, to kmsg.Requestor, request *kmsg.MetadataRequest, 
 		if t.Topic != nil && (request.Topics != nil || !t.IsInternal) {
 			info.topics[*t.Topic] = topicInfo{
 				id: t.TopicID, partitions: int32(len(t.Partitions)), readOnly: isReadOnly(t.AuthorizedOperations),
-				err: kerr.ErrorForCode(t.ErrorCode),
+				leaders: leadersOf(t), err: kerr.ErrorForCode(t.ErrorCode),
 			}
 		}
 	}
 	return info, nil
+}
+
+func leadersOf(t kmsg.MetadataResponseTopic) map[int32]int32 {
+	leaders := map[int32]int32{}
+	for _, p := range t.Partitions {
+		if p.Leader >= 0 {
+			leaders[p.Partition] = p.Leader
+		}
+	}
+	return leaders
 }
 
 // isReadOnly trusts only rights that include describing the topic, as the broker has just done. Some gateways report none.

@@ -34,7 +34,7 @@ func (c *Consumer) monitor(ctx context.Context, client *kgo.Client, first bool) 
 				listedAt = time.Now()
 			}
 			c.subscribe(ctx, client)
-			c.measureLag(ctx, client)
+			c.measureLag(ctx, client, info)
 			c.checkGroup(ctx, client)
 		}
 		if err != nil || len(c.subscribedTopics()) == 0 {
@@ -161,35 +161,4 @@ func (c *Consumer) directOffset(t *Topic, id int32) (offset int64, wanted bool) 
 		offset = p.acked
 	}
 	return offset, wanted
-}
-
-func (c *Consumer) measureLag(ctx context.Context, client *kgo.Client) {
-	names := c.subscribedTopics()
-	if len(names) == 0 {
-		return
-	}
-	ends, err := c.listEnds(ctx, client, names)
-	if ctx.Err() != nil {
-		return
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for p := range c.partitions {
-		if !p.owned || !slices.Contains(names, p.topic.Name) {
-			continue
-		}
-		if time.Since(p.fetchErrAt) > 3*c.cfg.ProbePeriod {
-			p.fetchErr = nil // a lasting one comes back with every fetch
-		}
-		if p.acked >= p.end {
-			p.movedAt = time.Now()
-		}
-		// A partition whose leader is out of reach fails no fetch: franz-go retries in silence.
-		if _, end, err := (logBounds{ends, ends, err}).of(p.topic.Name, p.id); err != nil {
-			p.fetchErr, p.fetchErrAt = err, time.Time{}
-		} else {
-			p.end = max(end, p.fetched)
-		}
-	}
-	c.news.wake.Raise()
 }
