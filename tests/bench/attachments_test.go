@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/snconnect/snconnect/tests/harness"
 )
@@ -34,15 +35,17 @@ cache_resources:
 output:
   file: {path: '${DIR}/${! @servicenow_table_sys_id }', codec: all-bytes}
 `
-	// The sequence keeps the process alive after the last file, so that its peak can be read.
 	fromDirectory = `
 input:
-  sequence:
-    inputs:
-      - file: {paths: ['${DIR}/*'], scanner: {to_the_end: {}}}
-      - generate: {mapping: root = deleted(), interval: 1h}
+  file: {paths: ['${DIR}/*'], scanner: {to_the_end: {}}}
 output:
   servicenow_attachment: {` + attachmentLogin + `, table: incident, sys_id: '${! @path.filepath_split().index(1) }', file_name: again.bin}
+`
+	fromKafka = `
+input:
+  kafka_franz: {seed_brokers: ['${KAFKA_BROKERS}'], topics: [files], consumer_group: files}
+output:
+  servicenow_attachment: {` + attachmentLogin + `, table: incident, sys_id: '${! @kafka_key }', file_name: again.bin}
 `
 	ontoTheSameRecord = `
 output:
@@ -52,11 +55,12 @@ output:
 
 func largeAttachments(t *testing.T, r *report) {
 	const work, target = "20 files of 30 MB", 400e6
-	dir := t.TempDir()
+	dir, broker := t.TempDir(), harness.FakeKafka(t)
 	peakOf := func(pipelineYAML string, done func(*testing.T, instance) bool) func(*testing.T) float64 {
 		return func(t *testing.T) float64 {
 			in := startInstance(t, largeFiles, "--attachments", strconv.Itoa(largeFiles), "--attachment-bytes", strconv.Itoa(largeFileBytes))
-			pipeline := harness.StartPipeline(t, pipelineYAML, in.with(harness.Env{"DIR": dir}))
+			// A watching process outlives its input, so that its peak can be read.
+			pipeline := harness.StartPipeline(t, pipelineYAML, in.with(harness.Env{"DIR": dir, "KAFKA_BROKERS": broker.Seeds()}), "--watcher")
 			await(t, pipeline, 100*time.Millisecond, "every file", func() bool { return done(t, in) })
 			peak := pipeline.PeakRSS()
 			stop(t, pipeline)
@@ -65,8 +69,21 @@ func largeAttachments(t *testing.T, r *report) {
 	}
 	downloaded := func(t *testing.T, _ instance) bool { return wholeFilesIn(t, dir) == largeFiles }
 	r.atMost("peak RSS, downloading", target, step(t, "download", peakOf(downloadFiles+intoDirectory, downloaded)), megabytes, work)
-	r.atMost("peak RSS, uploading", target, step(t, "upload", peakOf(fromDirectory, uploaded)), megabytes, work)
+	r.atMost("peak RSS, uploading files", target, step(t, "upload", peakOf(fromDirectory, uploaded)), megabytes, work)
+	produceFiles(t, broker, dir)
+	r.atMost("peak RSS, uploading from Kafka", target, step(t, "kafka", peakOf(fromKafka, uploaded)), megabytes, work)
 	r.atMost("peak RSS, both in one pipeline", target, step(t, "copy", peakOf(downloadFiles+ontoTheSameRecord, uploaded)), megabytes, work)
+}
+
+func produceFiles(t *testing.T, broker harness.FakeBroker, dir string) {
+	broker.CreateTopic(t, "files", 3, "max.message.bytes=40000000")
+	entries, err := os.ReadDir(dir)
+	require.NoError(t, err)
+	for i, entry := range entries {
+		content, err := os.ReadFile(filepath.Join(dir, entry.Name()))
+		require.NoError(t, err)
+		broker.Produce(t, "files", &kgo.Record{Partition: int32(i % 3), Key: []byte(entry.Name()), Value: content})
+	}
 }
 
 func wholeFilesIn(t *testing.T, dir string) (n int) {

@@ -87,6 +87,7 @@ func (c *Config) messages(batch service.MessageBatch) []message {
 	messages := make([]message, len(batch))
 	for i, m := range writeoutput.ReadBatch(batch, c.key) {
 		messages[i].Message = m
+		collectGarbageAfter(len(m.Body))
 	}
 	interpolate := func(name string, field *service.InterpolatedString, into func(*message) *string) {
 		for i, value := range writeoutput.Interpolate(batch, name, field) {

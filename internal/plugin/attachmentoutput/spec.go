@@ -10,7 +10,7 @@ import (
 )
 
 // maxInFlight is low because every batch that waits holds its files in memory.
-const maxInFlight = 4
+const maxInFlight = 3
 
 const description = `Each message is the bytes of one file. It is uploaded unless its record already has a file of that name and content, so neither a lost answer nor a replay stores it twice. The size and hash in the instance's answer are checked.
 
