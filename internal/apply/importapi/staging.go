@@ -90,7 +90,7 @@ func (s *staging) transformsOf(ctx context.Context, id string) (Transforms, erro
 	}
 	resp, err := s.client.Send(ctx, servicenow.Request{Method: http.MethodGet, Path: importPath(s.name) + "/" + url.PathEscape(id)})
 	switch {
-	case apply.NotOffered(err) && servicenow.KindOf(err) != servicenow.KindTableDenied:
+	case apply.NotOffered(err):
 		return nil, nil
 	case err != nil:
 		return nil, err

@@ -131,7 +131,7 @@ func (w *write) Finish(sent apply.Sent, rejection *apply.Rejection) apply.Result
 		if rejection.Class == apply.ClassUnknown && w.transforms == nil {
 			w.target.recent.noteUnsure(w.content, time.Now())
 		}
-		result.Message, result.Detail = cmp.Or(deciding.ErrorMessage, deciding.StatusMessage), deciding.StatusMessage
+		result.Message = deciding.words()
 		return result.Failed("import into "+table, rejection)
 	}
 	result.Outcome = map[Status]apply.Outcome{Inserted: apply.Created, Updated: apply.Updated, Ignored: apply.Ignored}[deciding.Status]
