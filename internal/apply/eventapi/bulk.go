@@ -29,7 +29,10 @@ const (
 	Remedy = "events need the Event Management plugin, and the role evt_mgmt_integration"
 )
 
-var errNotStored = errors.New("the instance counted 0 events inserted, and gave no reason; see its system log")
+var (
+	errNotStored       = errors.New("the instance counted 0 events inserted, and gave no reason; see its system log")
+	errNoCount   error = servicenow.Malformed("it does not count the events that were sent")
+)
 
 // refusedAlone is the refusal of a call with one event, by an API that then took a call without any.
 type refusedAlone struct{ failure *servicenow.Error }
@@ -56,9 +59,28 @@ func post(events ...[]byte) servicenow.Request {
 
 // SendNothing makes a call without events, which tries the plugin and the role and stores nothing.
 func SendNothing(ctx context.Context, client *servicenow.Client) error {
-	_, err := client.Send(ctx, post())
-	return err
+	resp, err := client.Send(ctx, post())
+	if err != nil {
+		return err
+	}
+	if _, ok := countIn(resp.Body); !ok {
+		return errNoCount
+	}
+	return nil
 }
+
+// MayWantAnEvent reports whether a failure of SendNothing can be the instance's way with a call that holds no event.
+func MayWantAnEvent(err error) bool {
+	failure, ok := errors.AsType[*servicenow.Error](err)
+	if !ok {
+		return false
+	}
+	message, detail := failure.Words()
+	return errors.Is(err, errNoCount) || (failure.FromInstance && failure.Status == http.StatusInternalServerError) ||
+		aboutTheBody.MatchString(message+" "+detail)
+}
+
+var aboutTheBody = regexp.MustCompile(`(?i)payload|json\b|records|empty|malformed`)
 
 func (b *bulk) Capacity() apply.Capacity {
 	return apply.Capacity{Items: int(b.size.Load()), MaxItems: maxEvents, Bytes: maxCallBytes, Regroups: true}
@@ -78,7 +100,7 @@ func (b *bulk) Carry(ctx context.Context, requests []servicenow.Request) ([]appl
 	}
 	switch stored, ok := countIn(resp.Body); {
 	case !ok || stored > len(events):
-		return nil, servicenow.Malformed("it does not count the events that were sent")
+		return nil, errNoCount
 	case stored == len(events):
 		return slices.Repeat([]apply.Answer{{Response: resp}}, len(events)), nil
 	case len(events) > 1:
@@ -101,7 +123,7 @@ func (b *bulk) explain(ctx context.Context, failure *servicenow.Error, events in
 	message, detail := failure.Words()
 	blamesUser := failure.Status == http.StatusForbidden || strings.Contains(strings.ToLower(message+detail), "role")
 	switch empty := SendNothing(ctx, b.client); {
-	case apply.SameRefusal(failure, empty):
+	case apply.SameRefusal(failure, empty), servicenow.IsTransient(empty) && !MayWantAnEvent(empty):
 		return general
 	case events > 1:
 		return &apply.Unserviced{Alone: true, Ended: true}

@@ -41,9 +41,12 @@ func importPath(table string) string { return "/api/now/import/" + table }
 
 // TryAPI asks for the results of a row that does not exist, which tries the role and the table and writes nothing.
 func TryAPI(ctx context.Context, client *servicenow.Client, table string) error {
-	_, err := client.Send(ctx, servicenow.Request{Method: http.MethodGet, Path: importPath(table) + "/" + strings.Repeat("0", 32)})
+	resp, err := client.Send(ctx, servicenow.Request{Method: http.MethodGet, Path: importPath(table) + "/" + strings.Repeat("0", 32)})
 	if servicenow.KindOf(err) == servicenow.KindNotFound {
 		return nil
+	}
+	if err == nil {
+		_, err = parseTransforms(client, resp)
 	}
 	return err
 }
