@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"sync/atomic"
 	"time"
 
@@ -103,8 +104,9 @@ func (t *Target) checkDefinition(ctx context.Context) error {
 // ruleOutOutage comes before giving up on a search, so that the stream holds instead of draining. A process that starts while
 // the user's role is revoked cannot tell that from a user who may never read, until a row of its own is staged.
 func (t *Target) ruleOutOutage(ctx context.Context, doubt error) error {
-	switch err := TryAPI(ctx, t.staging.client, t.conf.Table); {
-	case servicenow.KindOf(err) == servicenow.KindTableDenied && !t.importing.Load():
+	err := TryAPI(ctx, t.staging.client, t.conf.Table)
+	switch failure, _ := errors.AsType[*servicenow.Error](err); {
+	case failure != nil && failure.Status == http.StatusForbidden && !t.importing.Load():
 		return fmt.Errorf("%w; %s", err, Remedy)
 	case err != nil && !apply.NotOffered(err):
 		return err

@@ -5,7 +5,7 @@ import { count, joined, label, plural } from './format.js';
 import { heldBy, labelOf } from './report.js';
 
 // An outcome that is not listed here comes first.
-const ORDER = ['created', 'updated', 'deleted', 'duplicate', 'not_found', 'skipped', 'rejected', 'unknown'];
+const ORDER = ['created', 'updated', 'deleted', 'duplicate', 'ignored', 'not_found', 'skipped', 'rejected', 'unknown'];
 const FAILURES = ['rejected', 'unknown'];
 
 export function showOutputs({ outputs }) {
