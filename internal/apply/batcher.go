@@ -10,12 +10,8 @@ import (
 	"github.com/snconnect/snconnect/internal/servicenow"
 )
 
-const (
-	// minShare is the fewest requests worth a call of their own.
-	minShare = 5
-	// linger lets lanes that start together share a call.
-	linger = 2 * time.Millisecond
-)
+// linger lets lanes that start together share a call.
+const linger = 2 * time.Millisecond
 
 // batcher gathers the requests of many lanes into a Carrier's calls. A lane has one request out at a time, so a call never
 // holds two for one key.
@@ -29,10 +25,12 @@ type batcher struct {
 	cancel  context.CancelFunc
 	running sync.WaitGroup
 
-	mu    sync.Mutex
-	queue []*queued
-	calls int         // under way; at most slots
-	timer *time.Timer // set while a dispatch is due
+	mu     sync.Mutex
+	queue  []*queued
+	calls  int // under way; at most slots
+	weight int // of those calls
+	round  round
+	timer  *time.Timer // set while a dispatch is due
 	// locked holds the Locks of the calls that are under way, or may be.
 	locked map[string]bool
 }
@@ -50,7 +48,7 @@ func newBatcher(carrier Carrier, slots int, settleTime time.Duration) *batcher {
 	capacity := carrier.Capacity()
 	b := &batcher{
 		carrier: carrier, slots: slots, maxItems: capacity.MaxItems, regroups: capacity.Regroups, settleTime: settleTime,
-		locked: map[string]bool{},
+		round: round{slots: slots}, locked: map[string]bool{},
 	}
 	b.ctx, b.cancel = context.WithCancel(context.Background())
 	return b
@@ -119,16 +117,24 @@ func (b *batcher) dispatch() {
 	defer b.mu.Unlock()
 	b.timer = nil
 	b.queue = slices.DeleteFunc(b.queue, func(item *queued) bool { return item.ctx.Err() != nil })
-	packer := newPacker(b.queue, b.carrier.Capacity(), b.slots, b.locked)
-	for b.calls < b.slots && b.ctx.Err() == nil {
-		items := packer.next()
+	capacity, waiting := b.carrier.Capacity(), weightOf(b.queue)
+	packer := newPacker(b.queue, capacity, b.locked)
+	for waiting > 0 && b.calls < b.slots && b.ctx.Err() == nil {
+		items := packer.next(b.round.next(capacity, waiting, b.weight))
 		if len(items) == 0 {
 			break
 		}
-		b.calls++
+		b.calls, b.weight, waiting = b.calls+1, b.weight+weightOf(items), waiting-weightOf(items)
 		b.running.Go(func() { b.call(items) })
 	}
 	b.queue = packer.left()
+}
+
+func weightOf(items []*queued) (weight int) {
+	for _, item := range items {
+		weight += item.req.weight()
+	}
+	return weight
 }
 
 func (b *batcher) call(items []*queued) {
@@ -144,7 +150,7 @@ func (b *batcher) call(items []*queued) {
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.calls--
+	b.calls, b.weight = b.calls-1, b.weight-weightOf(items)
 	// In an outage the queued requests would only follow this call and end up unconfirmed too.
 	if servicenow.IsTransient(err) {
 		for _, item := range b.queue {

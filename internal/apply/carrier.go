@@ -21,6 +21,8 @@ type Carrier interface {
 type Capacity struct {
 	// Items counts each request by its Weight. It may change from call to call, up to MaxItems.
 	Items, MaxItems, Bytes int
+	// Worthwhile, if known, is how many Items it takes to make up for the cost of a call itself.
+	Worthwhile int
 	// Regroups is for calls too large to be repeated one request at a time. A message whose call failed then shares the next
 	// one too, and its calls shrink step by step if they keep failing.
 	Regroups bool

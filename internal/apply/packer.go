@@ -6,8 +6,6 @@ import "slices"
 type packer struct {
 	queue    []*queued
 	capacity Capacity
-	// share is the weight that spreads the queue over the slots, since the instance runs the items of a call one after another.
-	share int
 	// locked holds the locks of the calls under way, and gets those of each new one.
 	locked map[string]bool
 	// reserved holds the locks of the oldest request while it waits for one, or younger ones could overtake it for ever.
@@ -22,27 +20,24 @@ type parcel struct {
 	weight, bytes int
 }
 
-func newPacker(queue []*queued, capacity Capacity, slots int, locked map[string]bool) *packer {
+func newPacker(queue []*queued, capacity Capacity, locked map[string]bool) *packer {
 	p := &packer{queue: queue, capacity: capacity, locked: locked, byLock: map[string][]*queued{}, taken: map[*queued]bool{}}
-	weight := 0
 	for _, item := range queue {
-		weight += item.req.weight()
 		for _, lock := range item.req.Locks {
 			p.byLock[lock] = append(p.byLock[lock], item)
 		}
 	}
-	p.share = min(capacity.Items, max(minShare, (weight+slots-1)/slots))
 	if len(queue) > 0 && p.isLockedOut(queue[0]) {
 		p.reserved = queue[0].req.Locks
 	}
 	return p
 }
 
-// next returns the requests of one call, or none if all that are left wait for a lock.
-func (p *packer) next() []*queued {
+// next returns the requests of a call of about that weight, or none if all that are left wait for a lock.
+func (p *packer) next(share int) []*queued {
 	var call parcel
 	for _, item := range p.queue {
-		if call.weight >= p.share {
+		if call.weight >= share {
 			break
 		}
 		p.addWithRelatives(&call, item)

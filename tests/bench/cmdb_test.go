@@ -15,13 +15,10 @@ import (
 	"github.com/snconnect/snconnect/tests/harness"
 )
 
-const (
-	ciLatency = 10 * time.Millisecond
-	fullCall  = 500
-)
+const fullCall = 500
 
 // ciLimit is the CIs a second that the model takes when every slot is always busy with a full call.
-var ciLimit = slots * fullCall / (writeRequest + fullCall*ciLatency).Seconds()
+var ciLimit = slots * fullCall / (writeRequest + fullCall*writeLatency).Seconds()
 
 const cmdbPipeline = `
 input:
@@ -74,9 +71,9 @@ func cmdbWrites(t *testing.T, r *report) {
 
 // measure counts from producing the CIs to the last report of success. One message goes ahead, to join the consumer group.
 func (l ciLoad) measure(t *testing.T) pace {
-	const cis = 18_000
+	const cis = 6144
 	in, source, successes := startInstance(t, 0), newTopic(t, ".source", int32(l.partitions)), newTopic(t, ".successes", 1)
-	in.steer(t, "latency?request=%v&write=%v&slots=%d", writeRequest, ciLatency, slots)
+	in.slowWrites(t)
 	pipeline := harness.StartPipeline(t, cmdbPipeline, in.with(harness.Env{
 		"KAFKA_BROKERS": source.broker.Seeds(), "TOPIC": source.name, "SUCCESSES": successes.name, "BATCH": fmt.Sprint(l.batch),
 	}))

@@ -19,9 +19,7 @@ type carrier struct {
 	size *callSize
 }
 
-func (c carrier) Capacity() apply.Capacity {
-	return apply.Capacity{Items: c.size.items(), MaxItems: maxItems, Bytes: maxBytes, Regroups: true}
-}
+func (c carrier) Capacity() apply.Capacity { return c.size.capacity() }
 
 func (c carrier) Carry(ctx context.Context, requests []servicenow.Request) ([]apply.Answer, error) {
 	payloads := make([]payload, len(requests))
@@ -58,7 +56,7 @@ func (c carrier) failed(ctx context.Context, call *joined, err error) error {
 		c.size.tooMany(len(call.Items))
 	case kind == servicenow.KindTableDenied:
 		return explainDenial(err)
-	case kind == servicenow.KindRefused && c.api.onlySourceIn(call.payload) && blamesSource(err.Error()):
+	case kind == servicenow.KindRefused && c.api.isBlamed(err.Error(), call.payload):
 		return apply.Outage(c.api.wrongSource(err.Error()))
 	case kind == servicenow.KindRefused:
 		if err := c.api.probe(ctx); err != nil {
@@ -80,7 +78,7 @@ func (c carrier) checkSource(ctx context.Context, sent payload, all results) err
 	switch {
 	case !isInDoubt:
 		return nil
-	case c.api.onlySourceIn(sent) && blamesSource(doubt.Message):
+	case c.api.isBlamed(doubt.Message, sent):
 		return c.api.wrongSource(c.api.client.Quote(doubt.String()))
 	}
 	return c.api.probe(ctx)

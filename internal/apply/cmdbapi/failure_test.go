@@ -3,8 +3,10 @@ package cmdbapi_test
 import (
 	"cmp"
 	"fmt"
+	"io"
 	"net/http"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -147,5 +149,41 @@ func TestALostRoleOrDataSourceHoldsTheStream(t *testing.T) {
 				assert.NotZero(r, r.Warned(cmp.Or(words, fmt.Sprint(broken.DeniedAs))), "%s: %q", name, r.Warnings())
 			})
 		}
+	}
+}
+
+// answering gives one answer to every write.
+type answering struct {
+	http.RoundTripper
+	result string
+}
+
+func (a answering) RoundTrip(req *http.Request) (*http.Response, error) {
+	resp, err := a.RoundTripper.RoundTrip(req)
+	if err == nil && strings.HasSuffix(req.URL.Path, "/enhanced") {
+		resp.Body, resp.ContentLength = io.NopCloser(strings.NewReader(`{"result":`+a.result+`}`)), -1
+	}
+	return resp, err
+}
+
+func TestOnlyAnAnswerThatProvesTheWriteIsASuccess(t *testing.T) {
+	const good = `"operation":"INSERT","sysId":"a1","inputIndices":[0]`
+	for result, want := range map[string]apply.Outcome{
+		`{"items":[{` + good + `,"relatedItems":["b2"],"warnings":[{"error":"W"}]}]}`:                   apply.Created,
+		`{"items":[{` + good + `}],"hasError":true}`:                                                    apply.Rejected,
+		`{"items":[{` + good + `,"errorCount":1}]}`:                                                     apply.Rejected,
+		`{"items":[{` + good + `,"relatedItems":[{"errors":[{"error":"E"}]}]}]}`:                        apply.Rejected,
+		`{"items":[{"operation":"INSERT_AS_INCOMPLETE","sysId":"a1","inputIndices":[0]}]}`:              apply.Rejected,
+		`{"items":[{"operation":"INSERT_INCOMPLETE","sysId":"a1","inputIndices":[0]}]}`:                 apply.Rejected,
+		`{"items":[{"errors":[{"error":"INVALID_INPUT_DATA","message":"bad sys_id or data source"}]}]}`: apply.Rejected,
+		`{"items":[{"operation":"INSERT","sysId":"Unknown","inputIndices":[0]}]}`:                       apply.Unknown,
+		`{"items":[{"operation":"INSERT","sysId":"a1","inputIndices":[7,-1]}]}`:                         apply.Unknown,
+		`{"items":[{"operation":"DELETE","sysId":"a1","inputIndices":[0]}]}`:                            apply.Unknown,
+		`{"items":[]}`: apply.Unknown,
+	} {
+		with(t, switches{}, func(r *rig) {
+			r.Transport = answering{r.Transport, result}
+			assert.Equal(r, want, r.one(server(1)).Outcome, result)
+		})
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/snconnect/snconnect/internal/apply"
 	"github.com/snconnect/snconnect/internal/servicenow"
@@ -72,15 +73,19 @@ func (all results) doubtOfSource() (_ Problem, found bool) {
 		if at := slices.IndexFunc(problems, func(p Problem) bool { return p.Code == invalidInputData }); at >= 0 {
 			return problems[at], true
 		}
-		if r.filed() {
+		if strings.Contains(r.Operation, "INCOMPLETE") {
 			return problems[0], true
 		}
 	}
 	return Problem{}, false
 }
 
-// onlySourceIn reports whether a payload names no other data source, which the instance might mean instead.
-func (a api) onlySourceIn(p payload) bool {
+// isBlamed reports whether the words are about this data source, and not one that the payload names. It is strict, since a
+// mistake would hold a bad message for ever.
+func (a api) isBlamed(words string, p payload) bool {
+	if !blamesSource(words) || !strings.Contains(words, a.source) {
+		return false
+	}
 	isOther := func(s source) bool { return s.Name != "" && s.Name != a.source }
 	for i := range p.Items {
 		if slices.ContainsFunc(p.Items[i].rows(), func(r *row) bool { return isOther(r.Source) }) {

@@ -42,18 +42,30 @@ type share struct {
 
 // result is that of an item or a relation, or of several that the instance has merged.
 type result struct {
-	Operation  string    `json:"operation,omitempty"`
-	SysID      string    `json:"sysId,omitempty"`
-	Inputs     []int     `json:"inputIndices"`
-	ErrorCount text      `json:"errorCount,omitempty"`
-	Errors     []Problem `json:"errors,omitempty"`
-	Warnings   []Problem `json:"warnings,omitempty"`
-	Masked     []string  `json:"maskedAttributes,omitempty"`
-	Related    []struct {
-		Errors []Problem `json:"errors,omitempty"`
-	} `json:"relatedItems,omitempty"`
+	Operation  string          `json:"operation,omitempty"`
+	SysID      string          `json:"sysId,omitempty"`
+	Inputs     []int           `json:"inputIndices"`
+	ErrorCount text            `json:"errorCount,omitempty"`
+	Errors     []Problem       `json:"errors,omitempty"`
+	Warnings   []Problem       `json:"warnings,omitempty"`
+	Masked     []string        `json:"maskedAttributes,omitempty"`
+	Related    []relatedResult `json:"relatedItems,omitempty"`
 	// Merged is ours. It says that the result is also another message's.
 	Merged bool `json:"merged by the carrier,omitzero"`
+}
+
+// relatedResult is that of a lookup or related row.
+type relatedResult struct {
+	Errors []Problem `json:"errors,omitempty"`
+}
+
+// UnmarshalJSON takes anything but an object as a row without errors, since the entries' form is not documented.
+func (r *relatedResult) UnmarshalJSON(value []byte) error {
+	type plain relatedResult
+	if jsontext.Value(value).Kind() != '{' {
+		return nil
+	}
+	return json.Unmarshal(value, (*plain)(r), jsontext.AllowInvalidUTF8(true))
 }
 
 // Problem is an error or a warning, in the instance's words.

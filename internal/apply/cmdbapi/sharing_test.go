@@ -36,6 +36,17 @@ func TestCallsShrinkToWhatASlowInstanceDoesWithinTheSettleTime(t *testing.T) {
 	})
 }
 
+func TestABatchTooLargeForOneRoundOfCallsKeepsEverySlotBusy(t *testing.T) {
+	with(t, switches{}, func(r *rig) {
+		const count, perItem = 512, 100 * time.Millisecond
+		r.In.Set(func(s *fake.Settings) { s.Latency.PerWrite = perItem })
+		r.Write(r.messages(count, func(n int) string { return server(n) })...) // It shows the instance's speed.
+		began := time.Now()
+		r.Write(r.messages(count, func(n int) string { return server(n) })...)
+		assert.Less(r, time.Since(began), count*perItem/8*11/10)
+	})
+}
+
 func TestOneKeyIsNeverTwiceInACall(t *testing.T) {
 	with(t, switches{}, func(r *rig) {
 		r.Write(r.Message("k", server(1)), r.Message("k", server(2)), r.Message("", server(3)), r.Message("", server(3)))

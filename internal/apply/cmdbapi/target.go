@@ -15,6 +15,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"time"
 
 	"github.com/snconnect/snconnect/internal/apply"
 	"github.com/snconnect/snconnect/internal/servicenow"
@@ -67,7 +68,11 @@ func (t *Target) Probe(ctx context.Context, _ string) error { return t.api.probe
 
 // Start fails for good if the data source is wrong. A missing role is waited for.
 func (t *Target) Start(ctx context.Context) error {
+	began := time.Now()
 	err := t.api.probe(ctx)
+	if err == nil {
+		t.size.tookWithoutItems(time.Since(began))
+	}
 	kind := servicenow.KindOf(err)
 	if errors.Is(err, ErrDataSource) || (kind == servicenow.KindCredentials || kind == servicenow.KindTLS) && !t.api.client.LoggedIn() {
 		return fmt.Errorf("%w: %w", apply.ErrPermanent, err)
