@@ -65,7 +65,7 @@ func (w *Write) Ended() bool {
 func (w *Write) Problem() error { return cmp.Or(w.cause(), errUnacknowledged) }
 
 var errUnacknowledged = errors.New("the brokers have not acknowledged a write: " +
-	"check that each partition has a reachable leader and enough in-sync replicas")
+	"check that each partition has a reachable leader and enough in-sync replicas; if so, " + capVersion)
 
 func (w *Write) cause() error {
 	err := cmp.Or(w.p.unanswered.cause(), w.p.identifying.silence())

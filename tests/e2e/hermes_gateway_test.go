@@ -1,12 +1,9 @@
 package e2e
 
 import (
-	"os"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kversion"
 
 	fakehermes "github.com/snconnect/snconnect/internal/fake/hermes"
@@ -26,22 +23,40 @@ func TestALaggingGatewayIsNamedAsALikelyCause(t *testing.T) {
 	writer.WaitForLog(gatewayRemedy)
 }
 
+func TestALaggingGatewayThatCutsOffOnlyWritesIsNamedToo(t *testing.T) {
+	r := newHermesRig(t, fakehermes.Options{GatewaySpeaks: kversion.V4_0_0()})
+	r.createOnHermes()
+	r.createOnKafka()
+	r.write(0, 0, 10)
+	r.toHermes().WaitForLog(gatewayRemedy)
+}
+
 func TestTheVersionCapGetsEveryClientThroughALaggingGateway(t *testing.T) {
 	r := newHermesRig(t, fakehermes.Options{GatewaySpeaks: kversion.V2_8_0()})
 	r.createOnHermes()
 	r.createOnKafka()
-	capped := func(name string) string {
-		shipped, err := os.ReadFile(harness.RepoPath(t, "config", name))
-		require.NoError(t, err)
-		const component = "  servicenow_hermes:\n"
-		path := harness.WriteFile(t, name, strings.Replace(string(shipped), component, component+"    max_protocol_version: 2.8\n", 1))
-		checkLines(t, 0, path, r.env)
-		return path
-	}
+	file := harness.WriteFile(t, "replications.yaml", `
+hermes:
+  instance: acme
+  host: ${HERMES_HOST}
+  max_protocol_version: 2.8
+  ports: ${HERMES_PORTS}
+  cluster_1: {ports: '${HERMES_PORTS_1}'}
+  cluster_2: {ports: '${HERMES_PORTS_2}'}
+  keystore: {path: '${HERMES_KEYSTORE}', password: '${HERMES_PASSWORD}'}
+  truststore: {path: '${HERMES_TRUSTSTORE}'}
+clusters:
+  - name: prod
+    seed_brokers: ['${KAFKA_BROKERS}']
+    replications:
+      - {direction: to_servicenow, topic: events, servicenow_topic: events}
+      - {direction: from_servicenow, topic: events, servicenow_topic: events}
+`)
+	checkLines(t, 0, file, r.env)
 	onHermes, onKafka := r.write(2, 0, 40), r.write(0, 40, 80)
-	reader := harness.StartPipelineFile(t, capped("hermes-to-kafka.yaml"), r.env)
-	writer := harness.StartPipelineFile(t, capped("kafka-to-hermes.yaml"), r.env)
-	r.awaitOnKafka(reader, onHermes)
-	r.awaitOnHermes(writer, onKafka)
+	p := harness.StartReplications(t, file, r.env)
+	r.awaitOnKafka(p, onHermes)
+	r.awaitOnHermes(p, onKafka)
+	harness.MustRun(t, harness.Command{Args: []string{"verify", file}, Env: r.env})
 	assert.Empty(t, r.Refusals())
 }
