@@ -74,22 +74,18 @@ func (r *removal) Finish(sent apply.Sent, rejection *apply.Rejection) apply.Resu
 func (t *Target) delete(ctx context.Context, sender *apply.Sender, at address, id string) (existed bool, err error) {
 	req := apply.Request{Request: servicenow.Request{Method: http.MethodDelete, Path: apiPath + "/" + id}, Verb: apply.VerbDelete}
 	err = sender.Send(ctx, req, func(answer apply.Answer) error {
-		switch {
-		case servicenow.KindOf(answer.Err) == servicenow.KindNotFound:
-			if sender.Unconfirmed(apply.VerbDelete) != nil {
-				sender.Found()
-			}
-			return nil
-		case answer.Err != nil:
-			return refusal(answer.Err)
-		case answer.Response.Status != http.StatusNoContent:
+		if answer.Err == nil && answer.Response.Status != http.StatusNoContent {
 			return servicenow.Malformed("a delete was not answered with 204")
 		}
-		existed = true
-		return nil
+		return refusal(answer.Err) // To the sender a 404 is no success, since it shows nothing of the right to delete.
 	})
-	if err == nil {
-		t.recent.note(at, File{SysID: id}, true)
+	gone := servicenow.KindOf(err) == servicenow.KindNotFound
+	if err != nil && !gone {
+		return false, err
 	}
-	return existed, err
+	if gone && sender.Unconfirmed(apply.VerbDelete) != nil {
+		sender.Found()
+	}
+	t.recent.note(at, File{SysID: id}, true)
+	return !gone, nil
 }

@@ -73,16 +73,19 @@ func (t *Target) Plan(m Message) apply.Plan {
 	return plan
 }
 
-// look lists the files at an address, and lists them again if one that it did not find may be slow to show.
+// look lists the files at an address, and lists them again if an upload whose answer was lost may be slow to show.
 func (t *Target) look(ctx context.Context, sender *apply.Sender, at address, found func([]File) (bool, error)) error {
-	lastWrite := t.began
-	if sender.TakenOver().After(lastWrite) {
-		lastWrite = sender.TakenOver()
+	// Until the last writes of another process show, a list may lack a file that it uploaded, or have one that it deleted.
+	for _, followed := range []time.Time{t.began, sender.TakenOver()} {
+		if err := sender.AwaitVisible(ctx, followed); err != nil {
+			return err
+		}
 	}
-	if u := sender.Unconfirmed(apply.VerbCreate); u != nil && u.MayHaveRun && u.LastEnded.After(lastWrite) {
-		lastWrite = u.LastEnded
+	var lost time.Time
+	if u := sender.Unconfirmed(apply.VerbCreate); u != nil && u.MayHaveRun {
+		lost = u.LastEnded
 	}
-	return sender.Search(ctx, lastWrite, func() (bool, error) {
+	return sender.Search(ctx, lost, func() (bool, error) {
 		changes := t.recent.since(at)
 		files, err := filesAt(ctx, t.client, at)
 		if err != nil {

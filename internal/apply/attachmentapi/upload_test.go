@@ -38,12 +38,17 @@ func TestALostAnswerOrAReplayStoresOneFile(t *testing.T) {
 	}
 }
 
-func TestAnUploadThatOutlivesItsProcessIsNotRepeated(t *testing.T) {
+func TestAWriteThatOutlivesItsProcessIsWaitedFor(t *testing.T) {
 	run(t, "", settings{}, func(r *rig) {
 		r.FailNextWrite(fake.Fault{CommitDelay: 4 * time.Second})
 		r.Write(r.file("a.log", "one"))
 		require.NoError(r, r.Restart())
 		assert.Equal(r, apply.Duplicate, r.Write(r.file("a.log", "one"))[0].Outcome)
+
+		r.FailNextWrite(fake.Fault{CommitDelay: 4 * time.Second})
+		r.Write(r.removal("a.log"))
+		require.NoError(r, r.Restart())
+		assert.Equal(r, apply.Created, r.Write(r.file("a.log", "one"))[0].Outcome)
 	})
 }
 
