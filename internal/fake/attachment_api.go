@@ -65,7 +65,8 @@ func (in *Instance) upload(t *table, req *Request, fault Fault) *answer {
 		return refused
 	}
 	for _, old := range in.attachmentsOf(values["table_name"], values["table_sys_id"]) {
-		if s.RepeatIgnored && old.Get("file_name") == r.Get("file_name") && bytes.Equal(in.files.byID[old.id].content, content) {
+		repeats := old.Get("file_name") == r.Get("file_name") && bytes.Equal(in.files.byID[old.id].content, content)
+		if beingDeleted := t.store.open[in.collation.fold(old.id)]; s.RepeatIgnored && repeats && !beingDeleted {
 			return attachmentAnswer(old, req)
 		}
 	}

@@ -33,7 +33,6 @@ func (r *removal) Try(ctx context.Context, sender *apply.Sender) error {
 	}
 	if len(files) == 0 && sender.Unconfirmed(apply.VerbDelete) != nil {
 		sender.Found()
-		r.target.recent.note(r.at, r.file, true)
 	}
 	return nil
 }
