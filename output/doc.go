@@ -1,2 +1,3 @@
-// Package output registers the servicenow_table and servicenow_hermes outputs with Benthos. Import it for that effect.
+// Package output registers the servicenow_* outputs, and the servicenow_attachment processor, with Benthos.
+// Import it for that effect.
 package output

@@ -11,7 +11,7 @@ import (
 	_ "github.com/redpanda-data/benthos/v4/public/components/pure"
 	_ "github.com/redpanda-data/benthos/v4/public/components/pure/extended"
 
-	// servicenow_table and servicenow_hermes, and nothing else.
+	// The servicenow_* components, and nothing else.
 	_ "github.com/snconnect/snconnect/input"
 	_ "github.com/snconnect/snconnect/output"
 )
