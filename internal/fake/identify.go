@@ -12,18 +12,24 @@ import (
 
 // IdentifySettings are the switches of the Identification and Reconciliation API. The functions run with the instance locked.
 type IdentifySettings struct {
-	DataSources      []string // the choices of discovery_source; empty is ServiceNow, ImportSet and Manual Entry
-	BadSourceIsFiled bool     // another source makes items INSERT_AS_INCOMPLETE, as a missing one does, and is no error
-	DryRunAnySource  bool     // the dry runs take any source
-	DeniedAs         int      // the status for a user without itil or asset; 0 is a user who has the role
+	DataSources       []string // the choices of discovery_source; empty is ServiceNow, ImportSet and Manual Entry
+	BadSourceIsFiled  bool     // another source makes items INSERT_AS_INCOMPLETE, as a missing one does, and is no error
+	DryRunAnySource   bool     // the dry runs take any source
+	ChecksSourceField bool     // a discovery_source among an item's values must be a choice too
+	MayOnlyUpdate     string   // a data source that a rule keeps from inserting servers
+	DeniedAs          int      // the status for a user without itil or asset; 0 is a user who has the role
 
-	OldFailures     bool // a failed item has no operation or inputIndices, and carries ABANDONED too
-	Reversed        bool // results are not in the order of the payload
-	NoHasError      bool // hasError and hasWarning are left out
-	NumbersFail     bool // a JSON number among the values answers 500
-	NoDeduplication bool // the enhanced endpoints refuse repeated items, as the plain ones do
-	AllOrNothing    bool // they also refuse the whole payload for one error
-	AlwaysPartial   bool // partial_payloads:false is ignored
+	OldFailures     bool   // a failed item has no operation or inputIndices, and carries ABANDONED too
+	FilesFailures   bool   // a failed item or relation is INSERT_AS_INCOMPLETE, beside its errors
+	NoIndices       bool   // no result has inputIndices
+	BadClassAs      int    // a class that does not exist fails the whole request with this status
+	LooseEndsAs     string // the error of a relation with an end that failed; empty is ABANDONED
+	Reversed        bool   // results are not in the order of the payload
+	NoHasError      bool   // hasError and hasWarning are left out
+	NumbersFail     bool   // a JSON number among the values answers 500
+	NoDeduplication bool   // the enhanced endpoints refuse repeated items, as the plain ones do
+	AllOrNothing    bool   // they also refuse the whole payload for one error
+	AlwaysPartial   bool   // partial_payloads:false is ignored
 	// Racing identifies a payload on arrival and commits it when its latency has passed, so two in flight can create one CI twice.
 	Racing bool
 
@@ -91,6 +97,12 @@ func (in *Instance) identifyAPI(req *Request, settings *Settings) *answer {
 	if s.Breaks != nil && slices.ContainsFunc(payload.Items, func(item ciInput) bool { return s.Breaks(item.row()) }) {
 		unlock()
 		return wholeFault(Fault{Kind: ServerError}, "")
+	}
+	for _, item := range payload.Items {
+		if s.BadClassAs != 0 && in.table(item.Class) == nil {
+			unlock()
+			return failure(s.BadClassAs, "Invalid table "+item.Class, "")
+		}
 	}
 	job.identify()
 	if s.Racing && !job.dryRun {

@@ -2,6 +2,7 @@ package fake
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -53,7 +54,7 @@ func (j *identification) identify() {
 	}
 	for _, r := range j.relations {
 		if r.written() && (!j.byInput[r.parent].written() || !j.byInput[r.child].written()) {
-			r.fail("ABANDONED", "Abandoning the relation, since one of its ends failed")
+			r.fail(cmp.Or(j.settings.LooseEndsAs, "ABANDONED"), "Abandoning the relation, since one of its ends failed")
 		}
 	}
 	if j.hasError() && !j.options.partialCommits {
@@ -128,19 +129,22 @@ func (j *identification) check(index int, c *ci) {
 		return slices.Contains(sources, source) || j.dryRun && j.settings.DryRunAnySource
 	}
 	badSource := func(source string) {
-		c.fail("INVALID_INPUT_DATA", "In payload invalid data source ["+source+"]; give a choice of [discovery_source] in table [cmdb_ci]")
+		c.fail("INVALID_INPUT_DATA", "In payload invalid data source ["+source+"] exist. "+
+			"You need to provide a valid choice value from field [discovery_source] in table [cmdb_ci]")
 	}
 	var refusal string
 	if j.settings.Refuse != nil && !j.dryRun {
 		refusal = j.settings.Refuse(c.values)
 	}
-	switch own := c.input.Source.Name; {
+	switch own, field := c.input.Source.Name, c.values["discovery_source"]; {
 	case j.source == "", !known(j.source) && j.settings.BadSourceIsFiled:
 		c.Operation, c.Warnings = "INSERT_AS_INCOMPLETE", []ciProblem{{"INVALID_INPUT_DATA", "The payload was filed as incomplete"}}
 	case !known(j.source):
 		badSource(j.source)
 	case own != "" && !known(own):
 		badSource(own)
+	case field != "" && !known(field) && j.settings.ChecksSourceField:
+		badSource(field)
 	case c.input.ID != "" && j.indexOf(c.input.ID) != index:
 		c.fail("INVALID_INPUT_DATA", "In payload the internal_id ["+c.input.ID+"] is not unique")
 	case c.class == nil:
@@ -235,13 +239,17 @@ func (j *identification) match(c *ci) {
 		}
 	}
 	if c.values["name"] == "" && c.values["serial_number"] == "" && len(c.serials()) == 0 {
-		j.lacks(c, "MISSING_MATCHING_ATTRIBUTES", "In payload missing minimum set of input values for criterion (matching) attributes")
+		// The instance quotes the item, to which it has added the data source.
+		j.lacks(c, "MISSING_MATCHING_ATTRIBUTES", fmt.Sprintf("In payload missing minimum set of input values for criterion (matching) "+
+			`attributes. Add these input values in payload item '{"className":%q,"values":{"discovery_source":%q}}'`, c.Class, j.source))
 		return
 	}
 	if matches := j.matchesByRule(c); len(matches) >= tooManyDuplicates {
 		c.fail("MULTIPLE_DUPLICATE_RECORDS", "Found multiple duplicate records in table ["+c.Class+"]")
 	} else if len(matches) > 0 {
 		c.found = slices.MinFunc(matches, func(a, b *Record) int { return strings.Compare(a.created, b.created) })
+	} else if j.source == j.settings.MayOnlyUpdate && c.class.isA(j.in.mustTable("cmdb_ci_server")) {
+		j.lacks(c, "INSERT_NOT_ALLOWED_FOR_SOURCE", "Insert into ["+c.Class+"] is blocked for data source ["+j.source+"] by IRE data source rule")
 	}
 }
 

@@ -121,10 +121,16 @@ func (j *identification) answer() *answer {
 }
 
 func (j *identification) shown(r ciResult) ciResult {
+	if j.settings.NoIndices {
+		r.Inputs = nil
+	}
 	if r.ErrorCount == 0 {
 		return r
 	}
 	r.SysID = "Unknown"
+	if j.settings.FilesFailures {
+		r.Operation = "INSERT_AS_INCOMPLETE"
+	}
 	if j.settings.OldFailures {
 		r.Operation, r.Inputs = "", nil
 		r.fail("ABANDONED", "Too many other errors")

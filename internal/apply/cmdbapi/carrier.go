@@ -34,7 +34,7 @@ func (c carrier) Carry(ctx context.Context, requests []servicenow.Request) ([]ap
 		return nil, c.failed(ctx, call, err)
 	}
 	c.size.took(len(call.Items), time.Since(began))
-	all, err := readResults(resp)
+	all, err := c.api.readResults(resp)
 	if err != nil {
 		return nil, err
 	}
@@ -56,14 +56,17 @@ func (c carrier) failed(ctx context.Context, call *joined, err error) error {
 		c.size.tooMany(len(call.Items))
 	case kind == servicenow.KindTableDenied:
 		return explainDenial(err)
-	case kind == servicenow.KindRefused && c.api.isBlamed(err.Error(), call.payload):
+	case servicenow.IsRefusal(err) && c.api.isBlamed(err.Error(), call.payload):
 		return apply.Outage(c.api.wrongSource(err.Error()))
-	case kind == servicenow.KindRefused:
+	case servicenow.IsRefusal(err):
 		if err := c.api.probe(ctx); err != nil {
 			return apply.Outage(err)
 		}
 		if call.messages > 1 {
 			return &apply.Unserviced{Alone: true, Ended: true}
+		}
+		if kind != servicenow.KindRefused { // The dry run works, so the table or record that is missing is the message's.
+			return apply.Reject(apply.ClassRefused, "%w", err)
 		}
 	}
 	return err
@@ -78,7 +81,7 @@ func (c carrier) checkSource(ctx context.Context, sent payload, all results) err
 	switch {
 	case !isInDoubt:
 		return nil
-	case c.api.isBlamed(doubt.Message, sent):
+	case doubt.Code == invalidInputData && c.api.isBlamed(doubt.Message, sent):
 		return c.api.wrongSource(c.api.client.Quote(doubt.String()))
 	}
 	return c.api.probe(ctx)

@@ -60,6 +60,48 @@ func TestABadMessageFailsAloneWithTheInstancesReason(t *testing.T) {
 	}
 }
 
+// The instance's words name the data source in each of these, although nothing is wrong with it.
+func TestABadMessageIsNotTakenForAWrongDataSource(t *testing.T) {
+	for body, reason := range map[string]string{
+		server(1, `"discovery_source":"ImportSet 2"`):                       "invalid data source [ImportSet 2]",
+		server(1, `"sys_id":"data source [ImportSet]"`):                     "invalid sys_id",
+		strings.Replace(server(1), `"i-1"`, `"i-1","source_name":"Imp"`, 1): "invalid data source [Imp]",
+		`{"className":"cmdb_ci_server","values":{}}`:                        "MISSING_MATCHING_ATTRIBUTES",
+		server(1): "INSERT_NOT_ALLOWED_FOR_SOURCE",
+	} {
+		for _, filed := range []bool{false, true} {
+			with(t, switches{ChecksSourceField: true, MayOnlyUpdate: "ImportSet", FilesFailures: filed}, func(r *rig) {
+				r.source = "ImportSet"
+				assert.ErrorContains(r, r.one(body).Err, reason)
+				assert.Empty(r, r.Warnings())
+			})
+		}
+	}
+}
+
+func TestAMessageThatDrawsARefusalOfItsCallFailsAlone(t *testing.T) {
+	for _, status := range []int{http.StatusBadRequest, http.StatusNotFound, http.StatusUnprocessableEntity} {
+		with(t, switches{BadClassAs: status}, func(r *rig) {
+			result := r.writeAmongGood(`{"className":"cmdb_ci_typo","values":{"name":"x"}}`)
+			assert.Equal(r, apply.Rejected, result.Outcome, status)
+			assert.Equal(r, "Invalid table cmdb_ci_typo", result.Message, status)
+		})
+	}
+}
+
+func TestResultsWithoutIndicesAreBelievedOnlyOfAMessageThatIsAlone(t *testing.T) {
+	with(t, switches{NoIndices: true, Reversed: true}, func(r *rig) {
+		results := r.Write(r.messages(20, func(n int) string { return server(n) })...)
+		for n, result := range results {
+			require.NoError(r, result.Err)
+			assert.Equal(r, r.byName(servers)[fmt.Sprint("web", n)]["sys_id"], result.SysID)
+		}
+	})
+	with(t, switches{NoIndices: true}, func(r *rig) {
+		assert.ErrorContains(r, r.writeAmongGood(membership(`{"className":"cmdb_ci_server"}`, cluster(1, ""))).Err, "MISSING_MATCHING")
+	})
+}
+
 func TestGoodMessagesAreNotRepeatedForABadOne(t *testing.T) {
 	with(t, switches{}, func(r *rig) {
 		result := r.writeAmongGood(membership(`{"className":"cmdb_ci_server","values":{}}`, cluster(1, "")))
@@ -67,6 +109,12 @@ func TestGoodMessagesAreNotRepeatedForABadOne(t *testing.T) {
 		items := result.Details.(cmdbapi.Items)
 		assert.Equal(r, "MISSING_MATCHING_ATTRIBUTES", items[0].Errors[0].Code)
 		assert.Equal(r, r.byName(clusters)["cluster1"]["sys_id"], items[1].SysID, "the part that was written")
+	})
+}
+
+func TestAnErrorThatMayFollowFromANeighboursItemIsNotTheMessages(t *testing.T) {
+	with(t, switches{NoDeduplication: true, LooseEndsAs: "INVALID_INPUT_DATA"}, func(r *rig) {
+		assert.NoError(r, r.writeAmongGood(membership(server(badOne), cluster(1, ""))).Err)
 	})
 }
 
@@ -127,6 +175,16 @@ func TestAWrongDataSourceEndsTheStart(t *testing.T) {
 	}
 }
 
+func TestAGatewayThatQuotesTheURLDoesNotEndTheStart(t *testing.T) {
+	with(t, switches{}, func(r *rig) {
+		r.Transport = answering{r.Transport, "/queryEnhanced", http.StatusBadGateway,
+			`{"error":{"message":"no upstream for /api/now/identifyreconcile/queryEnhanced?sysparm_data_source=ServiceNow"}}`}
+		err := r.Restart()
+		assert.ErrorContains(r, err, "no upstream")
+		assert.NotErrorIs(r, err, apply.ErrPermanent)
+	})
+}
+
 func TestALostRoleOrDataSourceHoldsTheStream(t *testing.T) {
 	other := []string{"ServiceNow"}
 	for name, broken := range map[string]switches{
@@ -152,16 +210,18 @@ func TestALostRoleOrDataSourceHoldsTheStream(t *testing.T) {
 	}
 }
 
-// answering gives one answer to every write.
+// answering gives one answer to every request for an endpoint.
 type answering struct {
 	http.RoundTripper
-	result string
+	endpoint string
+	status   int
+	body     string
 }
 
 func (a answering) RoundTrip(req *http.Request) (*http.Response, error) {
 	resp, err := a.RoundTripper.RoundTrip(req)
-	if err == nil && strings.HasSuffix(req.URL.Path, "/enhanced") {
-		resp.Body, resp.ContentLength = io.NopCloser(strings.NewReader(`{"result":`+a.result+`}`)), -1
+	if err == nil && strings.HasSuffix(req.URL.Path, a.endpoint) {
+		resp.StatusCode, resp.Body, resp.ContentLength = a.status, io.NopCloser(strings.NewReader(a.body)), -1
 	}
 	return resp, err
 }
@@ -179,11 +239,16 @@ func TestOnlyAnAnswerThatProvesTheWriteIsASuccess(t *testing.T) {
 		`{"items":[{"operation":"INSERT","sysId":"Unknown","inputIndices":[0]}]}`:                       apply.Unknown,
 		`{"items":[{"operation":"INSERT","sysId":"a1","inputIndices":[7,-1]}]}`:                         apply.Unknown,
 		`{"items":[{"operation":"DELETE","sysId":"a1","inputIndices":[0]}]}`:                            apply.Unknown,
+		`{"items":[{"operation":"INSERT","sysId":"a1"},{"operation":"INSERT","sysId":"b2"}]}`:           apply.Unknown,
 		`{"items":[]}`: apply.Unknown,
 	} {
 		with(t, switches{}, func(r *rig) {
-			r.Transport = answering{r.Transport, result}
+			r.Transport = answering{r.Transport, "/enhanced", http.StatusOK, `{"result":` + result + `}`}
 			assert.Equal(r, want, r.one(server(1)).Outcome, result)
 		})
 	}
+	with(t, switches{}, func(r *rig) {
+		r.Transport = answering{r.Transport, "/enhanced", http.StatusOK, `{"error":{"message":"Script failed"},"status":"failure"}`}
+		assert.ErrorContains(r, r.one(server(1)).Err, "Script failed")
+	})
 }

@@ -72,6 +72,10 @@ func (j *joined) addRelation(from origin, rel relation) {
 
 // split gives each message the results that name its items and relations, under its own indices.
 func (j *joined) split(all results) []share {
+	if j.messages == 1 { // Among several, a guess could give one message another's CI.
+		placeInOrder(all.Items, len(j.Items))
+		placeInOrder(all.Relations, len(j.Relations))
+	}
 	items, relations := j.deal(all.Items, j.items), j.deal(all.Relations, j.relations)
 	shares := make([]share, j.messages)
 	for message := range shares {

@@ -20,7 +20,8 @@ var ErrDataSource = errors.New("the instance does not take the data_source")
 
 var (
 	trialPayload = []byte(`{"items":[{"className":"cmdb_ci_linux_server","values":{"name":"snconnect-dry-run"}}]}`)
-	sourceWords  = regexp.MustCompile(`(?i)\b(data source|discovery.source|sysparm_data_source)\b`)
+	// sourceWords does not match the parameter in a URL that a gateway quotes.
+	sourceWords = regexp.MustCompile(`(?i)(data|discovery).source([^=]|$)`)
 )
 
 func blamesSource(words string) bool { return sourceWords.MatchString(words) }
@@ -40,7 +41,7 @@ func (a api) probe(ctx context.Context) error {
 	if err != nil || !isInDoubt {
 		return err
 	}
-	if !blamesSource(doubt.Message) {
+	if doubt.Code != invalidInputData || !blamesSource(doubt.Message) {
 		// The words may be in any language, so see whether another source fares better.
 		if _, failsAlike, err := (api{a.client, stockSource}).tryDryRun(ctx); err != nil || failsAlike {
 			return err
@@ -61,7 +62,7 @@ func (a api) tryDryRun(ctx context.Context) (doubt Problem, isInDoubt bool, err 
 	case err != nil:
 		return doubt, false, err
 	}
-	all, err := readResults(resp)
+	all, err := a.readResults(resp)
 	doubt, isInDoubt = all.doubtOfSource()
 	return doubt, isInDoubt, err
 }
@@ -73,24 +74,31 @@ func (all results) doubtOfSource() (_ Problem, found bool) {
 		if at := slices.IndexFunc(problems, func(p Problem) bool { return p.Code == invalidInputData }); at >= 0 {
 			return problems[at], true
 		}
-		if strings.Contains(r.Operation, "INCOMPLETE") {
+		// A lock or a rule may stop one source and not another, although both are choices.
+		if strings.Contains(r.Operation, "INCOMPLETE") && !hasCode(problems, lockTimeout) && !hasCode(problems, insertNotAllowed) {
 			return problems[0], true
 		}
 	}
 	return Problem{}, false
 }
 
-// isBlamed reports whether the words are about this data source, and not one that the payload names. It is strict, since a
-// mistake would hold a bad message for ever.
-func (a api) isBlamed(words string, p payload) bool {
-	if !blamesSource(words) || !strings.Contains(words, a.source) {
-		return false
-	}
-	isOther := func(s source) bool { return s.Name != "" && s.Name != a.source }
+// isBlamed reports whether the words are about this data source, which a dry run may not check. It is strict, since a mistake
+// would hold a bad message for ever, and the instance's words quote the payload.
+func (a api) isBlamed(words string, sent payload) bool {
+	named := regexp.MustCompile(`(?i:data.source)[ :\['"]+` + regexp.QuoteMeta(a.source))
+	resembles := func(other string) bool { return other != a.source && strings.Contains(other, a.source) }
+	return named.MatchString(words) && !named.Match(encode(sent)) && !slices.ContainsFunc(sent.sources(), resembles)
+}
+
+// sources returns the data sources that the payload names itself.
+func (p payload) sources() (names []string) {
 	for i := range p.Items {
-		if slices.ContainsFunc(p.Items[i].rows(), func(r *row) bool { return isOther(r.Source) }) {
-			return false
+		for _, row := range p.Items[i].rows() {
+			names = append(names, row.Source.Name, row.Values.text("discovery_source"))
 		}
 	}
-	return !slices.ContainsFunc(p.Relations, func(r relation) bool { return isOther(r.Source) })
+	for _, rel := range p.Relations {
+		names = append(names, rel.Source.Name)
+	}
+	return names
 }

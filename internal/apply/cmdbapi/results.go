@@ -16,6 +16,7 @@ const (
 	lockTimeout      = "LOCK_TIMEOUT"
 	repeatedItem     = "DUPLICATE_PAYLOAD_RECORDS"
 	invalidInputData = "INVALID_INPUT_DATA"
+	insertNotAllowed = "INSERT_NOT_ALLOWED_FOR_SOURCE"
 )
 
 // maxUnplaced bounds the errors that each message is told of without knowing that they are its own.
@@ -76,7 +77,14 @@ type Problem struct {
 
 func (p Problem) String() string { return strings.Trim(p.Code+": "+p.Message, ": ") }
 
-func readResults(resp *servicenow.Response) (results, error) {
+// isCause is false of a problem that may only follow from another's.
+func (p Problem) isCause() bool { return p.Code != abandoned && !isFiling(p.Code) }
+
+func hasCode(problems []Problem, code string) bool {
+	return slices.ContainsFunc(problems, func(p Problem) bool { return p.Code == code })
+}
+
+func (a api) readResults(resp *servicenow.Response) (results, error) {
 	var answer struct {
 		Result results `json:"result"`
 	}
@@ -84,14 +92,14 @@ func readResults(resp *servicenow.Response) (results, error) {
 		return results{}, servicenow.Malformed("it is not the JSON that the identification API sends")
 	}
 	if len(answer.Result.Items) == 0 {
-		return results{}, servicenow.Malformed("it has no result for any item")
+		return results{}, a.client.FailureInside(resp, servicenow.Malformed("it has no result for any item"))
 	}
 	return answer.Result, nil
 }
 
-// filed reports whether the instance only put the item aside, which it counts as no error.
-func (r result) filed() bool {
-	return strings.Contains(r.Operation, "PARTIAL") || strings.Contains(r.Operation, "INCOMPLETE")
+// isFiling reports whether the operation only puts an item aside, which the instance may count as no error.
+func isFiling(operation string) bool {
+	return strings.HasPrefix(operation, "INSERT") && (strings.HasSuffix(operation, "_PARTIAL") || strings.HasSuffix(operation, "_INCOMPLETE"))
 }
 
 // problems returns why the item or relation was not written, if the result says that it was not.
@@ -101,7 +109,7 @@ func (r result) problems() []Problem {
 		problems = append(problems, row.Errors...)
 	}
 	switch {
-	case r.filed():
+	case isFiling(r.Operation):
 		return slices.Concat(problems, r.Warnings, []Problem{{r.Operation, "the item was put aside, and no CI was written"}})
 	case len(problems) == 0 && r.ErrorCount != "" && r.ErrorCount != "0":
 		return []Problem{{Message: "the instance counted an error, and did not say which"}}
@@ -130,6 +138,15 @@ func (all results) unplaced() (problems []Problem) {
 		return []Problem{{Message: "the instance reported an error, and did not say for which item"}}
 	}
 	return problems
+}
+
+// placeInOrder gives results their positions as inputs, if none names any and there is a success for each of so many inputs.
+func placeInOrder(all []result, inputs int) {
+	if len(all) == inputs && !slices.ContainsFunc(all, func(r result) bool { return len(r.Inputs) > 0 || !r.written() }) {
+		for i := range all {
+			all[i].Inputs = []int{i}
+		}
+	}
 }
 
 // covers reports whether each of so many inputs has a result.

@@ -50,13 +50,15 @@ func with(t *testing.T, s switches, test func(*rig)) {
 
 // readings are the ways in which an instance may answer.
 var readings = map[string]switches{
-	"as documented":    {},
-	"reversed":         {Reversed: true, NoHasError: true},
-	"old failures":     {OldFailures: true},
-	"all or nothing":   {AllOrNothing: true},
-	"old and all":      {OldFailures: true, AllOrNothing: true, NoHasError: true},
-	"no deduplication": {NoDeduplication: true},
-	"always partial":   {AlwaysPartial: true},
+	"as documented":                   {},
+	"reversed":                        {Reversed: true, NoHasError: true},
+	"old failures":                    {OldFailures: true},
+	"all or nothing":                  {AllOrNothing: true},
+	"old and all":                     {OldFailures: true, AllOrNothing: true, NoHasError: true},
+	"no deduplication":                {NoDeduplication: true},
+	"always partial":                  {AlwaysPartial: true},
+	"filed":                           {FilesFailures: true},
+	"filed, all and no deduplication": {FilesFailures: true, AllOrNothing: true, NoDeduplication: true},
 }
 
 func withEachReading(t *testing.T, test func(*rig)) {

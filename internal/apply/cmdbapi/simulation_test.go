@@ -30,7 +30,7 @@ func newInventory(t *testing.T, dice applytest.Dice) *inventory {
 	locks := rand.New(rand.NewPCG(dice.Seed, 2))
 	r := newRig(t, switches{
 		OldFailures: dice.Chance(0.3), Reversed: dice.Chance(0.5), NoHasError: dice.Chance(0.5), NoDeduplication: dice.Chance(0.2),
-		AllOrNothing: dice.Chance(0.2), AlwaysPartial: dice.Chance(0.2),
+		AllOrNothing: dice.Chance(0.2), AlwaysPartial: dice.Chance(0.2), FilesFailures: dice.Chance(0.3),
 		Refuse: func(fake.Row) string { return map[bool]string{true: "LOCK_TIMEOUT"}[locks.IntN(50) == 0] },
 	})
 	r.Slots = 1 + dice.IntN(8)

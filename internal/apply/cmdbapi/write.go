@@ -51,12 +51,11 @@ func (w *write) check(answer apply.Answer) error {
 	_ = json.Unmarshal(answer.Response.Body, &w.answer) // The carrier has encoded it.
 	w.noteInserts()
 	own, others := w.answer.problems()
-	causes := slices.DeleteFunc(slices.Clone(own), func(p Problem) bool { return p.Code == abandoned || p.Code == lockTimeout })
 	switch {
-	case len(causes) > 0:
-		return w.reject(causes)
-	case slices.ContainsFunc(own, func(p Problem) bool { return p.Code == lockTimeout }):
+	case hasCode(own, lockTimeout): // Its other problems may follow from that.
 		return apply.Outage(fmt.Errorf("another process holds a lock on one of the message's CIs (%s)", lockTimeout))
+	case len(others) == 0 && slices.ContainsFunc(own, Problem.isCause):
+		return w.reject(causesFirst(own))
 	case len(own)+len(others) == 0 && w.proven():
 		return nil
 	case !w.answer.Alone:
@@ -104,6 +103,19 @@ func (w *write) proven() bool {
 	return covers(a.Items, len(w.payload.Items)) && covers(a.Relations, len(w.payload.Relations)) &&
 		!slices.ContainsFunc(a.Items, func(r result) bool { return !r.written() || !r.hasID() && !a.DryRun }) &&
 		!slices.ContainsFunc(a.Relations, func(r result) bool { return !r.written() })
+}
+
+// causesFirst also leaves out what was abandoned because of them.
+func causesFirst(problems []Problem) []Problem {
+	var causes, filings []Problem
+	for _, p := range problems {
+		if p.isCause() {
+			causes = append(causes, p)
+		} else if isFiling(p.Code) {
+			filings = append(filings, p)
+		}
+	}
+	return append(causes, slices.Compact(filings)...)
 }
 
 func (w *write) reject(problems []Problem) error {
