@@ -55,7 +55,8 @@ func (it item) marks() []string {
 	for _, lookup := range it.Lookup {
 		marks = append(marks, lookup.mark("serial_number"), lookup.adapterMark())
 	}
-	return slices.DeleteFunc(marks, func(mark string) bool { return mark == "" })
+	slices.Sort(marks)
+	return slices.DeleteFunc(slices.Compact(marks), func(mark string) bool { return mark == "" })
 }
 
 // mark ignores case, as the instance's database does.
@@ -99,7 +100,8 @@ func (p payload) hosts() [][]int {
 
 // contents returns a digest for each item. Two items with the same one leave the same CI, in whichever order they are written.
 func (p payload) contents() []string {
-	said := make([][]string, len(p.Items))
+	// Others stand in an item's list as digests, since a large one may be named thousands of times.
+	said, marks := make([][]string, len(p.Items)), make([]string, len(p.Items))
 	owners := map[text]int{}
 	for i, it := range p.Items {
 		it = it.clone()
@@ -107,7 +109,7 @@ func (p payload) contents() []string {
 			owners[row.ID] = i
 			row.ID, row.Source.Recency = "", "" // The instance keeps the later stamp by itself.
 		}
-		said[i] = []string{string(encode(it))}
+		said[i], marks[i] = []string{apply.Digest(string(encode(it)))}, apply.Digest(it.marks()...)
 	}
 	for _, ref := range p.References {
 		from := owners[ref.From]
@@ -115,9 +117,9 @@ func (p payload) contents() []string {
 	}
 	contents := make([]string, len(p.Items))
 	for i, hosts := range p.hosts() {
-		for _, host := range hosts {
-			if p.Items[i].exactMark() == "" { // Equal items on two hosts are two CIs, which the instance might merge in one call.
-				said[i] = append(said[i], p.Items[host].marks()...)
+		if p.Items[i].exactMark() == "" { // Equal items on two hosts are two CIs, which the instance might merge in one call.
+			for _, host := range hosts {
+				said[i] = append(said[i], marks[host])
 			}
 		}
 		contents[i] = apply.Digest(said[i]...)

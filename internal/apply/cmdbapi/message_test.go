@@ -1,6 +1,7 @@
 package cmdbapi_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -65,6 +66,21 @@ func TestABadMessageIsRejectedUnsentWithARemedy(t *testing.T) {
 			assert.Empty(r, r.calls())
 		})
 	}
+}
+
+func TestALargeItemThatIsNamedOftenIsNotCopiedEachTime(t *testing.T) {
+	const count = 2000
+	var lookups []string
+	for n := range count {
+		lookups = append(lookups, fmt.Sprintf(`{"className":"cmdb_serial_number","values":{"serial_number":%d}}`, n))
+	}
+	body := `{"items":[{"className":"cmdb_ci_appl"},{"className":"cmdb_ci_server","lookup":[` + strings.Join(lookups, ",") + `]}],
+		"relations":[` + strings.Repeat(`{"parent":0,"child":1,"type":"Runs on::Runs"},`, count) + `{"parent":0,"child":1,"type":"a"}]}`
+	with(t, switches{}, func(r *rig) {
+		r.Started()
+		allocations := testing.AllocsPerRun(1, func() { assert.NoError(r, r.target(r.Client).Plan(r.Message("", body)).Invalid) })
+		assert.Less(r, allocations, 200.0*count)
+	})
 }
 
 func TestATombstoneIsRejectedWithTheAdviceToRetire(t *testing.T) {
