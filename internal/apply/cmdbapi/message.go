@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -22,7 +23,10 @@ const (
 	maxBytes = 4 << 20
 )
 
-const shapes = `a message is one item, {"className": …, "values": {…}}, or a payload, {"items": […], "relations": […]}`
+const (
+	shapes   = `a message is one item, {"className": …, "values": {…}}, or a payload, {"items": […], "relations": […]}`
+	bothEnds = "both ends must be in the same message"
+)
 
 var (
 	className = regexp.MustCompile(`^[a-z][a-z0-9_]{0,79}$`)
@@ -88,7 +92,7 @@ func (r *reading) decode(body []byte) error {
 	case errors.Is(err, json.ErrUnknownName):
 		return fmt.Errorf("the API has no member %.200q; %s", problem.JSONPointer, shapes)
 	case isMisshapen:
-		return fmt.Errorf("%.200q has the wrong type; %s, whose relations give parent and child as numbers", problem.JSONPointer, shapes)
+		return fmt.Errorf("%.200q must be %s; convert it in a mapping", problem.JSONPointer, jsonKind(problem.GoType))
 	case err != nil:
 		return fmt.Errorf("the message is not valid JSON: %.200s", err.Error())
 	case len(r.Items) == 0:
@@ -98,6 +102,21 @@ func (r *reading) decode(body []byte) error {
 			len(r.Items), maxItems)
 	}
 	return nil
+}
+
+func jsonKind(t reflect.Type) string {
+	switch t.Kind() {
+	case reflect.String:
+		return "text"
+	case reflect.Int:
+		return "a whole number"
+	case reflect.Bool:
+		return "true or false"
+	case reflect.Slice:
+		return "a list"
+	default:
+		return "an object"
+	}
 }
 
 func (r *reading) readRow(row *row, owner int) error {
@@ -160,10 +179,12 @@ func (r *reading) end(name string, index *int, id text) (*int, error) {
 	switch {
 	case index == nil && known && r.Items[owner].ID == id:
 		return &owner, nil
+	case index == nil && known:
+		return nil, fmt.Errorf("its %s_id %.80q is that of a lookup or related row; make that row an item of its own", name, id)
 	case index == nil:
-		return nil, fmt.Errorf("it has no %s, and no item has its %[1]s_id %.80q as internal_id; both ends must be in the same message", name, id)
+		return nil, fmt.Errorf("it has no %s, and no item has its %[1]s_id %.80q as internal_id; %s", name, id, bothEnds)
 	case *index < 0 || *index >= len(r.Items):
-		return nil, fmt.Errorf("its %s is item %d, and the items are 0 to %d; both ends must be in the same message", name, *index, len(r.Items)-1)
+		return nil, fmt.Errorf("its %s is item %d, and the items are 0 to %d; %s", name, *index, len(r.Items)-1, bothEnds)
 	}
 	return index, nil
 }
@@ -174,7 +195,7 @@ func (r *reading) readReferences() error {
 	for i, ref := range r.References {
 		for _, id := range []text{ref.From, ref.To} {
 			if _, known := r.owners[id]; !known {
-				return fmt.Errorf("referenceItems %d: no item has the internal_id %.80q; both ends must be in the same message", i, id)
+				return fmt.Errorf("referenceItems %d: no item has the internal_id %.80q; %s", i, id, bothEnds)
 			}
 			needed[id] = true
 		}
