@@ -86,7 +86,7 @@ func TestFromNothingToARunningPipelineWithNoFileEdited(t *testing.T) {
 func TestHelpGroupsEveryCommandByTask(t *testing.T) {
 	t.Parallel()
 	help := harness.MustRun(t, harness.Command{Args: []string{"--help"}})
-	assert.Regexp(t, `Start on your instance:\n +tables .*\n +init .*\n +preview .*\n +check .*\n +run .*\n\n`, help)
+	assert.Regexp(t, `Start on your instance:\n +tables .*\n +init .*\n +preview .*\n +check .*\n +run .*\n +replicate .*\n\n`, help)
 	assert.Regexp(t, `More:\n +streams .*\n +help, h .*\n\n`, help, "a new command needs a place in tasks")
 }
 

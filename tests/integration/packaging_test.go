@@ -111,7 +111,8 @@ func TestAnotherModuleGainsOnlyTheServiceNowComponents(t *testing.T) {
 		func(name string) bool { return slices.Contains(engine, name) })
 	assert.ElementsMatch(t, []string{
 		"inputs/servicenow_table", "inputs/servicenow_hermes", "outputs/servicenow_table", "outputs/servicenow_hermes",
-		"bloblang-methods/servicenow_query_problems",
+		"outputs/servicenow_cmdb", "outputs/servicenow_import_set", "outputs/servicenow_event", "outputs/servicenow_attachment",
+		"processors/servicenow_attachment", "bloblang-methods/servicenow_query_problems",
 	}, gained)
 
 	env := harness.StartFakeCommand(t, "--rows", "250", "--churn", "0")
