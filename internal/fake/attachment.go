@@ -39,6 +39,7 @@ type AttachmentSettings struct {
 	CutDownloads     int  // every nth download ends half way, under 200 and with no sign of it; 0 is never
 	CutUploads       int  // of every nth upload only half is stored, and the answer describes that; 0 is never
 	BytesPerSecond   int  // the speed of each upload and download; 0 is no limit
+	BuffersUploads   bool // an upload is taken whole at once, as by a proxy, and only then passed on at that speed
 
 	Extensions    []string // those that are allowed, in lower case; empty allows all, and a name with none
 	MaxSize       int      // 0 is 1 GiB

@@ -1,6 +1,7 @@
 package fake
 
 import (
+	"bytes"
 	"context"
 	"io"
 	"net/http"
@@ -16,8 +17,15 @@ func (in *Instance) receive(r *http.Request) (body []byte, tooLarge bool, err er
 	source, limit := io.Reader(r.Body), maxBody
 	if strings.HasSuffix(r.URL.Path, "/attachment/file") {
 		unlock := in.lock()
-		source, limit = slowly(r.Context(), source, in.settings.Attachments.BytesPerSecond), maxAttachment
+		s := in.settings.Attachments
 		unlock()
+		if limit = maxAttachment; s.BuffersUploads {
+			if body, err = io.ReadAll(io.LimitReader(source, maxAttachment+1)); err != nil {
+				return nil, false, err
+			}
+			source = bytes.NewReader(body)
+		}
+		source = slowly(r.Context(), source, s.BytesPerSecond)
 	}
 	body, err = io.ReadAll(io.LimitReader(source, int64(limit)+1))
 	return body, len(body) > limit, err

@@ -154,7 +154,7 @@ func (c *Client) exchange(
 	defer c.spending.sent(ctx, req, resp)
 	httpResp, err := c.transport.RoundTrip(httpReq)
 	if err != nil {
-		return nil, c.transportFailure(ctx, err, !unconnected.Load())
+		return nil, c.transportFailure(ctx, req, err, !unconnected.Load())
 	}
 	defer func() { _ = httpResp.Body.Close() }()
 	resp.Status, resp.Header, resp.answeredAt = httpResp.StatusCode, httpResp.Header, time.Now()
@@ -173,13 +173,13 @@ func (c *Client) exchange(
 		return nil, &Error{Kind: KindTooBig, Sent: true, InRows: true, remedy: "raise max_response_bytes, or ask for fewer fields",
 			what: "the answer is larger than " + humanize.IBytes(uint64(maxBytes))}
 	default:
-		return nil, c.transportFailure(ctx, err, true)
+		return nil, c.transportFailure(ctx, req, err, true)
 	}
 }
 
-func (c *Client) transportFailure(ctx context.Context, err error, sent bool) *Error {
+func (c *Client) transportFailure(ctx context.Context, req Request, err error, sent bool) *Error {
 	if errors.Is(context.Cause(ctx), ErrTimeout) {
-		err = fmt.Errorf("%w after %v", ErrTimeout, c.timeoutOf(ctx))
+		err = fmt.Errorf("%w after %v", ErrTimeout, c.timeoutFor(ctx, req))
 	}
 	return classifyTransport(err, sent)
 }

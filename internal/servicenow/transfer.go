@@ -34,9 +34,25 @@ func (r Request) header() http.Header {
 	return header
 }
 
+const (
+	// slowestDelivery is the speed, in bytes a second, that an upload is taken to keep up once it is out of sight.
+	slowestDelivery = 64 << 10
+	// longestDelivery is when the instance's load balancer gives up on a request.
+	longestDelivery = 5 * time.Minute
+)
+
+// timeoutFor gives an upload more, since its bytes go on moving unseen: out of the sockets' buffers, which hold megabytes, or
+// out of a proxy that has taken the whole file.
+func (c *Client) timeoutFor(ctx context.Context, req Request) time.Duration {
+	if !req.isTransfer() {
+		return c.timeoutOf(ctx)
+	}
+	return c.timeoutOf(ctx) + min(time.Duration(len(req.Body)/slowestDelivery)*time.Second, longestDelivery)
+}
+
 // startTimeout returns a context that ends with ErrTimeout. moved wraps a body, so that reading it puts a transfer's end off.
 func (c *Client) startTimeout(ctx context.Context, req Request) (_ context.Context, moved watcher, cancel func()) {
-	timeout := c.timeoutOf(ctx)
+	timeout := c.timeoutFor(ctx, req)
 	if !req.isTransfer() {
 		ctx, cancel = context.WithTimeoutCause(ctx, timeout, ErrTimeout)
 		return ctx, func(body io.ReadCloser) io.ReadCloser { return body }, cancel

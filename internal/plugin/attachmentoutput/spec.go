@@ -16,7 +16,7 @@ const description = `Each message is the bytes of one file. It is uploaded unles
 
 An outage, throttling, a changed password or a revoked role holds the stream and fails no message. A file that the instance refuses fails alone: it goes to ` + "`error_output`" + `, or else is nacked with its own error. So does a message that a processor has failed on.
 
-For a file, ` + "`timeout`" + ` is how long no byte may move, so a slow transfer is not cut.`
+For a file, ` + "`timeout`" + ` is how long no byte may move, so a slow transfer is not cut. An upload gets a second more for each 64 KiB, up to five minutes.`
 
 const example = `
 output:
