@@ -4,9 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
-
-	"github.com/dustin/go-humanize"
 
 	"github.com/snconnect/snconnect/internal/apply"
 	"github.com/snconnect/snconnect/internal/servicenow"
@@ -29,7 +28,12 @@ type Downloader struct {
 	MaxSize int64
 	// Patience is how long a row's content may take to become whole, or its scan to end.
 	Patience time.Duration
+
+	// witness is the latest small file that came whole. Fetching it again tells another file's failure from an outage.
+	witness atomic.Pointer[File]
 }
+
+const maxWitnessBytes = 4 << 20
 
 // Download holds through an outage, and tells held of each of its failures. It fails with an *apply.Rejection for a file that
 // cannot be had, and otherwise only with ErrNeverWorked or at the end of ctx.
@@ -46,70 +50,25 @@ func (d *Downloader) Download(ctx context.Context, id string, held func(reason e
 		held(failure.Err)
 		return true
 	})
-	if err == nil {
-		one.file.fillIn(one.bytes)
-	}
-	if neverWorked(d.Client, err) {
-		err = fmt.Errorf("%w: %w", ErrNeverWorked, err)
-	}
-	return one.file, one.bytes, err
-}
-
-// download is one file's way through its tries.
-type download struct {
-	*Downloader
-	id    string
-	file  File
-	bytes []byte
-	// doubts counts the tries in a row that told against the file itself, the first of which was at doubtedSince.
-	doubts       int
-	doubtedSince time.Time
-}
-
-// try reads the row again each time, since it may have gone, been withheld or become whole. That also shows whether the
-// instance still serves the user.
-func (d *download) try(ctx context.Context) (err error) {
-	doubts := d.doubts
-	d.doubts = 0
-	d.file, err = describe(ctx, d.Client, d.id)
-	size, _ := d.file.size()
 	switch {
-	case servicenow.KindOf(err) == servicenow.KindNotFound:
-		return apply.Reject(apply.ClassNotFound, "attachment %s is gone: %w", d.id, err)
+	case neverWorked(d.Client, err):
+		return File{}, nil, fmt.Errorf("%w: %w", ErrNeverWorked, err)
 	case err != nil:
-		return err
-	case d.file.State == stateWithheld:
-		return apply.Reject(ClassWithheld, "attachment %s is withheld, as after a scan has found a virus (its state is %s)", d.id, stateWithheld)
-	case size > d.MaxSize:
-		return d.tooLarge(size)
+		return one.file, nil, err
 	}
-	d.bytes, err = fetch(ctx, d.Client, d.file, d.MaxSize)
-	pending := d.file.State == statePending
-	switch kind := servicenow.KindOf(err); {
-	case err == nil && int64(len(d.bytes)) > d.MaxSize:
-		return d.tooLarge(int64(len(d.bytes)))
-	case err == nil && len(d.bytes) == 0 && d.file.Hash == "" && pending && !d.doubt(doubts, true):
-		return fmt.Errorf("attachment %s has no content yet", d.id)
-	case isDamage(err) && d.doubt(doubts, true):
-		return apply.Reject(ClassDamaged, "attachment %s did not come whole in %d tries: %w", d.id, d.doubts, err)
-	case (kind == servicenow.KindRefused || kind == servicenow.KindNotFound) && d.doubt(doubts, pending):
-		return apply.Reject(ClassWithheld, "attachment %s is withheld: %w", d.id, err)
+	one.file.fillIn(one.bytes)
+	if len(one.bytes) > 0 && len(one.bytes) <= maxWitnessBytes {
+		d.witness.Store(new(one.file))
 	}
-	return err
+	return one.file, one.bytes, nil
 }
 
-// doubt counts a try against the file, and reports whether to give up. One is never enough: a role may have gone only just now.
-func (d *download) doubt(before int, mayMend bool) (enough bool) {
-	if d.doubts = before + 1; before == 0 {
-		d.doubtedSince = time.Now()
+// servesAnother reports whether a file that came whole before does so now.
+func (d *Downloader) servesAnother(ctx context.Context) bool {
+	witness := d.witness.Load()
+	if witness == nil {
+		return false
 	}
-	if !mayMend {
-		return d.doubts > 1
-	}
-	return d.doubts >= max(2, d.Client.RetryPolicy().MaxAttempts) && time.Since(d.doubtedSince) >= d.Patience
-}
-
-func (d *download) tooLarge(size int64) error {
-	return apply.Reject(ClassTooLarge, "attachment %s has %s, which is above max_size (%s); raise that to download it",
-		d.id, humanize.IBytes(uint64(size)), humanize.IBytes(uint64(d.MaxSize)))
+	_, err := fetch(ctx, d.Client, *witness, maxWitnessBytes)
+	return err == nil
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 	"time"
@@ -23,13 +24,15 @@ func (r *rig) attach(content, contentType string) string {
 	return r.In.Attach("incident", r.incident, "a", []byte(content), fake.Row{"content_type": contentType})
 }
 
-// download gives up after a day. held is the last reason for waiting.
+// download gives up after two hours. held is the last reason for waiting.
 func (r *rig) download(id string) (content string, held, err error) {
 	r.Started()
-	ctx, cancel := context.WithTimeout(r.Context(), 24*time.Hour)
+	ctx, cancel := context.WithTimeout(r.Context(), 2*time.Hour)
 	defer cancel()
-	downloader := attachmentapi.Downloader{Client: r.Client, MaxSize: maxSize, Patience: 15 * time.Second}
-	_, bytes, err := downloader.Download(ctx, id, func(reason error) { held = reason })
+	if r.downloader == nil {
+		r.downloader = &attachmentapi.Downloader{Client: r.Client, MaxSize: maxSize, Patience: 15 * time.Second}
+	}
+	_, bytes, err := r.downloader.Download(ctx, id, func(reason error) { held = reason })
 	return string(bytes), held, err
 }
 
@@ -98,15 +101,16 @@ func TestAFileThatCannotBeHadIsRejected(t *testing.T) {
 		"refused":        {settings{ScanTakes: -1, PendingRefused: true}, file(4, nil), attachmentapi.ClassWithheld},
 		"large":          {settings{}, file(maxSize+1, nil), attachmentapi.ClassTooLarge},
 		"large, unsized": {settings{}, file(maxSize+1, fake.Row{"size_bytes": ""}), attachmentapi.ClassTooLarge},
-		"another hash":   {settings{}, file(4, fake.Row{"hash": "00"}), attachmentapi.ClassDamaged},
-		"always cut":     {settings{CutDownloads: 1}, file(4, nil), attachmentapi.ClassDamaged},
+		"huge, unsized":  {settings{}, file(2<<20, fake.Row{"size_bytes": ""}), attachmentapi.ClassTooLarge},
+		"XML, always cut": {settings{CutDownloads: 1, NoMetadataHeader: true}, func(r *rig) string { return r.attach("<a>1</a>", "text/xml") },
+			attachmentapi.ClassDamaged},
+		"another hash": {settings{}, file(4, fake.Row{"hash": "00"}), attachmentapi.ClassDamaged},
+		"always cut":   {settings{CutDownloads: 1}, file(4, nil), attachmentapi.ClassDamaged},
 	} {
 		run(t, name, c.settings, func(r *rig) {
 			began := time.Now()
 			_, _, err := r.download(c.id(r))
-			rejection, rejected := errors.AsType[*apply.Rejection](err)
-			require.True(r, rejected, err)
-			assert.Equal(r, c.class, rejection.Class)
+			assert.Equal(r, c.class, classOf(err), err)
 			assert.Less(r, time.Since(began), time.Minute)
 		})
 	}
@@ -129,7 +133,7 @@ func TestADownloadHoldsThroughAnOutage(t *testing.T) {
 	} {
 		run(t, reason, settings{}, func(r *rig) {
 			id := r.attach("1234", "text/plain")
-			r.Started()
+			assert.NoError(r, r.requireDownload(r.attach("another", "text/plain"), "another"))
 			begin(r.In)
 			time.AfterFunc(time.Hour, func() {
 				r.In.SetFaults(nil)
@@ -138,6 +142,53 @@ func TestADownloadHoldsThroughAnOutage(t *testing.T) {
 			assert.ErrorContains(r, r.requireDownload(id, "1234"), reason)
 		})
 	}
+}
+
+func TestAFileThatAloneKeepsFailingIsRejected(t *testing.T) {
+	for _, kind := range []fake.FaultKind{fake.ServerError, fake.Cancelled500, fake.ResetMidBody, fake.StalledBody, fake.LoginPage} {
+		run(t, string(kind), settings{}, func(r *rig) {
+			bad := r.attach("1234", "text/plain")
+			isBad := func(req fake.Request) bool { return req.IsDownload() && req.ID == bad }
+			r.In.SetFaults(fake.When(isBad, fake.Sometimes(1, 1, fake.Fault{Kind: kind})))
+			_, _, err := r.download(bad)
+			require.ErrorIs(r, err, context.DeadlineExceeded, "nothing shows yet that other files come")
+
+			assert.NoError(r, r.requireDownload(r.attach("good", "text/plain"), "good"))
+			_, _, err = r.download(bad)
+			assert.Equal(r, attachmentapi.ClassDamaged, classOf(err), err)
+		})
+	}
+	for _, path := range []string{"", "/file"} {
+		run(t, "refused in the words for a lost role"+path, settings{}, func(r *rig) {
+			bad := r.attach("1234", "text/plain")
+			r.Transport = forbidding{r.Transport, bad + path}
+			assert.NoError(r, r.requireDownload(r.attach("good", "text/plain"), "good"))
+			_, _, err := r.download(bad)
+			assert.Equal(r, attachmentapi.ClassWithheld, classOf(err), err)
+		})
+	}
+}
+
+// forbidding answers for the paths with one ending as if the user had lost a role.
+type forbidding struct {
+	next   http.RoundTripper
+	ending string
+}
+
+func (f forbidding) RoundTrip(req *http.Request) (*http.Response, error) {
+	if !strings.HasSuffix(req.URL.Path, f.ending) {
+		return f.next.RoundTrip(req)
+	}
+	answer := httptest.NewRecorder()
+	http.Error(answer, `{"error":{"message":"User Not Authorized"},"status":"failure"}`, http.StatusForbidden)
+	return answer.Result(), nil
+}
+
+func classOf(err error) apply.Class {
+	if rejection, rejected := errors.AsType[*apply.Rejection](err); rejected {
+		return rejection.Class
+	}
+	return ""
 }
 
 func TestASlowDownloadIsNotCut(t *testing.T) {

@@ -22,41 +22,44 @@ func isDamage(err error) bool {
 	return is
 }
 
+var errTooLarge = errors.New("the download is above the limit")
+
 // fetch makes one request, and returns only bytes that the file describes. limit bounds a file whose size is not known.
 func fetch(ctx context.Context, client *servicenow.Client, file File, limit int64) ([]byte, error) {
-	size, _ := file.size()
+	size, sized := file.size()
 	resp, err := client.Send(ctx, servicenow.Request{
 		Method: http.MethodGet, Path: apiPath + "/" + file.SysID + "/file",
 		Download: &servicenow.Download{Size: size}, MaxBytes: limit + roomForPage,
 	})
 	switch {
 	case servicenow.IsInRows(err):
-		return nil, damage{fmt.Errorf("more than %d bytes came", limit)}
+		return nil, errTooLarge
 	case err != nil:
 		return nil, err
 	}
 	got := contentOf(resp.Body)
 	matches := file.describes(got)
-	if matches && (file.Hash != "" || namesFile(resp, file) || looksLike(resp, file)) {
-		return resp.Body, nil
+	// Only the API sets that header, but a gateway may drop it.
+	proven := matches && file.Hash != "" || resp.Header.Get("X-Attachment-Metadata") != ""
+	if !proven && !looksLike(resp, file) {
+		if page := client.Classify(resp); page != nil {
+			return nil, page
+		}
+		return nil, damage{client.FailureInside(resp, errors.New("the answer is not of the file's type"))}
 	}
-	if page := client.Classify(resp); page != nil && !namesFile(resp, file) {
-		return nil, page
+	switch {
+	case !matches:
+		return nil, damage{fmt.Errorf("the download has %s", differences(file, got))}
+	case !proven && !sized:
+		return nil, damage{errors.New("no hash, size or X-Attachment-Metadata header shows that the download is the file")}
+	case got.size > limit:
+		return nil, errTooLarge
 	}
-	if matches {
-		return nil, damage{errors.New("no hash and no X-Attachment-Metadata header shows that the download is the file")}
-	}
-	return nil, damage{fmt.Errorf("the download has %s", differences(file, got))}
+	return resp.Body, nil
 }
 
-// namesFile reports whether the API has said that the answer is the file. A gateway may drop that header.
-func namesFile(resp *servicenow.Response, file File) bool {
-	return strings.Contains(resp.Header.Get("X-Attachment-Metadata"), file.SysID)
-}
-
-// looksLike is for when only its size speaks for an answer, which a login page or an error could have by chance.
+// looksLike tells a file from a login page or an error, which could have its size by chance.
 func looksLike(resp *servicenow.Response, file File) bool {
-	_, sized := file.size()
 	servedAs := func(mediaType string) bool { return strings.HasPrefix(resp.Header.Get("Content-Type"), mediaType) }
 	says := func(words string) bool { return bytes.Contains(resp.Body, []byte(words)) }
 	for _, mediaType := range []string{"text/html", "application/json"} {
@@ -64,5 +67,5 @@ func looksLike(resp *servicenow.Response, file File) bool {
 			return false
 		}
 	}
-	return sized
+	return true
 }

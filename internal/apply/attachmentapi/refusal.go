@@ -1,7 +1,10 @@
 package attachmentapi
 
 import (
+	"context"
 	"errors"
+	"fmt"
+	"net/http"
 	"strings"
 
 	"github.com/snconnect/snconnect/internal/apply"
@@ -27,15 +30,41 @@ func refusal(err error) error {
 			return apply.Reject(apply.ClassRefused, "%w; %s", failure, limit.remedy)
 		}
 	}
+	if failure.Status == http.StatusRequestEntityTooLarge {
+		return apply.Reject(apply.ClassRefused, "%w; the file is above the limit of the instance, or of a gateway before it", failure)
+	}
 	switch failure.Kind {
 	case servicenow.KindNotFound:
 		return apply.Reject(apply.ClassNotFound, "%w", failure)
 	case servicenow.KindUnknownTable:
 		return apply.Reject(apply.ClassInvalid, "%w", failure)
 	case servicenow.KindTableDenied:
-		// Messages name their own tables, so this may be one message's fault. The Writer weighs it against the others.
+		// A message names its record, and may name its table, so this may be its own fault. The Writer weighs it against the others.
 		return apply.Denial(failure)
 	default:
 		return apply.Refusal(err)
 	}
+}
+
+// uploadRefusal asks the Table API about the record where a lost role draws the same answer as a bad message.
+func (t *Target) uploadRefusal(ctx context.Context, at address, err error) error {
+	kind := servicenow.KindOf(err)
+	if kind != servicenow.KindNotFound && (kind != servicenow.KindTableDenied || t.conf.Table == "") {
+		return refusal(err)
+	}
+	// The count is taken before ACLs, so it tells a hidden record from a missing one.
+	page, readErr := t.client.ListOnce(ctx, servicenow.ListRequest{
+		Table: RecordTable(at.table), Query: "sys_id=" + at.recordID, Fields: []string{"sys_id"}, Limit: 1, Count: true,
+	})
+	readFailure, _ := errors.AsType[*servicenow.Error](readErr)
+	forbidden := readFailure != nil && readFailure.Status == http.StatusForbidden
+	switch {
+	case readErr != nil && !apply.NotOffered(readErr):
+		return apply.Outage(fmt.Errorf("looking for the file's record: %w", readErr))
+	case kind == servicenow.KindTableDenied && forbidden: // No message chose that table.
+		return apply.Outage(err)
+	case kind == servicenow.KindNotFound && (forbidden || page.Count > 0 || len(page.Rows) > 0):
+		return apply.Denial(fmt.Errorf("%w; an upload takes the right to read and write its record", err))
+	}
+	return refusal(err)
 }

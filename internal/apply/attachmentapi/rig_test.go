@@ -1,6 +1,8 @@
 package attachmentapi_test
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -17,14 +19,17 @@ type message = attachmentapi.Message
 // rig has one incident.
 type rig struct {
 	*applytest.Rig[message]
-	incident string
+	incident   string
+	downloader *attachmentapi.Downloader
+	// table is the output's own, if it has one.
+	table string
 }
 
 func newRig(t *testing.T, settings fake.Settings) *rig {
 	in := fake.New(fake.Options{Settings: settings, History: time.Minute})
 	r := &rig{incident: in.Insert("incident", nil, fake.At(time.Now()))}
 	r.Rig = applytest.NewRig(t, in, func(client *servicenow.Client) apply.Target[message] {
-		return attachmentapi.New(client, attachmentapi.Config{SettleTime: r.Policy.SettleTime})
+		return attachmentapi.New(client, attachmentapi.Config{Table: r.table, SettleTime: r.Policy.SettleTime})
 	})
 	return r
 }
@@ -37,6 +42,13 @@ func run(t *testing.T, name string, files fake.AttachmentSettings, test func(*ri
 
 func (r *rig) file(name, content string) message {
 	return message{Message: r.Message("", "%s", content), Table: "incident", SysID: r.incident, FileName: name}
+}
+
+func (r *rig) files(n int) (messages []message) {
+	for i := range n {
+		messages = append(messages, r.file(fmt.Sprint(i, ".txt"), strings.Repeat("x", i%3)))
+	}
+	return messages
 }
 
 func (r *rig) removal(name string) message {

@@ -2,6 +2,7 @@ package attachmentapi
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -43,7 +44,9 @@ func (u *upload) Try(ctx context.Context, sender *apply.Sender) error {
 		}
 	}
 	u.file.Hash = u.content.hash
-	u.target.recent.note(u.at, u.file, false)
+	if u.outcome == apply.Created {
+		u.target.recent.note(u.at, u.file, false)
+	}
 	return nil
 }
 
@@ -65,7 +68,8 @@ func (u *upload) store(ctx context.Context, sender *apply.Sender) error {
 
 func (u *upload) findAmong(ctx context.Context, files []File) (found bool, err error) {
 	for _, file := range files {
-		if found = file.describes(u.content); found && file.Hash == "" {
+		found = file.describes(u.content)
+		if found && file.Hash == "" {
 			if found, err = u.mayHoldContent(ctx, file); err != nil {
 				return false, err
 			}
@@ -78,7 +82,7 @@ func (u *upload) findAmong(ctx context.Context, files []File) (found bool, err e
 	return found, nil
 }
 
-// mayHoldContent is for a file with the right size and no hash. Another version can have that size too, and taking it for
+// mayHoldContent is for a file with no hash and no other size. Another version can have that size too, and taking it for
 // this one would lose a file. Where its bytes cannot be had whole, the size decides.
 func (u *upload) mayHoldContent(ctx context.Context, file File) (bool, error) {
 	client := u.target.client
@@ -87,11 +91,17 @@ func (u *upload) mayHoldContent(ctx context.Context, file File) (bool, error) {
 		stored, err = fetch(ctx, client, file, u.content.size)
 		return err
 	}, func(failure wait.Failure) bool { return isDamage(failure.Err) && !client.RetryPolicy().Spent(failure) })
-	switch kind := servicenow.KindOf(err); {
-	case err == nil:
+	if err == nil {
 		return contentOf(stored) == u.content, nil
-	case isDamage(err), kind == servicenow.KindRefused:
-		return true, nil
+	}
+	if isDamage(err) || servicenow.IsRefusal(err) {
+		_, err = describe(ctx, client, file.SysID) // It may have been deleted just now, or the user have lost a role.
+	}
+	switch _, sized := file.size(); {
+	case err == nil:
+		return sized, nil
+	case errors.Is(err, errTooLarge), servicenow.KindOf(err) == servicenow.KindNotFound:
+		return false, nil
 	default:
 		return false, apply.Outage(fmt.Errorf("comparing the record's file of the same name: %w", err))
 	}
@@ -104,7 +114,7 @@ func (u *upload) send(ctx context.Context, sender *apply.Sender) error {
 	}
 	return sender.Send(ctx, apply.Request{Request: req, Verb: apply.VerbCreate}, func(answer apply.Answer) (err error) {
 		if answer.Err != nil {
-			return refusal(answer.Err)
+			return u.target.uploadRefusal(ctx, u.at, answer.Err)
 		}
 		if u.file, err = fileIn(answer.Response); err != nil {
 			return refusal(u.target.client.FailureInside(answer.Response, err))

@@ -101,6 +101,7 @@ func TestABadMessageFailsAloneWithItsReason(t *testing.T) {
 		"exe is not an authorized file extension": func(m *message) { m.FileName = "a.exe" },
 		"com.glide.attachment.max_size":           func(m *message) { m.Body = make([]byte, 11) },
 		"No Record found":                         func(m *message) { m.SysID = "missing" },
+		"the right to read and write its record":  func(m *message) { m.SysID = "hidden" },
 		"Invalid table":                           func(m *message) { m.Table = "u_nothing" },
 		"unauthorized to access table":            func(m *message) { m.Table = "cmdb_ci" },
 		"not a table name":                        func(m *message) { m.Table = "incident^ORx=y" },
@@ -111,16 +112,22 @@ func TestABadMessageFailsAloneWithItsReason(t *testing.T) {
 		"a tombstone":                             func(m *message) { m.Tombstone = true },
 		"upload or delete":                        func(m *message) { m.Operation = "insert" },
 	} {
-		for _, status := range []int{http.StatusBadRequest, http.StatusInternalServerError, http.StatusOK} {
+		statuses := []int{http.StatusBadRequest}
+		if strings.Contains(reason, "extension") || strings.Contains(reason, "max_size") { // Their status is not documented.
+			statuses = append(statuses, http.StatusForbidden, http.StatusInternalServerError, http.StatusOK)
+		}
+		for _, status := range statuses {
 			run(t, fmt.Sprint(reason, status), settings{Extensions: []string{"txt"}, MaxSize: 10, RefusalStatus: status}, func(r *rig) {
+				r.In.Hide("incident", r.In.Insert("incident", fake.Row{"sys_id": "hidden"}))
 				r.In.SetAccess("cmdb_ci", func(a *fake.Access) { a.Denied = true })
-				messages := []message{r.file("a.txt", ""), r.file("b.txt", "b"), r.file("c.txt", "c")}
-				spoil(&messages[1])
+				const bad = 50
+				messages := r.files(100)
+				spoil(&messages[bad])
 				results := r.Write(messages...)
-				assert.Equal(r, []apply.Outcome{apply.Created, apply.Rejected, apply.Created}, outcomes(results))
-				assert.ErrorContains(r, results[1].Err, reason)
-				assert.Empty(r, results[1].Table, "a message's own word labels no metric")
-				assert.ElementsMatch(r, []string{"a.txt=", "c.txt=c"}, r.stored())
+				assert.Equal(r, map[apply.Outcome]int{apply.Created: 99, apply.Rejected: 1}, applytest.Tally(results))
+				assert.ErrorContains(r, results[bad].Err, reason)
+				assert.Empty(r, results[bad].Table, "a message's own word labels no metric")
+				assert.Len(r, r.stored(), 99)
 			})
 		}
 	}
@@ -128,8 +135,9 @@ func TestABadMessageFailsAloneWithItsReason(t *testing.T) {
 
 func TestALostRoleHoldsEveryFile(t *testing.T) {
 	for name, deny := range map[string]func(*fake.Instance, bool){
-		"all":       func(in *fake.Instance, on bool) { in.Set(func(s *fake.Settings) { s.RoleRevoked = on }) },
-		"the table": func(in *fake.Instance, on bool) { in.SetAccess("incident", func(a *fake.Access) { a.Denied = on }) },
+		"all":                func(in *fake.Instance, on bool) { in.Set(func(s *fake.Settings) { s.RoleRevoked = on }) },
+		"the table":          func(in *fake.Instance, on bool) { in.SetAccess("incident", func(a *fake.Access) { a.Denied = on }) },
+		"reading the record": func(in *fake.Instance, on bool) { in.HideWhere("incident", func(*fake.Record) bool { return on }) },
 		"writing the record": func(in *fake.Instance, on bool) {
 			in.SetAccess("incident", func(a *fake.Access) { a.WriteDenied = on })
 		},
@@ -143,6 +151,54 @@ func TestALostRoleHoldsEveryFile(t *testing.T) {
 			assert.Positive(r, r.Warned("is held"))
 		})
 	}
+}
+
+func TestEvenOneFileIsHeldWhileTheOutputsOwnTableIsDenied(t *testing.T) {
+	run(t, "", settings{}, func(r *rig) {
+		r.table = "incident"
+		r.In.SetAccess("incident", func(a *fake.Access) { a.Denied = true })
+		time.AfterFunc(time.Hour, func() { r.In.SetAccess("incident", func(a *fake.Access) { a.Denied = false }) })
+		assert.Equal(r, apply.Created, r.Write(r.file("a", "1"))[0].Outcome)
+	})
+}
+
+func TestMissingRecordsAreNoOutage(t *testing.T) {
+	run(t, "", settings{}, func(r *rig) {
+		r.incident = "missing"
+		for _, result := range r.Write(r.files(10)...) {
+			assert.Equal(r, apply.ClassNotFound, result.Class)
+		}
+	})
+}
+
+func TestWithoutAHashOrItsContentAFileIsKnownByItsSize(t *testing.T) {
+	for _, status := range []int{http.StatusBadRequest, http.StatusForbidden, http.StatusNotFound} {
+		run(t, fmt.Sprint(status), settings{NoHash: true, WithheldStatus: status}, func(r *rig) {
+			r.In.Attach("incident", r.incident, "a", []byte("1"), fake.Row{"state": fake.ScanWithheld})
+			r.In.Attach("incident", r.incident, "b", []byte("1"), fake.Row{"state": fake.ScanWithheld, "size_bytes": ""})
+			r.In.Attach("incident", r.incident, "c", make([]byte, 2<<20), fake.Row{"size_bytes": ""})
+			results := r.Write(r.file("a", "1"), r.file("b", "22"), r.file("c", "22"))
+			assert.Equal(r, []apply.Outcome{apply.Duplicate, apply.Created, apply.Created}, outcomes(results))
+		})
+	}
+	run(t, "but not for a lost role", settings{NoHash: true}, func(r *rig) {
+		r.In.Attach("incident", r.incident, "a", []byte("1"), nil)
+		revoke := func(on bool) { r.In.Set(func(s *fake.Settings) { s.RoleRevoked, s.OtherWords = on, true }) }
+		revoke(false)
+		r.In.SetFaults(fake.When(fake.Request.IsDownload, fake.Next(1, fake.Fault{Delay: time.Minute})))
+		time.AfterFunc(30*time.Second, func() { revoke(true) })
+		time.AfterFunc(time.Hour, func() { revoke(false) })
+		assert.Equal(r, apply.Created, r.Write(r.file("a", "2"))[0].Outcome)
+	})
+}
+
+func TestAFileThatSomeoneHasDeletedIsStoredAgain(t *testing.T) {
+	run(t, "", settings{}, func(r *rig) {
+		id := r.In.Attach("incident", r.incident, "a", []byte("1"), nil)
+		assert.Equal(r, apply.Duplicate, r.Write(r.file("a", "1"))[0].Outcome)
+		r.In.Delete(attachmentapi.Table, id)
+		assert.Equal(r, apply.Created, r.Write(r.file("a", "1"))[0].Outcome)
+	})
 }
 
 func TestWhatWasStoredIsChecked(t *testing.T) {
@@ -164,11 +220,15 @@ func TestWhatWasStoredIsChecked(t *testing.T) {
 }
 
 func TestASlowUploadIsNotCut(t *testing.T) {
-	run(t, "", settings{BytesPerSecond: 10}, func(r *rig) {
-		result := r.Write(r.file("a", strings.Repeat("x", 3000)))[0]
-		assert.Equal(r, apply.Created, result.Outcome)
-		assert.Equal(r, 1, result.Attempts)
-	})
+	for size, s := range map[int]settings{3000: {BytesPerSecond: 10}, 8_000_000: {BytesPerSecond: 70_000, BuffersUploads: true}} {
+		run(t, fmt.Sprint(size), s, func(r *rig) {
+			began := time.Now()
+			result := r.Write(r.file("a", strings.Repeat("x", size)))[0]
+			assert.Equal(r, apply.Created, result.Outcome)
+			assert.Equal(r, 1, result.Attempts)
+			assert.Greater(r, time.Since(began), r.Policy.SettleTime+r.Client.Timeout())
+		})
+	}
 }
 
 func TestDelete(t *testing.T) {

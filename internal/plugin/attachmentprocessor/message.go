@@ -16,10 +16,17 @@ func passes(msg *service.Message) bool {
 	return msg.GetError() != nil || writeoutput.MetaText(msg, meta.Operation) == "delete" || writeoutput.ReadMessage(msg).Tombstone
 }
 
+// otherTable returns the table of a row that is no attachment, if its own id would be taken for one's.
+func (c Config) otherTable(msg *service.Message) string {
+	if table := writeoutput.MetaText(msg, meta.Table); c.ownID && table != attachmentapi.Table {
+		return table
+	}
+	return ""
+}
+
 // weigh expects the worst of a message that does not state its file's size.
 func (c Config) weigh(msg *service.Message) int64 {
-	table := writeoutput.MetaText(msg, meta.Table)
-	if passes(msg) || c.ownID && table != "" && table != attachmentapi.Table {
+	if passes(msg) || c.otherTable(msg) != "" {
 		return 0
 	}
 	size, stated := statedSize(msg)

@@ -16,11 +16,12 @@ import (
 	"github.com/snconnect/snconnect/internal/plugin/meta"
 	"github.com/snconnect/snconnect/internal/plugin/portion"
 	"github.com/snconnect/snconnect/internal/plugin/writeoutput"
+	"github.com/snconnect/snconnect/internal/servicenow"
 )
 
 type processor struct {
 	conf       Config
-	downloader attachmentapi.Downloader
+	downloader *attachmentapi.Downloader
 	watch      *watch
 	log        *service.Logger
 	stream     hosting.Stream
@@ -38,7 +39,7 @@ func New(parsed *service.ParsedConfig, res *service.Resources) (service.BatchPro
 		return nil, err
 	}
 	return &processor{
-		conf: conf, downloader: attachmentapi.Downloader{Client: client, MaxSize: conf.MaxSize, Patience: conf.SettleTime},
+		conf: conf, downloader: &attachmentapi.Downloader{Client: client, MaxSize: conf.MaxSize, Patience: conf.SettleTime},
 		watch: newWatch(res, client), log: res.Logger(), stream: hosting.StreamOf(res), withdraw: portion.Announce(res, conf.weigh),
 	}, nil
 }
@@ -81,6 +82,10 @@ func (p *processor) download(ctx context.Context, msg *service.Message, id write
 			return apply.Reject(apply.ClassInvalid, "%w", id.Err)
 		}
 		file, bytes, err = p.downloader.Download(ctx, id.Text, held)
+		if table := p.conf.otherTable(msg); table != "" && servicenow.KindOf(err) == servicenow.KindNotFound {
+			return apply.Reject(apply.ClassInvalid, "the message is a row of %.80q, not of %s; "+
+				"keep such rows from the processor with a switch, or set its sys_id to the attachment's", table, attachmentapi.Table)
+		}
 		return err
 	})
 	if err == nil {

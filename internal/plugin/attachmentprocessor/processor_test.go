@@ -44,6 +44,7 @@ func TestEachMessageKeepsItsPlaceAndFailsAlone(t *testing.T) {
 	batch := service.MessageBatch{
 		row("gone", meta.SysID, "b"), row("row", meta.SysID, id, meta.Schema, "of the row"), row("no id"),
 		row("deleted", meta.SysID, "c", meta.Operation, "delete"), row("", meta.Tombstone, "true"), failed,
+		row("incident", meta.SysID, "a", meta.Table, "incident"),
 	}
 	out, err := p.ProcessBatch(t.Context(), batch)
 	require.NoError(t, err)
@@ -52,7 +53,9 @@ func TestEachMessageKeepsItsPlaceAndFailsAlone(t *testing.T) {
 		body, _ := msg.AsBytes()
 		got = append(got, fmt.Sprintf("%s,%s,%t", body, writeoutput.MetaText(msg, meta.ErrorClass), msg.GetError() != nil))
 	}
-	assert.Equal(t, []string{"gone,not_found,true", "file,,false", "no id,invalid,true", "deleted,,false", ",,false", "failed,,true"}, got)
+	assert.Equal(t, []string{
+		"gone,not_found,true", "file,,false", "no id,invalid,true", "deleted,,false", ",,false", "failed,,true", "incident,invalid,true",
+	}, got)
 	for key, want := range map[string]string{meta.FileName: "../a.txt", meta.SafeFileName: "_._a.txt", meta.SizeBytes: "4", meta.Schema: ""} {
 		assert.Equal(t, want, writeoutput.MetaText(out[0][1], key), key)
 	}
