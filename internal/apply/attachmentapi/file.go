@@ -3,6 +3,7 @@ package attachmentapi
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"regexp"
 	"strconv"
@@ -20,15 +21,15 @@ const (
 
 // File is what the instance says of an attachment.
 type File struct {
-	SysID       string `json:"sys_id"`
-	Table       string `json:"table_name"`
-	RecordID    string `json:"table_sys_id"`
-	Name        string `json:"file_name"`
-	ContentType string `json:"content_type"`
-	SizeBytes   string `json:"size_bytes"`
+	SysID       string `json:"sys_id,omitempty"`
+	Table       string `json:"table_name,omitempty"`
+	RecordID    string `json:"table_sys_id,omitempty"`
+	Name        string `json:"file_name,omitempty"`
+	ContentType string `json:"content_type,omitempty"`
+	SizeBytes   string `json:"size_bytes,omitempty"`
 	// Hash is the content's SHA-256. An encrypted or an old file has none.
-	Hash  string `json:"hash"`
-	State string `json:"state"`
+	Hash  string `json:"hash,omitempty"`
+	State string `json:"state,omitempty"`
 }
 
 // ReportField implements apply.Details.
@@ -79,6 +80,9 @@ func differences(f File, c content) string {
 var plainID = regexp.MustCompile(`^[A-Za-z0-9_-][A-Za-z0-9_.-]{0,39}$`)
 
 func checkID(id string) error {
+	if id == "" {
+		return errors.New("sys_id is empty for the message; check that the message has what the sys_id field asks for")
+	}
 	if !plainID.MatchString(id) {
 		return fmt.Errorf("%.60q is not a sys_id, which has 32 hexadecimal digits; check the sys_id field and the message", id)
 	}

@@ -49,6 +49,9 @@ func refusal(err error) error {
 // uploadRefusal asks the Table API about the record where a lost role draws the same answer as a bad message.
 func (t *Target) uploadRefusal(ctx context.Context, at address, err error) error {
 	kind := servicenow.KindOf(err)
+	if kind == servicenow.KindUnknownTable && t.conf.Table != "" {
+		return apply.Outage(err)
+	}
 	if kind != servicenow.KindNotFound && (kind != servicenow.KindTableDenied || t.conf.Table == "") {
 		return refusal(err)
 	}

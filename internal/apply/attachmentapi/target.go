@@ -37,16 +37,28 @@ func (t *Target) Carrier() apply.Carrier { return apply.Direct(t.client) }
 // Probe lists attachments, which every write does first.
 func (t *Target) Probe(ctx context.Context, _ string) error { return Probe(ctx, t.client) }
 
-// Start fails for good only on a login or a certificate that has never worked.
+// Start fails for good on a login or a certificate that has never worked, and on a fixed table that does not exist.
 func (t *Target) Start(ctx context.Context) error {
 	switch err := Probe(ctx, t.client); {
 	case err == nil:
-		return nil
+		return t.checkTable(ctx)
 	case neverWorked(t.client, err):
 		return fmt.Errorf("%w: %w", apply.ErrPermanent, err)
 	default:
 		return fmt.Errorf("attachments cannot be listed, without which a file could be stored twice: %w", err)
 	}
+}
+
+// checkTable lets any other failure pass, since the Attachment API may serve a user whom the Table API does not.
+func (t *Target) checkTable(ctx context.Context) error {
+	if t.conf.Table == "" {
+		return nil
+	}
+	_, err := t.client.ListOnce(ctx, servicenow.ListRequest{Table: RecordTable(t.conf.Table), Fields: []string{"sys_id"}, Limit: 1})
+	if servicenow.KindOf(err) == servicenow.KindUnknownTable {
+		return fmt.Errorf("%w: table %s: %w", apply.ErrPermanent, t.conf.Table, err)
+	}
+	return nil
 }
 
 func neverWorked(client *servicenow.Client, err error) bool {
@@ -98,10 +110,14 @@ func (t *Target) look(ctx context.Context, sender *apply.Sender, at address, fou
 // result keeps a table that a message has named out of the metrics until the instance has shown that it exists.
 func (t *Target) result(operation string, at address, file File, outcome apply.Outcome, rejection *apply.Rejection) apply.Result {
 	result := apply.Result{Operation: operation, Outcome: outcome, SysID: file.SysID, UnlistedTable: at.table}
-	if at.table == t.conf.Table || rejection == nil && file.SysID != "" {
+	if at.table == t.conf.Table || at.table == "" || rejection == nil && file.SysID != "" {
 		result.Table, result.UnlistedTable = cmp.Or(at.table, Table), ""
 	}
-	file.Table, file.RecordID, file.Name = cmp.Or(file.Table, at.table), cmp.Or(file.RecordID, at.recordID), cmp.Or(file.Name, at.name)
+	if operation == Delete && at.name == "" {
+		file.SysID = at.recordID
+	} else {
+		file.Table, file.RecordID, file.Name = at.table, cmp.Or(file.RecordID, at.recordID), cmp.Or(file.Name, at.name)
+	}
 	result.Details = file
 	if rejection != nil {
 		return result.Failed(fmt.Sprintf("%s of %.120q", operation, cmp.Or(at.name, at.recordID)), rejection)

@@ -162,6 +162,21 @@ func TestEvenOneFileIsHeldWhileTheOutputsOwnTableIsDenied(t *testing.T) {
 	})
 }
 
+func TestAMisspeltTableFailsNoFile(t *testing.T) {
+	run(t, "", settings{}, func(r *rig) {
+		r.table = "u_late"
+		require.ErrorIs(r, r.Restart(), apply.ErrPermanent)
+
+		isTable := func(req fake.Request) bool { return req.Table == r.table }
+		r.In.SetFaults(fake.When(isTable, fake.Next(1, fake.Fault{Kind: fake.Unavailable})))
+		require.NoError(r, r.Restart())
+		time.AfterFunc(time.Hour, func() { r.Started().RejectHeld(r.Context()) })
+		m := r.file("a", "1")
+		m.Table = r.table
+		assert.Equal(r, apply.ClassHeld, r.Write(m)[0].Class)
+	})
+}
+
 func TestMissingRecordsAreNoOutage(t *testing.T) {
 	run(t, "", settings{}, func(r *rig) {
 		r.incident = "missing"
@@ -245,6 +260,7 @@ func TestDelete(t *testing.T) {
 			result := r.Write(m)[0]
 			assert.Equal(r, apply.Deleted, result.Outcome)
 			assert.Equal(r, m.SysID, result.Details.(attachmentapi.File).SysID)
+			assert.Contains(r, []string{"", r.incident}, result.Details.(attachmentapi.File).RecordID)
 			assert.Equal(r, []apply.Outcome{apply.NotFound, apply.NotFound}, outcomes(r.Write(m, r.removal(""))))
 			assert.Equal(r, []string{"a=2"}, r.stored())
 		})

@@ -2,6 +2,7 @@
 package attachmentprocessor
 
 import (
+	"strings"
 	"time"
 
 	"github.com/redpanda-data/benthos/v4/public/service"
@@ -70,6 +71,9 @@ type Config struct {
 // Parse reads and checks the fields of Spec, apart from those of the connection.
 func Parse(parsed *service.ParsedConfig) (Config, error) {
 	read := configread.New(parsed)
+	if strings.TrimSpace(read.String("sys_id")) == "" {
+		read.Failf("sys_id is empty; leave it out for rows of sys_attachment, or name the attachment, as in '${! this.sys_id }'")
+	}
 	return Config{
 		SysID: configread.Field(read, (*service.ParsedConfig).FieldInterpolatedString, "sys_id"), ownID: read.String("sys_id") == ownID,
 		MaxSize: read.Bytes("max_size"), SettleTime: read.Duration("settle_time"),
