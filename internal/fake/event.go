@@ -32,6 +32,7 @@ const (
 	RoleAs400     RoleAnswer = "400"
 	RoleAs403     RoleAnswer = "403"
 	RoleAsNothing RoleAnswer = "nothing-stored" // 200, with a count of 0
+	RoleAsLate400 RoleAnswer = "late-400"       // 400 that names the role, but only for a call with events
 )
 
 // BadEventHandling is what becomes of a call with an event that cannot be stored.
@@ -39,10 +40,12 @@ type BadEventHandling string
 
 // The ways in which it may end.
 const (
-	BadEventSkipped BadEventHandling = ""       // 200; the others are stored and counted
-	BadEventStops   BadEventHandling = "stops"  // 200; those before it are stored and counted
-	BadEventSpoils  BadEventHandling = "spoils" // 400 with the reason; none is stored
-	BadEventThrows  BadEventHandling = "throws" // 500 with the reason; those before it are stored
+	BadEventSkipped BadEventHandling = ""        // 200; the others are stored and counted
+	BadEventStops   BadEventHandling = "stops"   // 200; those before it are stored and counted
+	BadEventSpoils  BadEventHandling = "spoils"  // 400 with the reason; none is stored
+	BadEventThrows  BadEventHandling = "throws"  // 500 with the reason; those before it are stored
+	BadEventGarbles BadEventHandling = "garbles" // 400 in the words for any malformed body; none is stored
+	BadEventHides   BadEventHandling = "hides"   // 200 with the reason instead of a count; none is stored
 )
 
 const eventsPath = "/api/global/em/jsonv2"
@@ -84,6 +87,8 @@ func (in *Instance) eventAPI(req *Request) *answer {
 		return invalidPayload()
 	case s.MaxEvents > 0 && len(body.Records) > s.MaxEvents:
 		return htmlAnswer(http.StatusRequestEntityTooLarge, "413 Request Entity Too Large", "")
+	case s.RoleMissing == RoleAsLate400 && len(body.Records) > 0:
+		return failure(http.StatusBadRequest, "The user lacks evt_mgmt_integration", "")
 	case s.RoleMissing == RoleAsNothing:
 		return eventCount(0)
 	}
@@ -100,15 +105,20 @@ func (in *Instance) storeEvents(sent []Row, req *Request) *answer {
 			events = append(events, event)
 			continue
 		}
-		if handling == BadEventSpoils {
+		switch handling {
+		case BadEventSkipped:
+			continue
+		case BadEventSpoils:
 			return failure(http.StatusBadRequest, why, "")
-		}
-		if handling == BadEventThrows {
+		case BadEventGarbles:
+			return invalidPayload()
+		case BadEventHides:
+			return failure(http.StatusOK, why, "")
+		case BadEventThrows:
 			refused = failure(http.StatusInternalServerError, why, "")
+		case BadEventStops:
 		}
-		if handling != BadEventSkipped {
-			break
-		}
+		break
 	}
 	for _, event := range events {
 		in.processEvent(event)

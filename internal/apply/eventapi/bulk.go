@@ -9,7 +9,6 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 	"sync/atomic"
 
 	"github.com/go-json-experiment/json"
@@ -72,15 +71,30 @@ func SendNothing(ctx context.Context, client *servicenow.Client) error {
 // MayWantAnEvent reports whether a failure of SendNothing can be the instance's way with a call that holds no event.
 func MayWantAnEvent(err error) bool {
 	failure, ok := errors.AsType[*servicenow.Error](err)
-	if !ok {
+	if !ok || blamesUser(err) {
 		return false
 	}
-	message, detail := failure.Words()
 	return errors.Is(err, errNoCount) || (failure.FromInstance && failure.Status == http.StatusInternalServerError) ||
-		aboutTheBody.MatchString(message+" "+detail)
+		says(failure, aboutTheBody)
 }
 
-var aboutTheBody = regexp.MustCompile(`(?i)payload|json\b|records|empty|malformed`)
+// blamesUser is only a hint for a call with events, whose values a refusal may quote.
+func blamesUser(err error) bool {
+	failure, ok := errors.AsType[*servicenow.Error](err)
+	return ok && (failure.Status == http.StatusForbidden || says(failure, aboutTheUser))
+}
+
+var (
+	aboutTheBody = regexp.MustCompile(`(?i)payload|json\b|records|empty|malformed`)
+	aboutTheUser = regexp.MustCompile(`(?i)role|plugin|authori[sz]|permission|privilege`)
+	// aboutTheSetup is what no event's own refusal says.
+	aboutTheSetup = regexp.MustCompile(`(?i)evt_mgmt_integration|does not represent any resource`)
+)
+
+func says(failure *servicenow.Error, words *regexp.Regexp) bool {
+	message, detail := failure.Words()
+	return words.MatchString(message + " " + detail)
+}
 
 func (b *bulk) Capacity() apply.Capacity {
 	return apply.Capacity{Items: int(b.size.Load()), MaxItems: maxEvents, Bytes: maxCallBytes, Regroups: true}
@@ -100,7 +114,7 @@ func (b *bulk) Carry(ctx context.Context, requests []servicenow.Request) ([]appl
 	}
 	switch stored, ok := countIn(resp.Body); {
 	case !ok || stored > len(events):
-		return nil, errNoCount
+		return nil, b.client.FailureInside(resp, errNoCount)
 	case stored == len(events):
 		return slices.Repeat([]apply.Answer{{Response: resp}}, len(events)), nil
 	case len(events) > 1:
@@ -117,17 +131,15 @@ func (b *bulk) explain(ctx context.Context, failure *servicenow.Error, events in
 		return &apply.Unserviced{Alone: true, Ended: true}
 	}
 	general := apply.Outage(fmt.Errorf("%w; %s", failure, Remedy))
-	if failure.Kind == servicenow.KindTableDenied {
+	if failure.Kind == servicenow.KindTableDenied || says(failure, aboutTheSetup) {
 		return general
 	}
-	message, detail := failure.Words()
-	blamesUser := failure.Status == http.StatusForbidden || strings.Contains(strings.ToLower(message+detail), "role")
 	switch empty := SendNothing(ctx, b.client); {
-	case apply.SameRefusal(failure, empty), servicenow.IsTransient(empty) && !MayWantAnEvent(empty):
+	case !MayWantAnEvent(empty) && (apply.SameRefusal(failure, empty) || blamesUser(empty) || servicenow.IsTransient(empty)):
 		return general
 	case events > 1:
 		return &apply.Unserviced{Alone: true, Ended: true}
-	case empty != nil || blamesUser:
+	case empty != nil || blamesUser(failure):
 		return apply.Denial(failure)
 	}
 	return refusedAlone{failure}

@@ -35,12 +35,14 @@ func TestAnAlertKeepsItsOrderWhateverTheMessagesKeys(t *testing.T) {
 	}
 }
 
-var badEventHandlings = []fake.BadEventHandling{fake.BadEventSkipped, fake.BadEventStops, fake.BadEventSpoils, fake.BadEventThrows}
-
 func refuseByType(event fake.Row) string { return event["type"] }
 
 func TestABadEventFailsAloneAndNothingIsLost(t *testing.T) {
-	for _, handling := range badEventHandlings {
+	const uncounted, reason = `event "bad": the instance counted 0 events`, "No such type"
+	for handling, want := range map[fake.BadEventHandling]string{
+		fake.BadEventSkipped: uncounted, fake.BadEventStops: uncounted, fake.BadEventGarbles: "not valid JSON",
+		fake.BadEventSpoils: reason, fake.BadEventThrows: reason, fake.BadEventHides: reason,
+	} {
 		for _, emptyRefused := range []bool{false, true} {
 			settings := fake.EventSettings{OnBadEvent: handling, Refuse: refuseByType, EmptyRefused: emptyRefused}
 			run(t, fmt.Sprint(handling, " ", emptyRefused), settings, func(r *rig) {
@@ -51,10 +53,9 @@ func TestABadEventFailsAloneAndNothingIsLost(t *testing.T) {
 				assert.Equal(r, 99, applytest.Tally(results)[apply.Created])
 				assert.Equal(r, 99, r.In.Count("em_alert"))
 				assert.Less(r, r.In.Stats().Requests, 70)
-				if handling == fake.BadEventSpoils || handling == fake.BadEventThrows {
-					assert.Equal(r, "No such type", results[41].Message)
-				} else {
-					assert.ErrorContains(r, results[41].Err, `event "bad": the instance counted 0 events`)
+				assert.ErrorContains(r, results[41].Err, want)
+				if want == reason {
+					assert.Equal(r, reason, results[41].Message)
 				}
 			})
 		}
@@ -74,6 +75,7 @@ func TestAMissingRoleOrPluginHoldsEveryEvent(t *testing.T) {
 	}{
 		"a 400, and one event": {fake.EventSettings{RoleMissing: fake.RoleAs400}, 1},
 		"a 400":                {fake.EventSettings{RoleMissing: fake.RoleAs400}, 100},
+		"a 400 after the body": {fake.EventSettings{RoleMissing: fake.RoleAsLate400}, 1},
 		"a 403":                {fake.EventSettings{RoleMissing: fake.RoleAs403}, 1},
 		"a count of 0":         {fake.EventSettings{RoleMissing: fake.RoleAsNothing}, 100},
 		"no plugin":            {fake.EventSettings{PluginMissing: true}, 1},

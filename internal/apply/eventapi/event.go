@@ -3,6 +3,7 @@ package eventapi
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -119,17 +120,21 @@ func severity(text string) (string, error) {
 }
 
 // otherTimeLayouts are the instance's own, and the spellings of ISO 8601 that flat.ParseInstant leaves alone.
-var otherTimeLayouts = []string{
-	time.DateTime, time.DateOnly, "2006-01-02T15:04Z07:00", "2006-01-02T15:04", "20060102T150405Z0700", "20060102T150405",
-}
+var otherTimeLayouts = []string{time.DateTime, time.DateOnly, "2006-01-02T15:04", "20060102T150405", "20060102T1504"}
+
+// zoneName is what Java adds after the offset, as in +01:00[Europe/Paris].
+var zoneName = regexp.MustCompile(`(Z|[+-]\d\d:\d\d)\[[^]]+]$`)
 
 func timeOfEvent(text string) (string, error) {
+	text = zoneName.ReplaceAllString(text, "$1")
 	if instant, ok := flat.ParseInstant(text, time.UTC); ok {
 		return instant.UTC().Format(time.DateTime), nil
 	}
 	for _, layout := range otherTimeLayouts {
-		if instant, err := time.Parse(layout, text); err == nil {
-			return instant.UTC().Format(time.DateTime), nil
+		for _, offset := range []string{"", "Z07:00", "Z0700", "Z07"} {
+			if instant, err := time.Parse(layout+offset, text); err == nil {
+				return instant.UTC().Format(time.DateTime), nil
+			}
 		}
 	}
 	return "", fmt.Errorf("time_of_event %.40q is not a time in ISO 8601, such as 2026-01-31T23:59:59Z; "+

@@ -52,12 +52,16 @@ func TestValuesReachTheWireForm(t *testing.T) {
 		`"severity":4.0,"node":null`:   {"severity": "4", "node": ""},
 		`"resolution_state":"closing"`: {"severity": "0", "resolution_state": "Closing"},
 
-		`"severity":"3","node":12345678901234567890,"type":true`:             {"node": "12345678901234567890", "type": "true"},
-		`"severity":3,"description":"a\"}]}, ^&\n"`:                          {"description": "a\"}]}, ^&\n"},
-		`"severity":3,"time_of_event":"2026-01-31T23:30:00.123456789-02:00"`: {"time_of_event": "2026-02-01 01:30:00"},
-		`"severity":3,"time_of_event":"2026-01-31 23:30:00"`:                 {"time_of_event": "2026-01-31 23:30:00"},
-		`"severity":3,"time_of_event":"2026-01-31T23:30+01:00"`:              {"time_of_event": "2026-01-31 22:30:00"},
-		`"severity":3,"time_of_event":"20260131T233000Z"`:                    {"time_of_event": "2026-01-31 23:30:00"},
+		`"severity":"3","node":12345678901234567890,"type":true`:                 {"node": "12345678901234567890", "type": "true"},
+		`"severity":3,"description":"a\"}]}, ^&\n"`:                              {"description": "a\"}]}, ^&\n"},
+		`"severity":3,"time_of_event":"2026-01-31T23:30:00.123456789-02:00"`:     {"time_of_event": "2026-02-01 01:30:00"},
+		`"severity":3,"time_of_event":"2026-01-31 23:30:00"`:                     {"time_of_event": "2026-01-31 23:30:00"},
+		`"severity":3,"time_of_event":"2026-01-31T23:30+01:00"`:                  {"time_of_event": "2026-01-31 22:30:00"},
+		`"severity":3,"time_of_event":"2026-01-31T23:30+0100"`:                   {"time_of_event": "2026-01-31 22:30:00"},
+		`"severity":3,"time_of_event":"20260131T233000+01"`:                      {"time_of_event": "2026-01-31 22:30:00"},
+		`"severity":3,"time_of_event":"20260131T2330Z"`:                          {"time_of_event": "2026-01-31 23:30:00"},
+		`"severity":3,"time_of_event":"2026-01-31T23:30:00+01:00[Europe/Paris]"`: {"time_of_event": "2026-01-31 22:30:00"},
+		`"severity":3,"time_of_event":"20260131T233000Z"`:                        {"time_of_event": "2026-01-31 23:30:00"},
 
 		`"severity":3,"additional_info":{"n":1e3,"up":false,"none":null,"in":{"a": [1]}}`: {
 			"additional_info": `{"n":"1000","up":"false","none":"","in":"{\"a\":[1]}"}`,

@@ -44,14 +44,14 @@ type simulation struct {
 }
 
 func newSimulation(t *testing.T, dice applytest.Dice) *simulation {
-	// Not BadEventThrows: among so many faults, a simulation is too patient ever to blame a 500 on its event.
-	handling := badEventHandlings[dice.IntN(3)]
+	// Among so many faults, a simulation is too patient ever to blame a 500, or a 200 without a count, on its event.
+	handling := []fake.BadEventHandling{fake.BadEventSkipped, fake.BadEventStops, fake.BadEventSpoils, fake.BadEventGarbles}[dice.IntN(4)]
 	r := newRig(t, fake.Options{Seed: dice.Seed, Settings: fake.Settings{
 		NoGzip: true, Latency: fake.Latency{PerRequest: time.Millisecond + dice.UpTo(200*time.Millisecond), PerEvent: time.Millisecond},
 		Events: fake.EventSettings{Refuse: refuseByType, OnBadEvent: handling, EmptyRefused: dice.Chance(0.3)},
 	}})
 	s := &simulation{Simulation: applytest.NewSimulation(r.Rig, dice)}
-	role := []fake.RoleAnswer{fake.RoleAs400, fake.RoleAs403, fake.RoleAsNothing}[dice.IntN(3)]
+	role := []fake.RoleAnswer{fake.RoleAs400, fake.RoleAs403, fake.RoleAsNothing, fake.RoleAsLate400}[dice.IntN(4)]
 	s.ErrorOutput, s.Slots = true, 1+dice.IntN(8)
 	s.DenyWrites = func(denied bool) {
 		r.switches(func(e *fake.EventSettings) { e.RoleMissing = map[bool]fake.RoleAnswer{true: role}[denied] })
