@@ -17,12 +17,13 @@ func (c *checker) tableWriter(ctx context.Context, w writer) {
 	conf, _ := tableoutput.Parse(w.parsed) // It has passed once.
 	lookedUp := slices.Concat(conf.Writer.CorrelationQuery.Fields(), conf.Writer.CorrelationFields)
 	for _, table := range conf.Writer.Tables {
-		page, err := list(ctx, client, table, append([]string{"sys_id"}, lookedUp...)...)
+		page, err := list(ctx, client, table, slices.Concat([]string{"sys_id"}, lookedUp, []string{catalog.ImportStateField})...)
 		if !c.verdict("table", table, err, "can be read, which settles lost answers; the right to write cannot be tried without writing") {
 			continue
 		}
 		definition := c.dictionary(ctx, client, table, "a misspelt field shows only in the report of a write")
-		if definition != nil && definition.IsStaging() {
+		hasImportState := func(row servicenow.Row) bool { return row.Keys[len(lookedUp)+1] != "" }
+		if (definition != nil && definition.IsStaging()) || slices.ContainsFunc(page.Rows, hasImportState) {
 			c.add(Warning, "table", table, "%s", tableapi.StagingWarning)
 		}
 		c.journal(ctx, client, definition)

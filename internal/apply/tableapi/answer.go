@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/snconnect/snconnect/internal/apply"
 	"github.com/snconnect/snconnect/internal/apply/flat"
 	"github.com/snconnect/snconnect/internal/servicenow"
+	"github.com/snconnect/snconnect/internal/servicenow/catalog"
 )
 
 // maxFieldList keeps a URL well under the instance's limit. Past it, all fields are asked for.
@@ -26,6 +28,9 @@ func writeQuery(conf *Config, t *destination, fields []field) url.Values {
 		if !f.unechoed && f.name != "number" && (f.defined || servicenow.CheckFieldName(f.name) == nil) {
 			names = append(names, f.name)
 		}
+	}
+	if slices.ContainsFunc(fields, func(f field) bool { return !f.defined }) {
+		names = append(names, catalog.ImportStateField) // Without the dictionary, nothing else shows a staging table.
 	}
 	if list := strings.Join(names, ","); len(list) <= maxFieldList {
 		query.Set("sysparm_fields", list)

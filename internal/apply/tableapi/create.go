@@ -12,6 +12,7 @@ import (
 	"github.com/snconnect/snconnect/internal/apply"
 	"github.com/snconnect/snconnect/internal/apply/flat"
 	"github.com/snconnect/snconnect/internal/servicenow"
+	"github.com/snconnect/snconnect/internal/servicenow/catalog"
 )
 
 // create is the step of creating.
@@ -53,6 +54,9 @@ func (w *write) create(ctx context.Context) error {
 	}
 	if err != nil {
 		return apply.Refusal(err)
+	}
+	if record.Text(catalog.ImportStateField) != "" {
+		t.warnOfStaging()
 	}
 	w.result.SysID = id
 	if newID != "" && !t.learnID(newID, id) {

@@ -94,15 +94,12 @@ func (t *destination) start(ctx context.Context) error {
 
 // probe reports whether the instance is serving the table. A user who never could read it is served by a denial.
 func (t *destination) probe(ctx context.Context) error {
-	page, err := t.list(ctx, servicenow.ListRequest{Limit: 1}, "sys_id", catalog.ImportStateField)
+	page, err := t.list(ctx, servicenow.ListRequest{Limit: 1}, "sys_id")
 	if err == nil {
 		t.readable.Store(true)
 	}
 	if len(page.Rows) > 0 {
 		t.firstRowSeen.Store(true)
-		if page.Rows[0].Has(1) { // This shows it to a user who may not read the dictionary.
-			t.warnOfStaging()
-		}
 	}
 	if t.unreadable(err) {
 		return nil

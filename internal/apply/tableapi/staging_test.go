@@ -16,7 +16,6 @@ func TestAStagingTableDrawsOneWarning(t *testing.T) {
 			in.DefineHRFeed()
 			if dictionaryDenied {
 				in.SetAccess("sys_dictionary", func(a *fake.Access) { a.Denied = true })
-				in.Insert(fake.HRStaging, fake.Row{})
 			}
 			r := newRig(t, in, fake.HRStaging)
 			r.one("create", `{"u_employee_number":"1"}`)
