@@ -186,7 +186,7 @@ func (b *batcher) carry(ctx context.Context, items []*queued) error {
 	}
 	for i, item := range items {
 		if err != nil {
-			item.answer <- Answer{Err: err}
+			item.answer <- Answer{Err: err, echo: i > 0}
 		} else {
 			item.answer <- answers[i]
 		}

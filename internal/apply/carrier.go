@@ -33,6 +33,8 @@ type Capacity struct {
 type Answer struct {
 	Response *servicenow.Response
 	Err      error
+	// echo is set for all but the first request of a call that failed as a whole.
+	echo bool
 }
 
 func (a Answer) status() int {

@@ -98,11 +98,14 @@ func (j *judge) weighDenial(refusal *denial, last attempt) ruling {
 
 // weighServerFailure rejects a message only once it alone keeps failing on an instance that is otherwise well.
 func (j *judge) weighServerFailure(ctx context.Context, failure *servicenow.Error, last attempt) ruling {
+	j.serverFailures++
+	if last.echo { // One lost call is not many records that failed in a row.
+		return j.holdAsOutage(failure)
+	}
 	detector := j.outages.serverFailures[last.verb]
 	if j.failing == nil || j.failing.detector != detector {
 		j.failing = detector.add(j.record, last.sentAt, j.outages.tick())
 	}
-	j.serverFailures++
 	saysDowntime := failure.Status == http.StatusServiceUnavailable && !j.failing.singledOut
 	switch {
 	case j.serverFailures == 1, last.shared:

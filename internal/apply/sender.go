@@ -33,8 +33,8 @@ type Sender struct {
 type attempt struct {
 	verb   Verb
 	sentAt int64
-	// shared says that other requests were in its call.
-	shared bool
+	// shared says that other requests were in its call, and echo is that of its Answer.
+	shared, echo bool
 }
 
 // Request is one write request.
@@ -79,7 +79,7 @@ func (s *Sender) Send(ctx context.Context, req Request, check func(Answer) error
 	if errors.Is(answer.Err, ErrNotSent) {
 		return answer.Err
 	}
-	s.company.last, s.last.shared = shared, shared > 1
+	s.company.last, s.last.shared, s.last.echo = shared, shared > 1, answer.echo
 	s.sent = Sent{Attempts: s.sent.Attempts + 1, Request: req.Body, Status: answer.status()}
 	err := check(answer)
 	if err == nil {
@@ -172,7 +172,7 @@ func (s *Sender) Search(ctx context.Context, ended time.Time, look func() (concl
 	return err
 }
 
-func (s *Sender) beginTry() { s.last.sentAt, s.last.shared = s.outages.tick(), false }
+func (s *Sender) beginTry() { s.last = attempt{verb: s.last.verb, sentAt: s.outages.tick()} }
 
 func (s *Sender) lastAttempt() attempt { return s.last }
 
