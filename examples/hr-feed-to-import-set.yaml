@@ -7,7 +7,8 @@
 #   SERVICENOW_URL=acme SERVICENOW_USERNAME=kafka SERVICENOW_PASSWORD=... KAFKA_BROKERS=localhost:9092 \
 #     snconnect run hr-feed-to-import-set.yaml
 #
-# `snconnect fake` has this staging table. On an instance, make it and its map first: see docs/import-sets.md.
+# `snconnect fake` has this staging table. On an instance, make it and its map first: see docs/import-sets.md. Have its
+# script ignore an inactive row that would be an insert, or a tombstone for somebody who was never imported makes a user.
 
 input:
   kafka_franz:

@@ -15,11 +15,13 @@ type ImportSettings struct {
 	RoleMissing    bool // the user lacks import_transformer
 	SuccessAs200   bool // not 201
 	IgnoredAsError bool // a row that a script ignores reads as an error, with "Target record not found"
+	JoinedWords    bool // with IgnoredAsError, both of its messages are in error_message
 	BareErrors     bool // an entry for an error names neither its table nor its map
 	ErrorsAs400    bool // a row that a map fails answers 400, although it is staged and the other maps have run
 	LastMapInRow   bool // the staging row shows what the last map did, not the first
 	ShowsPending   bool // during a Fault.CommitDelay the staging row shows as pending, instead of not at all
 	NoRowLookup    bool // the GET of a staging row's results is not offered
+	PostOnly       bool // that GET answers 403, as it does without the role
 }
 
 const (
@@ -71,7 +73,7 @@ func (in *Instance) importAPI(req *Request, fault Fault) *answer {
 	name, id, _ := strings.Cut(rest, "/")
 	t, switches := in.table(name), in.settings.Imports
 	switch {
-	case switches.RoleMissing || in.settings.RoleRevoked:
+	case switches.RoleMissing || in.settings.RoleRevoked || (switches.PostOnly && !req.IsImport()):
 		return failure(http.StatusForbidden, "User Not Authorized", "")
 	case !t.isStaging():
 		return failure(http.StatusBadRequest, "Invalid staging table "+name, "")

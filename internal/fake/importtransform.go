@@ -101,6 +101,8 @@ func (in *Instance) transformBy(m TransformMap, row *Record, req *Request) (entr
 		entry = importEntry{Status: "skipped"}
 	case script.Error != "":
 		entry = importError(script.Error)
+	case script.Ignore && in.settings.Imports.IgnoredAsError && in.settings.Imports.JoinedWords:
+		entry = importEntry{Status: "error", ErrorMessage: ignored + "; Target record not found"}
 	case script.Ignore && in.settings.Imports.IgnoredAsError:
 		entry = importEntry{Status: "error", StatusMessage: ignored, ErrorMessage: "Target record not found"}
 	case script.Ignore:

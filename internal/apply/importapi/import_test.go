@@ -27,7 +27,10 @@ func newRig(t *testing.T, settings fake.Settings) *rig {
 	in := fake.New(fake.Options{Settings: settings})
 	r := &rig{conf: importapi.Config{Table: fake.HRStaging, OnLostAnswer: importapi.LookUp}}
 	in.DefineHRFeed()
-	r.Rig = applytest.NewRig(t, in, func(client *servicenow.Client) apply.Target[apply.Message] { return importapi.New(client, r.conf, r) })
+	r.Rig = applytest.NewRig(t, in, func(client *servicenow.Client) apply.Target[apply.Message] {
+		r.conf.GracePeriod = r.Policy.OutageGracePeriod
+		return importapi.New(client, r.conf, r)
+	})
 	return r
 }
 
@@ -60,7 +63,9 @@ func statuses(result apply.Result) (all []importapi.Status) {
 }
 
 func TestEachRowGetsItsVerdict(t *testing.T) {
-	for _, switches := range []fake.ImportSettings{{}, {SuccessAs200: true, IgnoredAsError: true, BareErrors: true}, {ErrorsAs400: true}} {
+	for _, switches := range []fake.ImportSettings{
+		{}, {SuccessAs200: true, IgnoredAsError: true, BareErrors: true}, {ErrorsAs400: true, IgnoredAsError: true, JoinedWords: true},
+	} {
 		for _, batch := range []bool{false, true} {
 			run(t, fmt.Sprintf("%v %v", switches, batch), fake.Settings{Imports: switches}, func(r *rig) {
 				r.conf.BatchAPI = batch
@@ -183,5 +188,39 @@ func TestAMissingRoleHoldsEvenALoneRow(t *testing.T) {
 			assert.Equal(r, apply.Created, r.one(`{"u_employee_number":1}`).Outcome)
 			assert.Positive(r, r.Warned("import_transformer"))
 		})
+	}
+}
+
+// postOnly takes every right but that to import.
+func (r *rig) postOnly() {
+	r.deny(fake.HRStaging, "sys_db_object", "sys_dictionary", "sys_user")
+	r.In.Set(func(s *fake.Settings) { s.Imports.PostOnly = true })
+}
+
+func (r *rig) employees(n int) (messages []apply.Message) {
+	for i := range n {
+		messages = append(messages, r.Message("", `{"u_employee_number":"e%d"}`, i))
+	}
+	return messages
+}
+
+func TestABadRowFailsAloneAndARevokedRoleFailsNone(t *testing.T) {
+	for _, postOnly := range []bool{false, true} {
+		for _, batch := range []bool{false, true} {
+			run(t, fmt.Sprint(postOnly, batch), fake.Settings{Latency: fake.Latency{PerWrite: time.Second}}, func(r *rig) {
+				if r.conf.BatchAPI = batch; postOnly {
+					r.postOnly()
+				}
+				time.AfterFunc(3*time.Second, func() { r.In.Set(func(s *fake.Settings) { s.RoleRevoked = true }) })
+				time.AfterFunc(time.Hour, func() { r.In.Set(func(s *fake.Settings) { s.RoleRevoked = false }) })
+				messages := r.employees(100)
+				messages[71] = r.Message("", `{"u_employee_number":"bad","u_email":"none"}`)
+				results := r.Write(messages...)
+				assert.Equal(r, map[apply.Outcome]int{apply.Created: 99, apply.Rejected: 1}, applytest.Tally(results))
+				assert.Equal(r, "Not an email address: none", results[71].Message)
+				assert.Equal(r, 100, r.In.Count(fake.HRStaging))
+				assert.Positive(r, r.Warned("import_transformer"))
+			})
+		}
 	}
 }

@@ -55,9 +55,9 @@ func (r row) compare(f flat.Field, stored string) likeness {
 	cut := stored != "" && strings.HasPrefix(f.Value, stored)
 	switch {
 	case stored == f.Value, stored == strings.TrimSpace(f.Value), typed && flat.Same(f.Value, stored), areTimes && sentTime.Equal(storedTime),
-		cut && utf8.RuneCountInString(stored) >= r.length(f.Name):
+		cut && utf8.RuneCountInString(stored) == r.length(f.Name):
 		return equal
-	case flat.Same(f.Value, stored):
+	case flat.Same(f.Value, stored), cut && utf8.RuneCountInString(stored) > r.length(f.Name):
 		return alike
 	case areTimes && sentTime.Sub(storedTime).Abs() <= 14*time.Hour && sentTime.Sub(storedTime)%(15*time.Minute) == 0:
 		return alike // The user's zone may not be the one that we know.

@@ -2,6 +2,7 @@ package importapi_test
 
 import (
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/snconnect/snconnect/internal/apply"
+	"github.com/snconnect/snconnect/internal/apply/applytest"
 	"github.com/snconnect/snconnect/internal/apply/importapi"
 	"github.com/snconnect/snconnect/internal/fake"
 )
@@ -123,4 +125,64 @@ func TestRetryNeedsNoRightToRead(t *testing.T) {
 		assert.Equal(r, apply.Ignored, r.one(ann).Outcome)
 		assert.Len(r, r.In.Writes("sys_user", ""), 1)
 	})
+}
+
+func TestTheFirstLostAnswerOfAUserWhoMayOnlyPostIsReported(t *testing.T) {
+	for _, batch := range []bool{false, true} {
+		run(t, fmt.Sprint(batch), fake.Settings{}, func(r *rig) {
+			r.conf.BatchAPI, r.Slots = batch, 1
+			r.postOnly()
+			r.Started()
+			r.In.SetFaults(fake.When(func(req fake.Request) bool { return req.Method == http.MethodPost && !req.InBatch },
+				fake.Next(1, lostAfterRunning)))
+			began, rows := time.Now(), map[bool]int{false: 1, true: 5}[batch]
+			assert.Equal(r, map[apply.Outcome]int{apply.Unknown: rows}, applytest.Tally(r.Write(r.employees(rows)...)))
+			assert.Less(r, time.Since(began), time.Minute)
+			assert.Equal(r, rows, r.In.Count(fake.HRStaging))
+		})
+	}
+}
+
+func TestALostAnswerWaitsForARoleThatWasRevokedBeforeTheStart(t *testing.T) {
+	run(t, "", fake.Settings{RoleRevoked: true}, func(r *rig) {
+		time.AfterFunc(time.Hour, func() { r.In.Set(func(s *fake.Settings) { s.RoleRevoked = false }) })
+		r.FailNextWrite(lostBeforeRunning)
+		assert.Equal(r, map[apply.Outcome]int{apply.Created: 2}, applytest.Tally(r.Write(r.employees(2)...)))
+	})
+}
+
+func TestRowsThatDifferOnlyInADroppedFieldAreToldApart(t *testing.T) {
+	run(t, "", fake.Settings{}, func(r *rig) {
+		r.one(`{"u_employee_number":1,"u_name":"Ann","version":1}`)
+		r.one(`{"u_employee_number":1,"u_name":"Bob","version":2}`)
+		r.FailNextWrite(lostBeforeRunning)
+		result := r.one(`{"u_employee_number":1,"u_name":"Ann","version":3}`)
+		assert.Equal(r, apply.Updated, result.Outcome, result.Err)
+		assert.Equal(r, "Ann", r.In.Get("sys_user", result.SysID)["name"])
+	})
+}
+
+func TestAnEarlierRowWithTheStartOfALongValueIsNotTakenForTheLostOne(t *testing.T) {
+	run(t, "", fake.Settings{}, func(r *rig) {
+		r.deny("sys_dictionary")
+		r.one(`{"u_employee_number":1,"u_name":%q}`, strings.Repeat("a", 50))
+		r.FailNextWrite(lostBeforeRunning)
+		assert.Equal(r, apply.Unknown, r.one(`{"u_employee_number":1,"u_name":%q}`, strings.Repeat("a", 60)).Outcome)
+	})
+}
+
+func TestFailingImportsDoNotDrainTheStreamOfAUserWhoMayOnlyPost(t *testing.T) {
+	for _, batch := range []bool{false, true} {
+		run(t, fmt.Sprint(batch), fake.Settings{}, func(r *rig) {
+			r.conf.BatchAPI, r.Slots = batch, 1
+			r.postOnly()
+			r.one(ann)
+			r.In.SetFaults(func(req fake.Request) fake.Fault {
+				return map[bool]fake.Fault{true: {Kind: fake.ServerError}}[req.Method == http.MethodPost]
+			})
+			time.AfterFunc(10*time.Minute, func() { r.In.SetFaults(nil) })
+			tally := applytest.Tally(r.Write(r.employees(300)...))
+			assert.Greater(r, tally[apply.Created], 250, tally)
+		})
+	}
 }

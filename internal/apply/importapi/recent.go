@@ -57,20 +57,20 @@ func (r *recentRows) twinsBefore(content string, sent time.Time) twins {
 	return twins{since: sent}
 }
 
-// noteStaged needs no lock for the run, since equal rows are written one at a time.
 func (r *recentRows) noteStaged(content string, staged row, sent time.Time) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	run := r.twinsBefore(content, sent)
 	run.staged, run.ended = run.staged+1, time.Now()
 	r.twins.Add(content, run)
-
-	r.mu.Lock()
-	defer r.mu.Unlock()
 	if time.Since(r.newer.ended) >= stampMargin {
 		r.older, r.newer = r.newer, example{staged, sent, time.Now()}
 	}
 }
 
 func (r *recentRows) noteUnsure(content string, sent time.Time) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	run, ok := r.twins.Peek(content)
 	if !ok {
 		run.since = sent

@@ -2,6 +2,7 @@ package importapi
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -21,10 +22,14 @@ type row struct {
 	zone *time.Location
 }
 
-// contentOf is the same for messages that give the same values, however they are laid out.
-func contentOf(object flat.Object) string {
+// contentOf is the same for messages that give the same values, however they are laid out, apart from those of dropped fields.
+func contentOf(object flat.Object, dropped []string) string {
 	var parts []string
-	for _, name := range slices.Sorted(slices.Values(object.Names)) {
+	kept := maps.Clone(object.Values)
+	for _, name := range dropped {
+		delete(kept, name)
+	}
+	for _, name := range slices.Sorted(maps.Keys(kept)) {
 		if text := object.Text(name); text != "" && !isPlatforms(name) {
 			parts = append(parts, name, text)
 		}

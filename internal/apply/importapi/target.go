@@ -10,7 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"sync/atomic"
+	"regexp"
 	"time"
 
 	"github.com/snconnect/snconnect/internal/apply"
@@ -36,6 +36,8 @@ type Config struct {
 	OnLostAnswer LostAnswerPolicy
 	// Zone is the one in which the instance reads date-times. Nil asks the instance for the user's.
 	Zone *time.Location
+	// GracePeriod is how long a row that cannot be looked for waits for another to show whether the user's role is revoked.
+	GracePeriod time.Duration
 }
 
 // Target implements apply.Target.
@@ -46,8 +48,7 @@ type Target struct {
 	zone     *userZone
 	recent   *recentRows
 	warnings *apply.Warnings
-	// importing is set when a row is staged, and unset when the user is refused.
-	importing atomic.Bool
+	role     role
 }
 
 // New makes no request. conf.Table must have passed servicenow.CheckTableName.
@@ -101,12 +102,23 @@ func (t *Target) checkDefinition(ctx context.Context) error {
 	return nil
 }
 
-// ruleOutOutage comes before giving up on a search, so that the stream holds instead of draining. A process that starts while
-// the user's role is revoked cannot tell that from a user who may never read, until a row of its own is staged.
-func (t *Target) ruleOutOutage(ctx context.Context, doubt error) error {
+var blamesSetup = regexp.MustCompile(`(?i)staging table|does not represent any resource|import_transformer`)
+
+// refusesEveryRow tells a refusal of the user or the table from one of a row.
+func (t *Target) refusesEveryRow(ctx context.Context, refusal *servicenow.Error) bool {
+	if class := apply.Classify(refusal); class == apply.ClassBusinessRule || class == apply.ClassDataPolicy {
+		return false
+	}
+	message, detail := refusal.Words()
+	return refusal.Kind != servicenow.KindRefused || blamesSetup.MatchString(message+" "+detail) ||
+		apply.SameRefusal(refusal, TryAPI(ctx, t.staging.client, t.conf.Table))
+}
+
+// ruleOutOutage comes before giving up on a search, so that the stream holds instead of draining.
+func (t *Target) ruleOutOutage(ctx context.Context, doubt error, lostAt time.Time) error {
 	err := TryAPI(ctx, t.staging.client, t.conf.Table)
 	switch failure, _ := errors.AsType[*servicenow.Error](err); {
-	case failure != nil && failure.Status == http.StatusForbidden && !t.importing.Load():
+	case failure != nil && failure.Status == http.StatusForbidden && t.role.mayBeRevoked(time.Since(lostAt) < t.conf.GracePeriod):
 		return fmt.Errorf("%w; %s", err, Remedy)
 	case err != nil && !apply.NotOffered(err):
 		return err
@@ -130,7 +142,7 @@ func (t *Target) Plan(m apply.Message) apply.Plan {
 	}
 	plan := m.Plan(t.conf.Table, w)
 	if m.Err == nil {
-		w.content = contentOf(w.object)
+		w.content = contentOf(w.object, nil)
 		plan.Keys = append(plan.Keys, w.content)
 	}
 	return plan

@@ -3,6 +3,7 @@ package importapi
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -57,7 +58,7 @@ func parseTransforms(client *servicenow.Client, resp *servicenow.Response) (Tran
 	err := json.Unmarshal(resp.Body, &answer, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 	if err != nil || answer.Result == nil || answer.Status == "failure" || (len(*answer.Result) == 0 && answer.Staging+answer.Set == "") ||
 		slices.ContainsFunc(*answer.Result, func(t Transform) bool { return t.Status == "" }) {
-		return nil, servicenow.Malformed("it does not hold the result of an import")
+		return nil, client.FailureInside(resp, servicenow.Malformed("it does not hold the result of an import"))
 	}
 	for i := range *answer.Result {
 		(*answer.Result)[i].tidy(client)
@@ -65,13 +66,18 @@ func parseTransforms(client *servicenow.Client, resp *servicenow.Response) (Tran
 	return *answer.Result, nil
 }
 
+var (
+	ignoredByScript = regexp.MustCompile(`(?i)(row transform )?ignored by [\w ]*script`)
+	noTarget        = regexp.MustCompile(`(?i)target record not found`)
+)
+
 // tidy makes the instance's words fit to show, and mends the status of a row that a script ignored, which can read as an error.
 func (t *Transform) tidy(client *servicenow.Client) {
 	t.Status = Status(strings.ToLower(string(t.Status)))
-	says := func(text, phrase string) bool { return strings.Contains(strings.ToLower(text), phrase) }
-	onPurpose := says(t.StatusMessage, "ignored by") && says(t.StatusMessage, "script")
-	if t.Status == Error && onPurpose && (t.ErrorMessage == "" || strings.EqualFold(t.ErrorMessage, "Target record not found")) {
-		t.Status, t.ErrorMessage = Ignored, ""
+	onPurpose := ignoredByScript.FindString(t.StatusMessage + "; " + t.ErrorMessage)
+	otherError := strings.Trim(noTarget.ReplaceAllString(strings.Replace(t.ErrorMessage, onPurpose, "", 1), ""), ";. ")
+	if t.Status == Error && onPurpose != "" && otherError == "" {
+		t.Status, t.StatusMessage, t.ErrorMessage = Ignored, cmp.Or(t.StatusMessage, onPurpose), ""
 	}
 	t.StatusMessage, t.ErrorMessage = client.Quote(t.StatusMessage), client.Quote(t.ErrorMessage)
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"regexp"
 	"time"
 
 	"github.com/snconnect/snconnect/internal/apply"
@@ -33,7 +32,7 @@ func (w *write) Try(ctx context.Context, sender *apply.Sender) (err error) {
 		if err != nil {
 			return err
 		}
-		w.row = converted
+		w.row, w.content = converted, contentOf(w.object, converted.dropped)
 		w.target.recent.noteColumns(w.row)
 	}
 	if unconfirmed != nil {
@@ -45,46 +44,30 @@ func (w *write) Try(ctx context.Context, sender *apply.Sender) (err error) {
 }
 
 func (w *write) send(ctx context.Context, sender *apply.Sender) error {
-	client, began := w.target.staging.client, time.Now()
-	req := servicenow.Request{Method: http.MethodPost, Path: importPath(w.target.conf.Table), Body: w.row.fields.Encode()}
+	t, began := w.target, time.Now()
+	req := servicenow.Request{Method: http.MethodPost, Path: importPath(t.conf.Table), Body: w.row.fields.Encode()}
 	return sender.Send(ctx, apply.Request{Request: req, Verb: apply.VerbCreate}, func(answer apply.Answer) (err error) {
-		if answer.Err != nil {
-			return w.explain(ctx, answer.Err, began)
+		failure, _ := errors.AsType[*servicenow.Error](answer.Err)
+		if servicenow.IsRefusal(answer.Err) && t.refusesEveryRow(ctx, failure) {
+			t.role.noteRefused()
+			t.zone.recheck()
+			return apply.Outage(fmt.Errorf("%w; %s", failure, Remedy))
 		}
-		if w.transforms, err = parseTransforms(client, answer.Response); err != nil {
+		t.role.noteNotRefused()
+		if failure != nil && failure.Status == http.StatusBadRequest {
+			t.recent.noteUnsure(w.content, began) // A transform may have failed in this way, after the row was staged.
+		}
+		if answer.Err != nil {
+			return apply.Refusal(answer.Err)
+		}
+		if w.transforms, err = parseTransforms(t.staging.client, answer.Response); err != nil {
 			return err
 		}
-		w.target.importing.Store(true)
-		w.target.recent.noteStaged(w.content, w.row, began)
+		t.role.noteStaged()
+		t.recent.noteStaged(w.content, w.row, began)
 		return w.transforms.rejection()
 	})
 }
-
-// explain tells a refusal of the user or the table from one of the row. Other errors pass through.
-func (w *write) explain(ctx context.Context, err error, began time.Time) error {
-	failure, _ := errors.AsType[*servicenow.Error](err)
-	if !servicenow.IsRefusal(err) {
-		return err
-	}
-	if class := apply.Classify(failure); class == apply.ClassBusinessRule || class == apply.ClassDataPolicy {
-		return apply.Refusal(err)
-	}
-	general := apply.Outage(fmt.Errorf("%w; %s", err, Remedy))
-	if message, detail := failure.Words(); failure.Kind != servicenow.KindRefused || blamesSetup.MatchString(message+" "+detail) {
-		w.target.zone.recheck()
-		w.target.importing.Store(false)
-		return general
-	}
-	switch withoutRow := TryAPI(ctx, w.target.staging.client, w.target.conf.Table); {
-	case apply.SameRefusal(err, withoutRow):
-		return general
-	case failure.Status == http.StatusBadRequest:
-		w.target.recent.noteUnsure(w.content, began) // A transform may have failed in this way, after the row was staged.
-	}
-	return apply.Refusal(err)
-}
-
-var blamesSetup = regexp.MustCompile(`(?i)staging table|does not represent any resource|import_transformer`)
 
 // settle finds out what became of a request whose answer was lost. With neither a find nor an error, the row may be sent again.
 func (w *write) settle(ctx context.Context, sender *apply.Sender, u *apply.Unconfirmed) (found bool, err error) {
@@ -109,7 +92,7 @@ func (w *write) settle(ctx context.Context, sender *apply.Sender, u *apply.Uncon
 	case seen.doubt == nil, !u.MayHaveRun && !errors.Is(seen.doubt, errPending):
 		return false, nil
 	}
-	if err := t.ruleOutOutage(ctx, seen.doubt); err != nil {
+	if err := t.ruleOutOutage(ctx, seen.doubt, u.LastEnded); err != nil {
 		return false, apply.Outage(err)
 	}
 	return false, apply.Reject(apply.ClassUnknown, "the row may or may not have been imported, and %v; look for it before replaying "+

@@ -74,6 +74,7 @@ func Parse(parsed *service.ParsedConfig) (Config, error) {
 			OnLostAnswer: configread.Enum(read, []importapi.LostAnswerPolicy{importapi.LookUp, importapi.Retry}, "on_ambiguous_create"),
 		},
 	}
+	c.Writer.GracePeriod = c.Policy.OutageGracePeriod
 	if strings.Contains(c.Writer.Table, "${!") {
 		read.Failf("table is not interpolated: give each staging table an output of its own, under a switch output")
 	}
