@@ -12,7 +12,9 @@ import (
 )
 
 // RunReplications checks the replication file at path, which load reads. It passes each finding to found as it is made.
-func RunReplications(ctx context.Context, path string, load func() (*replicate.File, error), found func(Finding)) *Report {
+func RunReplications(
+	ctx context.Context, path string, load func() (*replicate.File, error), kafka KafkaSettings, found func(Finding),
+) *Report {
 	r := &Report{found: found}
 	file, err := load()
 	if !r.verdict("file", path, err, "lints") {
@@ -28,11 +30,11 @@ func RunReplications(ctx context.Context, path string, load func() (*replicate.F
 	for _, s := range asked.all {
 		r.endpoint(s)
 	}
-	parsed := map[string]error{}
+	judge := &settingsJudge{kafka: kafka, verdicts: map[string]error{}}
 	for _, one := range file.Replications() {
 		switch {
 		case one.Active:
-			plans[one].check(parsed)
+			plans[one].check(ctx, judge)
 		case one.Cluster.Active:
 			r.add(OK, "inactive", one.Name(), "is switched off, so it is not checked")
 		default:
@@ -79,31 +81,20 @@ func (r *replication) add(status Status, check, format string, args ...any) {
 	r.report.add(status, check, r.route.Name(), format, args...)
 }
 
-func (r *replication) check(parsed map[string]error) {
-	r.settings(parsed)
+func (r *replication) check(ctx context.Context, judge *settingsJudge) {
+	r.settings(ctx, r.input, r.sources[0], judge)
+	r.settings(ctx, r.output, r.writer, judge)
 	source := r.source()
 	r.group()
 	r.destination(source)
 }
 
-// settings has the Hermes component judge what the linter cannot. That loads its stores, which is slow, so parsed keeps the outcome
-// for the replications that differ only in their names.
-func (r *replication) settings(parsed map[string]error) {
-	component, endpoint := r.output, r.writer
-	if r.route.Direction == replicate.FromServiceNow {
-		component, endpoint = r.input, r.sources[0]
-	}
+// settings passes over an end whose connection is at fault, which has been reported once for all.
+func (r *replication) settings(ctx context.Context, component pipeline.Component, endpoint *survey, judge *settingsJudge) {
 	if endpoint.Err != nil {
-		return // It has been reported once for all.
+		return
 	}
-	shape := component.Kind + component.Settings().Without("topic").Without("topics").Without("consumer_group").Fingerprint()
-	err, known := parsed[shape]
-	if !known && component.Kind == "input" {
-		_, err = parseHermesInput(component)
-	} else if !known {
-		_, err = parseHermesOutput(component)
-	}
-	if parsed[shape] = err; err != nil {
+	if err := judge.judge(ctx, component); err != nil {
 		r.add(Failed, "settings", "%v", err)
 	}
 }

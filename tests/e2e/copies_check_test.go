@@ -51,7 +51,7 @@ func TestCheckNamesEachReplicationsProblem(t *testing.T) {
 		from("events", "few", ", create_topics: {partitions: 2}"), from("typo", "a", ""), from("near", "b", ""),
 		from("events", "secret", ""), from("events", "uncreated", ", create_topics: {enabled: false}, allow_auto_topic_creation: false"),
 		to("wide", "c", ""), to("events", "near", ""), to("narrow", "uneven", ""), to("keyed", "d", ", consumer_group: denied"),
-		to("keyed", "e", ", max_message_bytes: 3MB"))
+		to("keyed", "e", ", max_message_bytes: 3MB, commit_period: soon"), from("events", "f", ", acks: leader"))
 	r.createOnHermes()
 	r.createOnKafka()
 	require.NoError(t, r.CreateTopic("near", hermesPartitions, 1))
@@ -86,11 +86,13 @@ func TestCheckNamesEachReplicationsProblem(t *testing.T) {
 		`warning partitions narrow \[prod\] -> uneven \[SN\]: after a failover`,
 		`failed group keyed \[prod\] -> d \[SN\].*grant this client access to the consumer group`,
 		`failed settings keyed \[prod\] -> e \[SN\]: .*above 2MiB`,
+		`failed settings keyed \[prod\] -> e \[SN\]: .*commit_period`,
+		`failed settings events \[SN\] -> f \[prod\]: .*idempotent_write`,
 		`failed group events \[SN\] -> events \[prod\]: 7 offset.*on_data_loss`,
 	} {
 		assert.Regexp(t, want, lines)
 	}
-	assert.Equal(t, 9, strings.Count(lines, "\nfailed "), lines)
+	assert.Equal(t, 11, strings.Count(lines, "\nfailed "), lines)
 }
 
 func TestCheckAndVerifyTryEachClusterOnceForAllItsReplications(t *testing.T) {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/snconnect/snconnect/internal/check"
 	"github.com/snconnect/snconnect/internal/command/pipelinecli"
+	"github.com/snconnect/snconnect/internal/components/kafka"
 	"github.com/snconnect/snconnect/internal/replicate"
 )
 
@@ -23,10 +24,11 @@ var signs = map[check.Status]string{check.OK: "✓", check.Warning: "!", check.F
 func Command() *cli.Command {
 	var asJSON bool
 	return pipelinecli.Command(&cli.Command{
-		Name:        "check",
-		Usage:       "Try the login, tables, rights, cache and brokers that a pipeline or a replication file needs",
-		Description: "Changes nothing on the instance, and stops at the first refused login. Exits 0 unless a check failed.",
-		Flags:       []cli.Flag{&cli.BoolFlag{Name: "json", Destination: &asJSON, Usage: "print JSON"}},
+		Name:  "check",
+		Usage: "Try the login, tables, rights, cache and brokers that a pipeline or a replication file needs",
+		Description: "Changes nothing on the instance, and stops at the first refused login. Exits 0 unless a check failed.\n" +
+			"Given a replication file, it tries Hermes, each cluster, and the source, group and destination of each active replication.",
+		Flags: []cli.Flag{&cli.BoolFlag{Name: "json", Destination: &asJSON, Usage: "print JSON"}},
 	}, func(ctx context.Context, in *pipelinecli.Invocation) (int, error) {
 		text := in.Stdout
 		if asJSON {
@@ -37,7 +39,7 @@ func Command() *cli.Command {
 		}
 		var report *check.Report
 		if replicate.IsFile(in.Path) {
-			report = check.RunReplications(ctx, in.Path, in.LoadReplications, show)
+			report = check.RunReplications(ctx, in.Path, in.LoadReplications, kafka.CheckSettings, show)
 		} else {
 			report = check.Run(ctx, in.Path, in.Load, show)
 		}
