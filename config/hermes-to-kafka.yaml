@@ -22,12 +22,14 @@ input:
     instance: '${HERMES_INSTANCE}'
     host: '${HERMES_HOST:}'
     keystore:
-      path: '${HERMES_KEYSTORE}'
+      path: |-
+        ${HERMES_KEYSTORE}
       password: |2-
         ${HERMES_PASSWORD:}
       password_file: '${HERMES_PASSWORD_FILE:}'
     truststore:
-      path: '${HERMES_TRUSTSTORE}'
+      path: |-
+        ${HERMES_TRUSTSTORE}
     topics: ['${HERMES_TOPICS:}']
     topic_patterns: ['${HERMES_TOPIC_PATTERN:}']
     consumer_group: '${HERMES_GROUP:snconnect}'

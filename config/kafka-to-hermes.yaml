@@ -45,12 +45,14 @@ output:
     instance: '${HERMES_INSTANCE}'
     host: '${HERMES_HOST:}'
     keystore:
-      path: '${HERMES_KEYSTORE}'
+      path: |-
+        ${HERMES_KEYSTORE}
       password: |2-
         ${HERMES_PASSWORD:}
       password_file: '${HERMES_PASSWORD_FILE:}'
     truststore:
-      path: '${HERMES_TRUSTSTORE}'
+      path: |-
+        ${HERMES_TRUSTSTORE}
     ports: '${HERMES_PORTS:4000-4003}'
     topic: '${HERMES_TOPIC_PREFIX:}${! @kafka_topic }'
     topic_map: { ${TOPIC_MAP:} }

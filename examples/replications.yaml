@@ -8,11 +8,13 @@
 hermes:
   instance: '${HERMES_INSTANCE}'
   keystore:
-    path: '${HERMES_KEYSTORE}'
+    path: |-
+      ${HERMES_KEYSTORE}
     password: |2-
       ${HERMES_PASSWORD}
   truststore:
-    path: '${HERMES_TRUSTSTORE}'
+    path: |-
+      ${HERMES_TRUSTSTORE}
   # A real instance usually needs none of these four.
   host: '${HERMES_HOST:}'
   ports: '${HERMES_PORTS:4000-4003}'

@@ -51,7 +51,7 @@ func TestTheFakesReplicationFileRunsUneditedThroughAFailoverAndBack(t *testing.T
 }
 
 func TestTheFakesEnvFileLeadsThePlainPipelinesTheSameWay(t *testing.T) {
-	f := startFakeHermesCommand(t, "my #1: é")
+	f := startFakeHermesCommand(t, "it's #1: é")
 	start := func(name string) *harness.Process {
 		return harness.StartPipelineFile(t, harness.RepoPath(t, "config", name), nil, "--env-file", filepath.Join(f.dir, "hermes.env"))
 	}

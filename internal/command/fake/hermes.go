@@ -8,6 +8,7 @@ import (
 	"io"
 	"maps"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"text/template"
@@ -96,8 +97,10 @@ func (h *servedHermes) printNextSteps(out io.Writer, curl string) {
 `, outboundTopic, inboundTopic, replications, env, h.brokers, curl)
 }
 
+var plainPath = regexp.MustCompile(`^[\w./-]+$`)
+
 func shellWord(path string) string {
-	if !strings.ContainsAny(path, " \t\n'\"$`&;|<>()*?[]{}#!") {
+	if plainPath.MatchString(path) {
 		return path
 	}
 	return "'" + strings.ReplaceAll(path, "'", `'\''`) + "'"
