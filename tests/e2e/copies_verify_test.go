@@ -205,6 +205,20 @@ func TestVerifyAllowsForCompactionOnlyWhereALaterRecordIsThere(t *testing.T) {
 	assert.Equal(t, []string{"missing Hermes cluster 1 0/3", "missing Hermes cluster 1 0/7"}, copiesAbsent(report)[:2])
 }
 
+func TestVerifyTakesNoUnreadHermesClusterForCompacted(t *testing.T) {
+	r := newCopiesRig(t, copiesFrom)
+	r.createOnHermes()
+	r.kafka.CreateTopic(t, hermesTopic, 1, "cleanup.policy=compact")
+	newer := copiesRecord("k", "after the failover", 0)
+	r.put(1, copiesRecord("k", "before it", time.Hour))
+	r.put(2, newer)
+	r.put(0, newer)
+	r.commit(2)
+	assert.Equal(t, []string{"not_copied Hermes cluster 1 0/0"}, copiesAbsent(r.verifyOne(1)))
+	r.commit(1)
+	assert.Equal(t, copies.Counts{Records: 2, Copied: 1, Compacted: 1}, r.verifyOne(0).Counts)
+}
+
 func TestVerifyTellsRetentionFromLossAtBothEnds(t *testing.T) {
 	r := newCopiesRig(t, copiesFrom)
 	r.createOnHermes()

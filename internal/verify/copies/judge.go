@@ -45,7 +45,7 @@ func (j *judge) family(family []entry) {
 		case e.role != wanted:
 		case outcomes[i] == held:
 			j.result.Counts.Copied++
-		case outcomes[i] == replaced:
+		case outcomes[i] == replaced, outcomes[i] == overtaken && s.hasPassed(e):
 			j.result.Counts.Compacted++
 		default:
 			j.result.lacks(j.stateOf(e, outcomes[i], s), e, &s.log)

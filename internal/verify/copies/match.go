@@ -14,8 +14,10 @@ const (
 	held
 	// contested means that the copy which it would take may be that of an identical record outside the window.
 	contested
-	// replaced means that compaction may have removed it for a later record of its key, which is there.
+	// replaced means that compaction may have removed it for a later record of its key and partition, which is there.
 	replaced
+	// overtaken is replaced by a record of another partition or Hermes cluster, whose copy does not show that it has had its turn.
+	overtaken
 	// erased means that compaction may have removed it for a tombstone, and then the tombstone.
 	erased
 )
@@ -111,8 +113,10 @@ func (m *matcher) allowForCompaction(sources []entry, outcomes []outcome) {
 	for i, e := range sources {
 		switch {
 		case outcomes[i] == held:
-		case slices.ContainsFunc(present, e.precedes):
+		case slices.ContainsFunc(present, func(later entry) bool { return e.sharesPartition(later) && e.precedes(later) }):
 			outcomes[i] = replaced
+		case slices.ContainsFunc(present, e.precedes):
+			outcomes[i] = overtaken
 		case len(present) == 0 && (slices.Contains(oldTombstones, e) || slices.ContainsFunc(oldTombstones, e.precedes)):
 			outcomes[i] = erased
 		}
