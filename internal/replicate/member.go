@@ -61,15 +61,14 @@ func (s *Set) follow(m *member, p *plan) {
 		if earlier != nil {
 			<-earlier
 		}
-		active := p != nil && p.Active
-		if !active {
+		if p == nil || !p.Active {
 			s.engine.Forget(name)
+			m.shown.SetActive(false)
+			return
 		}
-		m.shown.SetActive(active)
-		m.shown.SetFailure(nil)
-		if active {
-			s.keepRunning(ctx, m, p)
-		}
+		m.shown.SetActive(true)
+		m.shown.SetFailure(p.failure)
+		s.keepRunning(ctx, m, p)
 	})
 }
 
