@@ -24,10 +24,13 @@ func (l *loader) makeEnds(r *Replication, cluster, entry pipeline.Value) {
 	reader, writer := r.Direction.components()
 	blocks := map[string]pipeline.Value{kafkaComponent: cluster, hermesComponent: l.root.Field("hermes")}
 	topics := map[string]pipeline.Value{kafkaComponent: pipeline.TextValue(r.Topic), hermesComponent: pipeline.TextValue(r.HermesTopic)}
+	// Both components take stores, but Hermes' would turn TLS on for the local cluster, and replace what that trusts.
+	own := map[string]pipeline.Value{kafkaComponent: entry.Without("keystore").Without("truststore"), hermesComponent: entry}
 	usual := defaults.Field(string(r.Direction))
 
-	r.input = overlay(l.words[reader].input, usual.Field("input"), blocks[reader], entry).With("topics", pipeline.ListValue(topics[reader]))
-	r.output = overlay(l.words[writer].output, usual.Field("output"), blocks[writer], entry).With("topic", topics[writer])
+	r.input = overlay(l.words[reader].input, usual.Field("input"), blocks[reader], own[reader]).
+		With("topics", pipeline.ListValue(topics[reader]))
+	r.output = overlay(l.words[writer].output, usual.Field("output"), blocks[writer], own[writer]).With("topic", topics[writer])
 	if r.Direction == FromServiceNow {
 		r.output = l.withPartitioning(r.output, entry)
 	}
