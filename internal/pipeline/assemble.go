@@ -52,9 +52,3 @@ func mapLines(rendered, original *yaml.Node, lines map[int]int) {
 	}
 	lines[rendered.Line] = cmp.Or(lines[rendered.Line], original.Line)
 }
-
-// Assemble makes a File of a pipeline that was put together from parts of the file at path.
-func Assemble(path string, root Value) (*File, error) {
-	f := &File{Path: path, root: clone(root.node)}
-	return f, f.inlineResources()
-}

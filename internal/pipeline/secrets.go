@@ -4,7 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"gopkg.in/yaml.v3"
 
@@ -25,8 +27,8 @@ func CheckSecretQuotingOf(path string, data []byte) error {
 	var problems []error
 	for _, secret := range garbledSecrets(data) {
 		problems = append(problems, fmt.Errorf("%s(%d): YAML would change or reject the secret on this line%s. "+
-			"Write `|2-` after the field's name and the value, unquoted, on the line below and two spaces further in; "+
-			"or use the field's _file twin, where it has one", path, secret.line, secret.from))
+			"%sWrite `|2-` after the field's name and the value, unquoted, on the line below and two spaces further in; "+
+			"or use the field's _file twin, where it has one", path, secret.line, secret.from, secret.firstStep))
 	}
 	return errors.Join(problems...)
 }
@@ -35,22 +37,35 @@ type garbledSecret struct {
 	line int
 	// from names the variable, if there is one, as the end of a sentence.
 	from string
+	// firstStep is a sentence, if the remedy needs one before it.
+	firstStep string
 }
+
+// Between { and }, a variable is not YAML until it has been pasted in, so its own braces are hidden from the parser.
+var (
+	hideBraces = strings.NewReplacer("{", "\uE000", "}", "\uE001")
+	showBraces = strings.NewReplacer("\uE000", "{", "\uE001", "}")
+)
 
 // garbledSecrets finds nothing in a file that is not a pipeline, which the engine then reports in its own words.
 func garbledSecrets(pipeline []byte) []garbledSecret {
 	var document yaml.Node
-	if yaml.Unmarshal(pipeline, &document) != nil {
+	if yaml.Unmarshal([]byte(reference.ReplaceAllStringFunc(string(pipeline), hideBraces.Replace)), &document) != nil {
 		return nil
 	}
 	var suspects []*yaml.Node
 	var places []garbledSecret
 	source := strings.Split(string(pipeline), "\n")
-	visitValues(&document, func(value *yaml.Node) {
-		if survivesParsing(value) && !losesLeadingSpace(value, source) {
+	visitValues(&document, func(value, parent *yaml.Node) {
+		value.Value = showBraces.Replace(value.Value)
+		inBraces := parent.Style&yaml.FlowStyle != 0
+		if survivesParsing(value, inBraces) && !losesLeadingSpace(value, source) && !isCutAtComma(value, parent) {
 			return
 		}
 		place := garbledSecret{line: value.Line}
+		if inBraces {
+			place.firstStep = "Take the fields out of their { }, each on a line. "
+		}
 		if found := reference.FindStringSubmatch(value.Value); found != nil {
 			place.from = ", from the variable " + found[1]
 		}
@@ -112,19 +127,27 @@ func connectionsAsInputs(hermes any, clusters []any) map[string]any {
 	return map[string]any{"input_resources": inputs}
 }
 
-func visitValues(node *yaml.Node, visit func(*yaml.Node)) {
-	if node.Kind == yaml.ScalarNode {
-		visit(node)
-	}
+func visitValues(node *yaml.Node, visit func(value, parent *yaml.Node)) {
 	for i, child := range node.Content {
-		if isKey := node.Kind == yaml.MappingNode && i%2 == 0; !isKey {
-			visitValues(child, visit)
+		if isKey := node.Kind == yaml.MappingNode && i%2 == 0; !isKey && child.Kind == yaml.ScalarNode {
+			visit(child, node)
 		}
+		visitValues(child, visit)
 	}
 }
 
+// isCutAtComma finds {password: ab,cd}, whose "cd" would be quoted as an unknown field.
+func isCutAtComma(value, parent *yaml.Node) bool {
+	if parent.Kind != yaml.MappingNode || parent.Style&yaml.FlowStyle == 0 || value.Style != 0 {
+		return false
+	}
+	rest := parent.Content[slices.Index(parent.Content, value)+1:]
+	return len(rest) > 0 && rest[1].ShortTag() == "!!null" && rest[0].Line == value.Line &&
+		rest[0].Column == value.Column+utf8.RuneCountInString(value.Value)+1
+}
+
 // survivesParsing reports whether the value is still the same text once its variables are pasted in and it is parsed.
-func survivesParsing(value *yaml.Node) bool {
+func survivesParsing(value *yaml.Node, inBraces bool) bool {
 	text, _ := expandVariables(value.Value) // The engine reports a variable that is not set.
 	if text == value.Value {
 		return value.ShortTag() == "!!str" || value.ShortTag() == "!!null"
@@ -133,8 +156,12 @@ func survivesParsing(value *yaml.Node) bool {
 	if text == "" || (!quoted && value.Style != 0) {
 		return true
 	}
+	field := "value: " + quote + text + quote
+	if inBraces {
+		field = "{" + field + "}"
+	}
 	var parsed struct{ Value yaml.Node }
-	if yaml.Unmarshal([]byte("value: "+quote+text+quote), &parsed) != nil {
+	if yaml.Unmarshal([]byte(field), &parsed) != nil {
 		return false
 	}
 	// Escapes between quotes may be meant, and so may quotes inside the variable.

@@ -18,12 +18,15 @@ type Value struct{ node *yaml.Node }
 // are at fault it returns the rest beside the error.
 func ParseValue(text string) (Value, error) {
 	expanded, variablesErr := expandVariables(text)
-	var document yaml.Node
-	if err := yaml.Unmarshal([]byte(expanded), &document); err != nil || len(document.Content) == 0 {
+	if variablesErr != nil {
+		variablesErr = Problem{lineOfBadVariable(text), variablesErr.Error()}
+	}
+	document, err := parseDocument(expanded)
+	if document == nil {
 		return Value{}, errors.Join(variablesErr, err)
 	}
 	budget := maxNodes
-	root := flatten(document.Content[0], &budget, 0)
+	root := flatten(document, &budget, 0)
 	if budget < 0 {
 		return Value{}, fmt.Errorf("it has more than %d values or %d levels once its anchors are filled in", maxNodes, maxDepth)
 	}

@@ -47,3 +47,11 @@ func expandVariables(text string) (string, error) {
 	}
 	return escapedReference.ReplaceAllString(text, "$$${1}"), errors.Join(problems...)
 }
+
+// lineOfBadVariable is that of the first which expandVariables refuses, or 0.
+func lineOfBadVariable(text string) int {
+	return 1 + slices.IndexFunc(strings.Split(text, "\n"), func(line string) bool {
+		_, err := expandVariables(line)
+		return err != nil
+	})
+}

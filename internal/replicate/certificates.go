@@ -12,9 +12,18 @@ import (
 
 // certificateFiles are the stores, PEM files and password files that its components read once, when they are built. Those
 // under sasl are not among them, being read for each connection.
-func (r *Replication) certificateFiles() (paths []string) {
+func (r *Replication) certificateFiles() []string {
+	return r.filesUnder("keystore", "truststore", "tls")
+}
+
+// neededFiles are those without which it cannot be built.
+func (r *Replication) neededFiles() []string {
+	return append(r.certificateFiles(), r.filesUnder("sasl")...)
+}
+
+func (r *Replication) filesUnder(blocks ...string) (paths []string) {
 	for _, end := range []pipeline.Value{r.input, r.output} {
-		for _, block := range []string{"keystore", "truststore", "tls"} {
+		for _, block := range blocks {
 			paths = append(paths, filesIn(end.Field(block))...)
 		}
 	}
@@ -27,9 +36,10 @@ func filesIn(block pipeline.Value) (paths []string) {
 		if namesFile := strings.HasSuffix(name.Text(), "path") || strings.HasSuffix(name.Text(), "_file"); namesFile && value.Text() != "" {
 			paths = append(paths, value.Text())
 		}
-		for _, item := range value.Items() {
-			paths = append(paths, filesIn(item)...)
-		}
+		paths = append(paths, filesIn(value)...)
+	}
+	for _, item := range block.Items() {
+		paths = append(paths, filesIn(item)...)
 	}
 	return paths
 }

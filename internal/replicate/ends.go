@@ -24,8 +24,14 @@ func (l *loader) makeEnds(r *Replication, cluster, entry pipeline.Value) {
 	reader, writer := r.Direction.components()
 	blocks := map[string]pipeline.Value{kafkaComponent: cluster, hermesComponent: l.root.Field("hermes")}
 	topics := map[string]pipeline.Value{kafkaComponent: pipeline.TextValue(r.Topic), hermesComponent: pipeline.TextValue(r.HermesTopic)}
-	// Both components take stores, but Hermes' would turn TLS on for the local cluster, and replace what that trusts.
-	own := map[string]pipeline.Value{kafkaComponent: entry.Without("keystore").Without("truststore"), hermesComponent: entry}
+	own := map[string]pipeline.Value{kafkaComponent: entry, hermesComponent: entry}
+	// Its own store is for Hermes alone, or it would turn TLS on at the other end. It is taken whole, or a password could meet
+	// the file's password_file.
+	for _, store := range []string{"keystore", "truststore"} {
+		if entry.Field(store).Exists() {
+			own[kafkaComponent], blocks[hermesComponent] = own[kafkaComponent].Without(store), blocks[hermesComponent].Without(store)
+		}
+	}
 	usual := defaults.Field(string(r.Direction))
 
 	r.input = overlay(l.words[reader].input, usual.Field("input"), blocks[reader], own[reader]).

@@ -10,7 +10,7 @@ import (
 type Engine interface {
 	// Build loads the certificates and checks every setting. The stream connects to nothing until it is started.
 	Build(r *Replication, shown *live.Replication) (Stream, error)
-	// Forget withdraws the metrics of a replication that has been switched off or removed.
+	// Forget withdraws the metrics that a replication's stopped streams have left.
 	Forget(name string)
 }
 

@@ -3,6 +3,7 @@
 package replicate
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -31,24 +32,20 @@ type File struct {
 	// StatusInterval is that of the log line for each replication.
 	StatusInterval time.Duration
 
-	hermes pipeline.Value
-	data   []byte
+	hermes       pipeline.Value
+	replications []*Replication
+	data         []byte
 }
 
 // Replications returns those of every cluster, inactive ones too, in the file's order.
-func (f *File) Replications() (all []*Replication) {
-	for _, cluster := range f.Clusters {
-		all = append(all, cluster.Replications...)
-	}
-	return all
-}
+func (f *File) Replications() []*Replication { return slices.Clone(f.replications) }
 
-// Cluster is a local Kafka cluster.
+// Cluster is a local Kafka cluster. It does not list its replications, or each that runs on through later edits would keep a whole
+// version of the file in memory.
 type Cluster struct {
-	Name         string
-	Line         int
-	Active       bool
-	Replications []*Replication
+	Name   string
+	Line   int
+	Active bool
 
 	seeds []string
 }
@@ -69,7 +66,6 @@ type Replication struct {
 	// LoopGuard says that it adds a header to each record, and skips those that came from its destination.
 	LoopGuard bool
 
-	path                      string
 	input, output, processors pipeline.Value
 }
 
@@ -108,9 +104,4 @@ func (r *Replication) Config() pipeline.Value {
 		output = none.With("reject_errored", output)
 	}
 	return config.With("output", output)
-}
-
-// Pipeline is Config for the code that inspects pipelines.
-func (r *Replication) Pipeline() (*pipeline.File, error) {
-	return pipeline.Assemble(r.path, r.Config())
 }

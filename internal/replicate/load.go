@@ -130,7 +130,7 @@ func (l *loader) readClusters() {
 			}
 			if r := l.readReplication(cluster, entry); r != nil {
 				l.makeEnds(r, block, entry)
-				cluster.Replications = append(cluster.Replications, r)
+				l.file.replications = append(l.file.replications, r)
 			}
 		}
 	}
@@ -166,7 +166,7 @@ func (l *loader) readReplication(cluster *Cluster, entry pipeline.Value) *Replic
 	r := &Replication{
 		Cluster: cluster, Line: entry.Line(), Active: l.flag(entry, "active", true) && cluster.Active,
 		Direction: Direction(strings.ReplaceAll(strings.ToLower(l.text(entry, "direction")), " ", "_")),
-		Topic:     l.text(entry, "topic"), path: l.file.Path, processors: pipeline.ListValue(l.list(entry, "processors")...),
+		Topic:     l.text(entry, "topic"), processors: pipeline.ListValue(l.list(entry, "processors")...),
 	}
 	if !l.require(entry, "direction", string(directions)) {
 		return nil

@@ -4,8 +4,10 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
+	"weak"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -98,9 +100,11 @@ func TestFieldsReachTheEndThatHasThem(t *testing.T) {
 	assert.Equal(t, "3", output.Field("create_topics", "replication_factor").Text())
 	assert.False(t, output.Field("partition").Exists())
 
-	asPipeline, err := all[2].Pipeline()
-	require.NoError(t, err)
-	assert.Equal(t, "a", asPipeline.Components("output", "kafka_franz")[0].Text("topic"))
+	for _, r := range parse(t, sample+entry("to", "a", "a", "keystore: {path: own.p12}")+entry("from", "b", "b", "truststore: {path: own.p12}"))[2:] {
+		assert.Equal(t, 1, strings.Count(r.Config().YAML(), "own.p12"), "only the Hermes end has it")
+	}
+	own := parse(t, sample+entry("to", "a", "a", "keystore: {path: own.p12, password: own}"))[2].Config()
+	assert.False(t, own.Field("output", "servicenow_hermes", "keystore", "password_file").Exists())
 }
 
 func TestOnlyReplicationsInACircleAreGuarded(t *testing.T) {
@@ -118,35 +122,38 @@ func TestAFaultIsNamedWithItsLine(t *testing.T) {
 	t.Setenv("CUT_PASSWORD", "ab #cd")
 	sameBrokers := strings.Replace(secondCluster, "kafka-2", "Kafka-1", 1)
 	for want, text := range map[string]string{
-		"the file is empty":                         "# nothing\n",
-		"this is a pipeline":                        "input: {stdin: {}}\n",
-		"line 1: clusters is missing":               sample[:strings.Index(sample, "clusters")],
-		"line 2: instance must be":                  edited("acme", "10.0.0.1"),
-		"line 3: field pth not recognised":          edited("{path: keystore", "{pth: keystore"),
-		"r.yaml(3): YAML would change or reject":    edited("{path: keystore.p12, password_file: /run/secrets/hermes}", "{password: 007}"),
-		"from the variable CUT_PASSWORD":            edited("    active: true\n", "    sasl:\n      - mechanism: PLAIN\n        password: ${CUT_PASSWORD}\n"),
-		"not set: NO_SUCH_VARIABLE":                 edited("acme", "${NO_SUCH_VARIABLE}"),
-		"line 6: SN stands for Hermes":              edited("prod", "SN"),
-		"line 6: a cluster's name has from":         edited("prod", "'a] -> b'"),
-		"line 7: seed_brokers must be a list":       edited("[kafka-1:9092]", "kafka-1:9092"),
-		"line 8: active must be true or false":      edited("active: true", "active:"),
-		"line 8: a cluster has no field \"activ\"":  edited("active: true", "activ: true"),
-		"did you mean active?":                      edited("active: false", "Active: false"),
-		"line 9: field enable not recognised":       edited("active: true", "tls:\n      enable: true"),
-		"line 10: there is no direction":            edited("to_servicenow", "up"),
-		"line 10: servicenow_topic: topic":          edited("sn_streamconnect.alerts", "snc.other.alerts"),
-		"line 10: topic: ":                          edited("topic: alerts", "topic: 'a,b'"),
-		"line 10: topic is given twice":             edited("topic: alerts", "topic: a, topic: b"),
-		"line 11: topic is missing":                 edited("topic: incidents, ", ""),
-		"line 12: a replication is a map":           sample + "      - alerts\n",
-		"line 12: value soon is not a valid option": sample + entry("to", "a", "a", "start_offset: soon"),
-		"line 12: consumer group":                   sample + entry("from", "a", "a", "consumer_group: snc.other.g"),
-		"line 12: preserve_partitions contradicts":  sample + entry("from", "a", "a", "preserve_partitions: true", "partitioner: round_robin"),
-		"to_servicenow has no field \"topics\"":     sample + entry("to", "a", "a", "topics: [b]"),
-		"line 12: the cluster on line 6 is called":  sample + strings.Replace(secondCluster, "dr", "PROD", 1),
-		"line 12: field adress not recognised":      sample + "http: {adress: x}\n",
-		"line 17: expected":                         sample + "      - direction: to_servicenow\n        topic: a\n        servicenow_topic: a\n        processors:\n          - noop: {}\n          - mapping: 'root = ('\n",
-		"is on line 10 already":                     sample + entry("to", "alerts", "snc.acme.sn_streamconnect.alerts", "active: false"),
+		"the file is empty":                      "# nothing\n",
+		"this is a pipeline":                     "input: {stdin: {}}\n",
+		"line 1: clusters is missing":            sample[:strings.Index(sample, "clusters")],
+		"line 2: instance must be":               edited("acme", "10.0.0.1"),
+		"line 3: field pth not recognised":       edited("{path: keystore", "{pth: keystore"),
+		"r.yaml(3): YAML would change or reject": edited("{path: keystore.p12, password_file: /run/secrets/hermes}", "{password: 007}"),
+		"from the variable CUT_PASSWORD":         edited("    active: true\n", "    sasl:\n      - mechanism: PLAIN\n        password: ${CUT_PASSWORD}\n"),
+		"line 2: it needs environment variables that are not set: NO_SUCH_VARIABLE": edited("acme", "${NO_SUCH_VARIABLE}"),
+		"line 11: this is not valid YAML (did not find expected ',' or '}')":        edited("active: false}", "active: false") + entry("to", "a", "a"),
+		"line 12: this is not valid YAML (did not find expected key)":               sample + entry("to", "a", "a")[1:] + entry("to", "b", "b"),
+		"line 13: a second YAML document":                                           sample + "---\n" + sample,
+		"line 6: SN stands for Hermes":                                              edited("prod", "SN"),
+		"line 6: a cluster's name has from":                                         edited("prod", "'a] -> b'"),
+		"line 7: seed_brokers must be a list":                                       edited("[kafka-1:9092]", "kafka-1:9092"),
+		"line 8: active must be true or false":                                      edited("active: true", "active:"),
+		"line 8: a cluster has no field \"activ\"":                                  edited("active: true", "activ: true"),
+		"did you mean active?":                                                      edited("active: false", "Active: false"),
+		"line 9: field enable not recognised":                                       edited("active: true", "tls:\n      enable: true"),
+		"line 10: there is no direction":                                            edited("to_servicenow", "up"),
+		"line 10: servicenow_topic: topic":                                          edited("sn_streamconnect.alerts", "snc.other.alerts"),
+		"line 10: topic: ":                                                          edited("topic: alerts", "topic: 'a,b'"),
+		"line 10: topic is given twice":                                             edited("topic: alerts", "topic: a, topic: b"),
+		"line 11: topic is missing":                                                 edited("topic: incidents, ", ""),
+		"line 12: a replication is a map":                                           sample + "      - alerts\n",
+		"line 12: value soon is not a valid option":                                 sample + entry("to", "a", "a", "start_offset: soon"),
+		"line 12: consumer group":                                                   sample + entry("from", "a", "a", "consumer_group: snc.other.g"),
+		"line 12: preserve_partitions contradicts":                                  sample + entry("from", "a", "a", "preserve_partitions: true", "partitioner: round_robin"),
+		"to_servicenow has no field \"topics\"":                                     sample + entry("to", "a", "a", "topics: [b]"),
+		"line 12: the cluster on line 6 is called":                                  sample + strings.Replace(secondCluster, "dr", "PROD", 1),
+		"line 12: field adress not recognised":                                      sample + "http: {adress: x}\n",
+		"line 17: expected":                                                         sample + "      - direction: to_servicenow\n        topic: a\n        servicenow_topic: a\n        processors:\n          - noop: {}\n          - mapping: 'root = ('\n",
+		"is on line 10 already":                                                     sample + entry("to", "alerts", "snc.acme.sn_streamconnect.alerts", "active: false"),
 		"line 15: b [dr] -> sn_streamconnect.alerts [SN] has the same destination as alerts [prod] -> sn_streamconnect.alerts [SN] on line 10": sample + secondCluster + entry("to", "b", "sn_streamconnect.alerts"),
 		"line 16: y [SN] -> a [dr] has the same destination":                    sample + entry("from", "a", "x") + sameBrokers + entry("from", "a", "y"),
 		"line 16: a [SN] -> a [dr] reads the same topic with the same consumer": sample + entry("from", "a", "a", "consumer_group: g") + secondCluster + entry("from", "a", "a", "cluster_2: {consumer_group: snc.acme.g}"),
@@ -158,6 +165,20 @@ func TestAFaultIsNamedWithItsLine(t *testing.T) {
 			assert.NotContains(t, err.Error(), "\n", "one fault is named once")
 		}
 	}
+}
+
+func TestNoPartOfAPasswordIsQuoted(t *testing.T) {
+	for _, password := range []string{"ab,hunter2", "*hunter2", "hunter2 #x", "{hunter2"} {
+		t.Setenv("PASSWORD", password)
+		for _, written := range []string{password, "${PASSWORD}"} {
+			_, err := replicate.Parse("r.yaml", []byte(edited("password_file: /run/secrets/hermes", "password: "+written)))
+			require.Error(t, err, password)
+			assert.Regexp(t, `^r.yaml(\(3\)|: line 3): `, err.Error())
+			assert.NotContains(t, err.Error(), "hunter2")
+		}
+	}
+	t.Setenv("PASSWORD", "hunter2")
+	assert.Len(t, parse(t, "---\n"+edited("password_file: /run/secrets/hermes", "password: ${PASSWORD}")+"---\n"), 2)
 }
 
 func TestADestinationMayBeSharedWhenAllowedOrInactive(t *testing.T) {
@@ -172,6 +193,14 @@ func TestLayoutDoesNotChangeAReplication(t *testing.T) {
 	assert.Equal(t, want, fingerprint(edited("path: keystore.p12, password_file: /run/secrets/hermes", "password_file: '/run/secrets/hermes', path: keystore.p12")))
 	assert.Equal(t, want, fingerprint(edited("to_servicenow", "To ServiceNow")+entry("to", "b", "b")))
 	assert.NotEqual(t, want, fingerprint(edited("kafka-1", "kafka-3")))
+}
+
+func TestAReplicationKeepsNoOtherInMemory(t *testing.T) {
+	all := parse(t, sample)
+	kept, other := all[0], weak.Make(all[1])
+	runtime.GC()
+	assert.Nil(t, other.Value(), "each edit would leave a version of the whole file behind")
+	runtime.KeepAlive(kept)
 }
 
 func TestABrokenFileStillSaysWhereItsProcessListens(t *testing.T) {

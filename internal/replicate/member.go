@@ -25,11 +25,25 @@ type member struct {
 	shown  *live.Replication
 	unlist func()
 	plan   *plan
-	// endTerm asks the present term to end, and termEnded is closed once it has.
-	endTerm   context.CancelFunc
-	termEnded chan struct{}
+	term   term
 	// unbuilt says that the last try to build its stream failed.
 	unbuilt atomic.Bool
+}
+
+// term is the time for which a member follows one plan.
+type term struct {
+	// end asks it to end, and ended is closed once it has.
+	end   context.CancelFunc
+	ended chan struct{}
+}
+
+func (t term) hasEnded() bool {
+	select {
+	case <-t.ended:
+		return true
+	default:
+		return false
+	}
 }
 
 // plan is a replication as one version of the file and of its certificates has it.
@@ -48,21 +62,21 @@ func planOf(r *Replication) *plan {
 // follow ends the member's term and begins one for p, without waiting for either. Terms never overlap, which keeps records in
 // order. A nil p is the last.
 func (s *Set) follow(m *member, p *plan) {
-	name, earlier := m.shown.Describe().Name, m.termEnded
+	name, earlier := m.shown.Describe().Name, m.term.ended
 	ctx, end := context.WithCancel(context.Background())
 	ended := make(chan struct{})
 	if earlier != nil {
-		m.endTerm()
+		m.term.end()
 	}
-	m.plan, m.endTerm, m.termEnded = p, end, ended
+	m.plan, m.term = p, term{end, ended}
 	m.unbuilt.Store(p != nil && p.failure != nil)
 	s.terms.Go(func() {
 		defer close(ended)
 		if earlier != nil {
 			<-earlier
+			s.engine.Forget(name)
 		}
 		if p == nil || !p.Active {
-			s.engine.Forget(name)
 			m.shown.SetActive(false)
 			return
 		}

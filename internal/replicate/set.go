@@ -2,6 +2,7 @@ package replicate
 
 import (
 	"fmt"
+	"maps"
 	"runtime"
 	"slices"
 	"strings"
@@ -22,13 +23,18 @@ type Set struct {
 	stopWithin time.Duration
 
 	members map[string]*member // by name
+	// leaving has the last term of each removed member, for a successor to wait for.
+	leaving map[string]term
 	terms   sync.WaitGroup
 }
 
 // Start runs a file's replications and shows them in registry. One that cannot be built shows as failed and is tried again,
 // unless that goes for them all.
 func Start(file *File, engine Engine, registry *live.Registry, log Logger) (*Set, error) {
-	s := &Set{engine: engine, registry: registry, log: log, stopWithin: file.ShutdownTimeout, members: map[string]*member{}}
+	s := &Set{
+		engine: engine, registry: registry, log: log, stopWithin: file.ShutdownTimeout,
+		members: map[string]*member{}, leaving: map[string]term{},
+	}
 	changes := s.changesIn(file)
 	s.build(changes)
 	failed := filter(changes, change.breaks)
@@ -64,11 +70,13 @@ func (s *Set) Apply(file *File) (changed int, err error) {
 	for _, r := range file.Replications() {
 		listed[r.Name()] = true
 	}
+	maps.DeleteFunc(s.leaving, func(_ string, last term) bool { return last.hasEnded() })
 	for name, m := range s.members {
 		if !listed[name] {
 			s.log.Infof("Stopping %s, which is no longer in the file", name)
 			s.follow(m, nil)
 			m.unlist()
+			s.leaving[name] = m.term
 			delete(s.members, name)
 			changed++
 		}
@@ -77,13 +85,13 @@ func (s *Set) Apply(file *File) (changed int, err error) {
 	return changed + len(changes), nil
 }
 
-// Renew restarts the replications whose certificates have changed. One that cannot use the new ones goes on with the old.
-func (s *Set) Renew() error {
+// renew restarts those of the running file whose certificates have changed. One that cannot use the new ones goes on with the old.
+func (s *Set) renew(running *File) error {
 	var changes []change
 	sums := contentSums{}
-	for _, m := range s.members {
-		if m.plan.Active && m.plan.certificates != sums.of(m.plan.certificateFiles()) {
-			changes = append(changes, changeOf(m, planOf(m.plan.Replication)))
+	for _, r := range running.Replications() {
+		if m := s.members[r.Name()]; r.Active && m.plan.certificates != sums.of(r.certificateFiles()) {
+			changes = append(changes, changeOf(m, planOf(r)))
 		}
 	}
 	s.build(changes)
@@ -95,7 +103,7 @@ func (s *Set) Renew() error {
 // Stop returns when every stream has stopped.
 func (s *Set) Stop() {
 	for _, m := range s.members {
-		m.endTerm()
+		m.term.end()
 	}
 	s.terms.Wait()
 	for _, m := range s.members {
@@ -108,7 +116,7 @@ func (s *Set) changesIn(file *File) (changes []change) {
 		m, p := s.members[r.Name()], planOf(r)
 		switch {
 		case m == nil:
-			m = &member{shown: live.NewReplication(r.Ends())}
+			m = &member{shown: live.NewReplication(r.Ends()), term: s.leaving[r.Name()]}
 			m.shown.SetActive(r.Active)
 		case m.plan.Active == r.Active && (!r.Active || m.plan.settings == p.settings):
 			continue

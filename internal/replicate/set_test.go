@@ -244,23 +244,38 @@ func TestARenewalRestartsOnlyThoseThatUseTheFile(t *testing.T) {
 		assert.Equal(t, []string{"a stops", "a starts", "b stops", "b starts"}, renew("hermes.p12"))
 		assert.Equal(t, []string{"b stops", "b starts"}, renew("key.pem"))
 
+		assert.Empty(t, r.save("# One line more.\n"+text))
 		r.save("half: [\n")
 		r.with(func() { r.unusable["own"] = true })
 		assert.Empty(t, renew("own.p12"))
-		assert.Contains(t, r.refusals(), "line 7: own [prod] -> own [SN]: cannot be built")
+		assert.Contains(t, r.refusals(), "line 8: own [prod] -> own [SN]: cannot be built")
 		r.with(func() { clear(r.unusable) })
 		assert.Equal(t, []string{"own stops", "own starts"}, append(renew("password"), r.after(5*time.Second)...), "even while an edit is refused")
 		assert.NotContains(t, r.refusals(), "cannot be built")
 	})
 }
 
-func TestARefusedEditIsTakenOnceItsCertificateArrives(t *testing.T) {
-	run(t, head+to("a"), func(t *testing.T, r *rig) {
-		r.after(time.Minute)
-		assert.Empty(t, r.save(head+to("a")+to("unusable", "keystore: {path: late.p12}")))
-		assert.Empty(t, r.after(time.Minute))
-		r.with(func() { clear(r.unusable) })
-		r.write("late.p12", "here")
-		assert.Equal(t, []string{"unusable starts"}, r.after(2*time.Second))
+func TestARefusedEditIsTakenOnceWhatItLackedArrives(t *testing.T) {
+	edit := head + to("a") + to("unusable", "keystore: {path: late.p12}", "sasl: [{mechanism: PLAIN, username: u, password_file: late.txt}]")
+	for _, written := range []string{"late.p12", "late.txt", "r.yaml"} {
+		run(t, head+to("a"), func(t *testing.T, r *rig) {
+			r.after(time.Minute)
+			assert.Empty(t, r.save(edit))
+			require.NoError(t, os.Chtimes("r.yaml", time.Time{}, time.Now())) // The disk's clock may not move during the test.
+			assert.Empty(t, r.after(time.Minute))
+			r.with(func() { clear(r.unusable) })
+			r.write(written, edit)
+			assert.Equal(t, []string{"unusable starts"}, r.after(2*time.Second), written)
+		})
+	}
+}
+
+func TestOneThatIsRemovedAndPutBackWaitsForItsOldStream(t *testing.T) {
+	run(t, head+to("a")+to("b"), func(t *testing.T, r *rig) {
+		r.after(time.Second)
+		r.with(func() { r.stopTime = time.Hour })
+		assert.Empty(t, r.save(head+to("a")))
+		assert.Empty(t, r.save(head+to("a")+to("b")))
+		assert.Equal(t, []string{"b stops", "b starts"}, r.after(20*time.Second))
 	})
 }

@@ -40,10 +40,10 @@ func (s *Set) Watch(ctx context.Context, file *File) {
 		if len(data) > 0 && !bytes.HasSuffix(bytes.TrimRight(data, "\x00 "), []byte("\n")) {
 			patience += unfinishedTime
 		}
-		if seen != handled && time.Since(since) >= patience {
-			handled = seen
+		if save := seen + w.savedAt(); save != handled && time.Since(since) >= patience {
+			handled = save
 			w.edit.show(w.reload(data, err))
-			w.renewal.show(s.Renew())
+			w.renewal.show(s.renew(w.running))
 		}
 	}
 }
@@ -51,8 +51,8 @@ func (s *Set) Watch(ctx context.Context, file *File) {
 type watcher struct {
 	set            *Set
 	first, running *File
-	// certificates are the files of the running version and of the last that could be parsed, which may be waiting for one.
-	certificates  []string
+	// needed are the files of the running version and of the last that could be parsed, which may be waiting for one.
+	needed        []string
 	edit, renewal notice
 }
 
@@ -64,17 +64,26 @@ func (w *watcher) read() ([]byte, error) {
 	return Read(w.running.Path)
 }
 
+// savedAt lets a refused edit be tried again by saving it unchanged, once what it lacked is there.
+func (w *watcher) savedAt() string {
+	info, err := os.Stat(w.running.Path)
+	if err != nil {
+		return ""
+	}
+	return info.ModTime().String()
+}
+
 func (w *watcher) look(data []byte, readErr error) string {
-	return sumOf(data, readErr) + contentSums{}.of(w.certificates)
+	return sumOf(data, readErr) + contentSums{}.of(w.needed)
 }
 
 func (w *watcher) noteFiles(latest *File) {
-	w.certificates = nil
+	w.needed = nil
 	for _, r := range slices.Concat(w.running.Replications(), latest.Replications()) {
-		w.certificates = append(w.certificates, r.certificateFiles()...)
+		w.needed = append(w.needed, r.neededFiles()...)
 	}
-	slices.Sort(w.certificates)
-	w.certificates = slices.Compact(w.certificates)
+	slices.Sort(w.needed)
+	w.needed = slices.Compact(w.needed)
 }
 
 func (w *watcher) reload(data []byte, readErr error) error {

@@ -40,13 +40,15 @@ func TestReplicateAppliesOnlyWhatASaveChanges(t *testing.T) {
 	shown := harness.Run(t, harness.Command{Args: []string{"status", r.path}, Env: r.env}).Stdout
 	assert.Contains(t, shown, "did you mean active?")
 	assert.Contains(t, shown, steadyName)
-	r.save(replicateEntry("from", "events", "events", "commit_period: soon"))
+	r.save(replicateEntry("from", "events", "events", "commit_period: soon"), replicateEntry("from", "tried", "events"),
+		replicateEntry("to", "a", "a", "processors: [{dedupe: {cache: none, key: k}}]"))
 	replicateAwaitRefusal(p, "line 16: "+editedName+": commit_period: \"soon\" is not a duration")
+	replicateAwaitRefusal(p, "line 18: a [prod] -> a [SN]: processors.0: cache resource")
 	out = append(out, r.writeLocal("steady", 50, 100)...)
 	r.awaitCopies(r.side(1), fakehermes.Prefix+"steady", "", out)
-	assert.Zero(t, r.kafka.Count(t, "events"), "a stream that was only tried has copied")
+	assert.Zero(t, r.kafka.Count(t, "tried"), "a stream that was only tried has copied")
 
-	r.save(steady, replicateEntry("from", "events", "events"))
+	r.save(steady, replicateEntry("from", "events", "events", "processors: [{label: dropped, noop: {}}]"))
 	replicateAwaitRefusal(p, "")
 	r.awaitCopies(r.kafka.Broker, "events", "", first, second)
 	r.save(steady, replicateEntry("from", "events", "events", `processors: [{mapping: 'root = "edited"'}]`))
@@ -59,6 +61,7 @@ func TestReplicateAppliesOnlyWhatASaveChanges(t *testing.T) {
 
 	_, metrics := p.Get("/metrics")
 	assert.Contains(t, metrics, `stream="`+editedName+`"`)
+	assert.NotContains(t, metrics, `label="dropped"`)
 	r.save(steady)
 	p.WaitUntil("the metrics of the removed one to go", func() bool {
 		_, metrics := p.Get("/metrics")

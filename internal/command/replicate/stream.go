@@ -14,7 +14,8 @@ import (
 )
 
 // initPrefix is how Benthos names a component that it cannot make, by a place that a replication file does not have.
-var initPrefix = regexp.MustCompile(`failed to init (?:input|output) <no label> path root\.[\w.]+: `)
+// Only the place among the processors is kept.
+var initPrefix = regexp.MustCompile(`failed to init \w+ (?:<no label>|'[^']*') path root\.(?:pipeline\.([\w.]+: )|[\w.]+: )`)
 
 // stream is a Benthos stream whose components are made, and so checked, before they may connect. It is their hosting.Stream.
 type stream struct {
@@ -46,7 +47,7 @@ func (s *stream) assemble(benthos *service.Stream) error {
 	case err := <-s.failed:
 		s.decide(service.ErrEndOfInput)
 		abandon()
-		return errors.New(initPrefix.ReplaceAllString(err.Error(), ""))
+		return errors.New(initPrefix.ReplaceAllString(err.Error(), "$1"))
 	}
 }
 
