@@ -18,6 +18,7 @@ import (
 const (
 	maxQuotedText = 500
 
+	tableDenied        = "the user may not access the table"
 	unknownTable       = "the table does not exist"
 	unknownTableRemedy = "use its name from System Definition > Tables, not its label"
 )
@@ -102,7 +103,7 @@ func classifyStatus(resp *Response) *Error {
 		e.Kind, e.what = KindTableDenied, "an ACL on the REST API itself refuses the user"
 		e.remedy = "grant it the role snc_platform_rest_api_access"
 	case status == http.StatusForbidden && (says("unauthorized to access") || says("user not authorized")):
-		e.Kind, e.what = KindTableDenied, "the user may not access the table"
+		e.Kind, e.what = KindTableDenied, tableDenied
 		e.remedy = `grant it a role that the table's ACLs accept, and tick the table's "Allow access to this table via web services"`
 	case status == http.StatusForbidden && says("insufficient rights to query"):
 		e.Kind, e.what = KindQueryDenied, "the user may not query by a field that the request names"
@@ -118,6 +119,17 @@ func classifyStatus(resp *Response) *Error {
 		e.Kind, e.what = KindRefused, "the instance refused the request"
 	}
 	return e
+}
+
+// ByRole rewords a refusal by an API that goes by a role, and not by a table's ACLs. Other errors pass through.
+func ByRole(err error, role string) error {
+	failure, ok := errors.AsType[*Error](err)
+	if !ok || failure.what != tableDenied {
+		return err
+	}
+	reworded := *failure
+	reworded.what, reworded.remedy = "the user may not call this API", "grant it the role "+role
+	return &reworded
 }
 
 // shortestQuota is the least time after which an instance cancels a transaction by default, which is the Batch API's.

@@ -55,7 +55,7 @@ func (c carrier) failed(ctx context.Context, call *joined, err error) error {
 	case errors.Is(err, servicenow.ErrTimeout), kind == servicenow.KindTooBig:
 		c.size.tooMany(len(call.Items))
 	case kind == servicenow.KindTableDenied:
-		return explainDenial(err)
+		return servicenow.ByRole(err, roles)
 	case servicenow.IsRefusal(err) && c.api.isBlamed(err.Error(), call.payload):
 		return apply.Outage(c.api.wrongSource(err.Error()))
 	case servicenow.IsRefusal(err):

@@ -175,6 +175,14 @@ func TestAWrongDataSourceEndsTheStart(t *testing.T) {
 	}
 }
 
+func TestAMissingRoleIsNamedAndNoTableIsBlamed(t *testing.T) {
+	with(t, switches{DeniedAs: http.StatusForbidden}, func(r *rig) {
+		err := r.Restart()
+		require.ErrorContains(r, err, "grant it the role itil or asset")
+		assert.NotContains(r, err.Error(), "table")
+	})
+}
+
 func TestAGatewayThatQuotesTheURLDoesNotEndTheStart(t *testing.T) {
 	with(t, switches{}, func(r *rig) {
 		r.Transport = answering{r.Transport, "/queryEnhanced", http.StatusBadGateway,

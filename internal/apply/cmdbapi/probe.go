@@ -12,8 +12,11 @@ import (
 	"github.com/snconnect/snconnect/internal/servicenow"
 )
 
-// stockSource is a data source that every instance has.
-const stockSource = "ServiceNow"
+const (
+	roles = "itil or asset"
+	// stockSource is a data source that every instance has.
+	stockSource = "ServiceNow"
+)
 
 // ErrDataSource is in the chain of an error that blames the output's data source.
 var ErrDataSource = errors.New("the instance does not take the data_source")
@@ -29,10 +32,6 @@ func blamesSource(words string) bool { return sourceWords.MatchString(words) }
 func (a api) wrongSource(words string) error {
 	return fmt.Errorf("%w %q; use a choice of cmdb_ci.discovery_source, such as %s, or add this one to them: %s",
 		ErrDataSource, a.source, stockSource, words)
-}
-
-func explainDenial(err error) error {
-	return fmt.Errorf("the identification API needs the role itil or asset: %w", err)
 }
 
 // probe tries the role and the data source in a dry run. Other faults of its item say nothing of a user's messages.
@@ -54,11 +53,11 @@ func (a api) tryDryRun(ctx context.Context) (doubt Problem, isInDoubt bool, err 
 	resp, err := a.client.Send(ctx, a.request(dryRunPath, trialPayload))
 	switch {
 	case servicenow.KindOf(err) == servicenow.KindTableDenied:
-		return doubt, false, explainDenial(err)
+		return doubt, false, servicenow.ByRole(err, roles)
 	case err != nil && blamesSource(err.Error()):
 		return doubt, false, a.wrongSource(err.Error())
 	case apply.NotOffered(err):
-		return doubt, false, fmt.Errorf("the user needs the role itil or asset, and any gateway must pass %s: %w", dryRunPath, err)
+		return doubt, false, fmt.Errorf("the user needs the role %s, and any gateway must pass %s: %w", roles, dryRunPath, err)
 	case err != nil:
 		return doubt, false, err
 	}
