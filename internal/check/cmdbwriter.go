@@ -2,14 +2,26 @@ package check
 
 import (
 	"context"
+	"errors"
 
 	"github.com/snconnect/snconnect/internal/apply/cmdbapi"
+	"github.com/snconnect/snconnect/internal/pipeline"
 	"github.com/snconnect/snconnect/internal/plugin/cmdboutput"
 )
 
-func (c *checker) cmdbWriter(ctx context.Context, w writer) {
+// cmdbWriter logs in by the dry run, since the output reads no table and a gateway may pass none.
+func (c *checker) cmdbWriter(ctx context.Context, output pipeline.Component, w writer) {
 	conf, _ := cmdboutput.Parse(w.parsed) // parseWriter has reported any error.
 	target := cmdbapi.New(w.client, conf.DataSource, conf.Policy)
-	err := tryTwice(ctx, w.client, func(ctx context.Context) error { return target.Probe(ctx, cmdbapi.Table) })
-	c.verdict("identification", conf.DataSource, err, "a dry run takes this user and data source; `snconnect preview` tries your own messages")
+	var err error
+	loggedIn := c.loginBy(output, w.client, func() error {
+		err = tryTwice(ctx, w.client, func(ctx context.Context) error { return target.Probe(ctx, cmdbapi.Table) })
+		if errors.Is(err, cmdbapi.ErrDataSource) {
+			return nil
+		}
+		return err
+	})
+	if loggedIn {
+		c.verdict("cmdb", conf.DataSource, err, "a dry run takes this user and data source; `snconnect preview` tries your own messages")
+	}
 }

@@ -54,6 +54,14 @@ func list(ctx context.Context, client *servicenow.Client, table string, fields .
 // login reports whether the instance can be reached and takes the component's credentials. Once a user has failed it is
 // not tried again, whatever password another component has for it, since five refusals lock an account.
 func (c *checker) login(ctx context.Context, component pipeline.Component, client *servicenow.Client, table string) bool {
+	return c.loginBy(component, client, func() error {
+		_, err := list(ctx, client, table, "sys_id")
+		return err
+	})
+}
+
+// loginBy is login with another first request.
+func (c *checker) loginBy(component pipeline.Component, client *servicenow.Client, request func() error) bool {
 	host := client.Host()
 	user := cmp.Or(component.Text("auth", "username"), component.Text("auth", "client_id"), component.Text("auth", "type"))
 	subject := user + " at " + host
@@ -62,7 +70,7 @@ func (c *checker) login(ctx context.Context, component pipeline.Component, clien
 	}
 	c.logins[subject] = false
 
-	_, err := list(ctx, client, table, "sys_id")
+	err := request()
 	kind := servicenow.KindOf(err)
 	if err != nil && (kind == 0 || kind == servicenow.KindTLS || servicenow.IsTransient(err)) {
 		c.add(Failed, "instance", host, "%v", err)

@@ -15,12 +15,11 @@ type writer struct {
 	client *servicenow.Client
 }
 
-// writerChecks try what is particular to each output.
+// writerChecks try what is particular to each output that logs in by reading its table.
 var writerChecks = map[string]func(*checker, context.Context, writer){
 	"servicenow_event":      (*checker).eventWriter,
 	"servicenow_import_set": (*checker).importWriter,
 	"servicenow_table":      (*checker).tableWriter,
-	"servicenow_cmdb":       (*checker).cmdbWriter,
 	"servicenow_attachment": (*checker).attachmentWriter,
 }
 
@@ -31,7 +30,9 @@ func (c *checker) writer(ctx context.Context, output pipeline.Component) {
 		return
 	}
 	defer w.client.Close()
-	if c.login(ctx, output, w.client, tables[0]) {
+	if output.Name == "servicenow_cmdb" {
+		c.cmdbWriter(ctx, output, w)
+	} else if c.login(ctx, output, w.client, tables[0]) {
 		writerChecks[output.Name](c, ctx, w)
 	}
 }

@@ -57,13 +57,17 @@ func TestCMDBReportNamesEachItem(t *testing.T) {
 func TestCMDBPreviewAndCheckUseTheDryRunAndAWrongSourceEndsARun(t *testing.T) {
 	r := newWriteRig(t)
 	existing := r.instance.Insert("cmdb_ci_server", fake.Row{"name": "web1"})
+	r.instance.SetFaults(func(req fake.Request) fake.Fault {
+		assert.True(t, req.IsIdentification(), "the user may read no table, and %s was asked for", req.Path)
+		return fake.Fault{}
+	})
 	path := harness.WriteFile(t, "pipeline.yaml", outputPipeline("servicenow_cmdb", "data_source: '${SOURCE:ServiceNow}'"))
 	shown := harness.MustRun(t, harness.Command{Args: []string{"preview", "--stdin", path}, Env: r.env, Stdin: `
 		{"className":"cmdb_ci_server","values":{"name":"web1","os":"Linux"}}
 		{"className":"cmdb_ci_appl","values":{"name":"tomcat"}}`})
 	assert.Contains(t, shown, "dry run   updated: UPDATE cmdb_ci_server "+existing)
 	assert.Contains(t, shown, "MISSING_DEPENDENCY")
-	assert.Contains(t, checkLines(t, 0, path, r.env), "a dry run takes this user and data source")
+	assert.Contains(t, checkLines(t, 0, path, r.env), "cmdb ServiceNow: a dry run takes this user and data source")
 
 	r.env["SOURCE"] = "Typo"
 	const remedy = "use a choice of cmdb_ci.discovery_source"
