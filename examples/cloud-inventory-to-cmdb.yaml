@@ -28,14 +28,15 @@ pipeline:
                 root.sys_object_source_info.source_native_key = @kafka_key
         - processors:
             - mapping: |
+                let id = this.id.not_null().string().not_empty()
                 let machine = {
                   "className": "cmdb_ci_vm_instance",
                   "internal_id": "machine",
                   "values": {
-                    "name": this.name, "object_id": this.id.not_empty(), "cpus": this.cpus, "memory": this.memory_mb,
+                    "name": this.name, "object_id": $id, "cpus": this.cpus, "memory": this.memory_mb,
                     "state": if this.state == "running" { "on" } else { "off" }, "operational_status": 1
                   },
-                  "sys_object_source_info": {"source_native_key": this.id}
+                  "sys_object_source_info": {"source_native_key": $id}
                 }
                 # Every machine of a region says the same of it, so they can share a call.
                 let datacenter = {
@@ -54,7 +55,7 @@ pipeline:
                     "values": {"name": this.guest.hostname, "os": this.guest.os, "ip_address": this.guest.ip},
                     # Discovery may know the server as a Linux or Windows one, and knows better.
                     "settings": {"updateWithoutDowngrade": true},
-                    "sys_object_source_info": {"source_native_key": "guest/" + this.id}
+                    "sys_object_source_info": {"source_native_key": "guest/" + $id}
                   })
                   root.relations = root.relations.append(
                     {"parent_id": "guest", "child_id": "machine", "type": "Virtualized by::Virtualizes"})

@@ -19,8 +19,9 @@ func TestInventoryExampleRelatesMachinesAndRetiresThem(t *testing.T) {
 		return kgo.KeyStringRecord(id, fmt.Sprintf(`{"id":%q,"name":"vm %[1]s","region":"eu-west-1","state":%q,"cpus":4%s}`, id, state, more))
 	}
 	r.broker.Produce(t, "in",
-		machine("a", "running", `,"guest":{"hostname":"web1","os":"Linux"}`), machine("b", "running", ""), machine("a", "stopped", ""),
-		&kgo.Record{Key: []byte("b")}, kgo.KeyStringRecord("c", `{"id":"c"}`))
+		machine("a", "running", `,"guest":{"hostname":"web1","os":"Linux"}`),
+		kgo.KeyStringRecord("7", `{"id":7,"name":"vm b","region":"eu-west-1","state":"running","cpus":4}`),
+		machine("a", "stopped", ""), &kgo.Record{Key: []byte("7")}, kgo.KeyStringRecord("c", `{"id":"c"}`))
 	p := r.startFile("examples", "cloud-inventory-to-cmdb.yaml", nil)
 	assert.Equal(t, 4, r.reports(p, "dead", 1)[0].Source.Offset)
 	p.WaitUntil("the last changes", func() bool { return len(r.instance.Visible("cmdb_ci_vm_instance", "stateINoff,terminated")) == 2 })
