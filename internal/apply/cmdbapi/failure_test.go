@@ -176,11 +176,14 @@ func TestAWrongDataSourceEndsTheStart(t *testing.T) {
 }
 
 func TestAMissingRoleIsNamedAndNoTableIsBlamed(t *testing.T) {
-	with(t, switches{DeniedAs: http.StatusForbidden}, func(r *rig) {
-		err := r.Restart()
-		require.ErrorContains(r, err, "grant it the role itil or asset")
-		assert.NotContains(r, err.Error(), "table")
-	})
+	for _, status := range []int{http.StatusForbidden, http.StatusUnauthorized, http.StatusBadRequest} {
+		with(t, switches{DeniedAs: status}, func(r *rig) {
+			err := r.Restart()
+			require.Error(r, err)
+			assert.Contains(r, strings.Replace(err.Error(), "The user needs the role", "", 1), "the role itil or asset", status)
+			assert.NotContains(r, err.Error(), "table")
+		})
+	}
 }
 
 func TestAGatewayThatQuotesTheURLDoesNotEndTheStart(t *testing.T) {

@@ -54,6 +54,8 @@ func (a api) tryDryRun(ctx context.Context) (doubt Problem, isInDoubt bool, err 
 	switch {
 	case servicenow.KindOf(err) == servicenow.KindTableDenied:
 		return doubt, false, servicenow.ByRole(err, roles)
+	case servicenow.KindOf(err) == servicenow.KindCredentials: // The API's documentation lists no 403.
+		return doubt, false, fmt.Errorf("%w; this API may answer the same to a user without the role %s", err, roles)
 	case err != nil && blamesSource(err.Error()):
 		return doubt, false, a.wrongSource(err.Error())
 	case apply.NotOffered(err):
