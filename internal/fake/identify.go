@@ -29,6 +29,7 @@ type IdentifySettings struct {
 	NumbersFail     bool   // a JSON number among the values answers 500
 	NoDeduplication bool   // the enhanced endpoints refuse repeated items, as the plain ones do
 	AllOrNothing    bool   // they also refuse the whole payload for one error
+	MergesNamesakes bool   // they take equal applications on two hosts for one
 	AlwaysPartial   bool   // partial_payloads:false is ignored
 	// Racing identifies a payload on arrival and commits it when its latency has passed, so two in flight can create one CI twice.
 	Racing bool

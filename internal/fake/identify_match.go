@@ -199,7 +199,7 @@ func (j *identification) sourceID(c *ci) string {
 // marks are what two items of a payload have in common if they are one CI.
 func (j *identification) marks(c *ci) (marks []string) {
 	scope := j.family(c).Name
-	if c.host != nil {
+	if c.host != nil && (!j.settings.MergesNamesakes || j.sourceID(c) != "") {
 		scope += "@" + j.marks(c.host)[0]
 	}
 	for _, field := range []string{"sys_id", "serial_number", "name"} {

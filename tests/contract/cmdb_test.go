@@ -50,12 +50,19 @@ var cmdbAssumptions = []assumption{
 		result := t.identify("queryEnhanced", "ServiceNow", `{"items":[`+t.server("twice")+`,`+t.server("twice")+`]}`).Items
 		t.expect(len(result.of(0).InputIndices) == 2, "they gave %v", result)
 	}},
+	{"ci-namesakes", eitherWay, "but not equal applications on two servers", func(t *trial) {
+		const app = `{"className":"cmdb_ci_appl","values":{"name":"tomcat","running_process_command":"java"}}`
+		result := t.identify("queryEnhanced", "ServiceNow", `{"items":[`+app+`,`+app+`,`+t.server("one")+`,`+t.server("two")+
+			`],"relations":[{"parent":0,"child":2,"type":"Runs on::Runs"},{"parent":1,"child":3,"type":"Runs on::Runs"}]}`).Items
+		t.expect(len(result.of(1).InputIndices) == 1 && len(result.of(1).Errors) == 0, "they gave %v", result)
+	}},
 }
 
 func init() {
 	for names, s := range map[string]fake.IdentifySettings{
 		"ci-dry-run ci-repeat":   {ForgetsRelations: true},
 		"ci-data-source":         {DryRunAnySource: true},
+		"ci-namesakes":           {MergesNamesakes: true},
 		"ci-no-partial":          {AlwaysPartial: true},
 		"ci-neighbours ci-merge": {AllOrNothing: true, NoDeduplication: true},
 	} {

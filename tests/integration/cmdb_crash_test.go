@@ -17,7 +17,7 @@ import (
 	"github.com/snconnect/snconnect/internal/fake"
 )
 
-// Each record is an application, the server that it runs on, and one of a few clusters, which are in both partitions. The
+// Each record is a server, its own tomcat, and one of a few clusters, which are in both partitions. The
 // instance creates a CI twice if two calls race. CRASH_CIS sets the size.
 func TestCIsAreCreatedOnceThroughLostAnswersAndKills(t *testing.T) {
 	t.Parallel()
@@ -27,8 +27,8 @@ func TestCIsAreCreatedOnceThroughLostAnswersAndKills(t *testing.T) {
 	hosts := make([]*kgo.Record, cis/2)
 	for n := range hosts {
 		hosts[n] = kgo.StringRecord(fmt.Sprintf(`{"items":[
-			{"className":"cmdb_ci_appl","values":{"name":"app%d"}},
-			{"className":"cmdb_ci_linux_server","values":{"name":"web%[1]d","cpu_count":4},"sys_object_source_info":{"source_native_key":%[1]d}},
+			{"className":"cmdb_ci_appl","values":{"name":"tomcat"}},
+			{"className":"cmdb_ci_linux_server","values":{"name":"web%d","cpu_count":4},"sys_object_source_info":{"source_native_key":%[1]d}},
 			{"className":"cmdb_ci_cluster","values":{"name":"cluster%d"}}],
 			"relations":[{"parent":0,"child":1,"type":"Runs on::Runs"},{"parent":2,"child":1,"type":"Members::Member of"}]}`, n, n%clusters))
 	}
@@ -52,6 +52,6 @@ func TestCIsAreCreatedOnceThroughLostAnswersAndKills(t *testing.T) {
 	assert.Equal(t, 2*len(hosts)+clusters, len(names))
 	assert.Equal(t, 2*len(hosts), instance.Count("cmdb_rel_ci"))
 	for n := range hosts {
-		require.True(t, links[fmt.Sprintf("app%d>web%[1]d", n)] && links[fmt.Sprintf("cluster%d>web%d", n%clusters, n)], "web%d", n)
+		require.True(t, links[fmt.Sprint("tomcat>web", n)] && links[fmt.Sprintf("cluster%d>web%d", n%clusters, n)], "web%d", n)
 	}
 }

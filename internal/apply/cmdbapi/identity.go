@@ -20,16 +20,23 @@ type identity struct {
 // identifyingFields are those that the usual rules match on, in any class, since an item can move a CI to another.
 var identifyingFields = []string{"sys_id", "serial_number", "name", "object_id"}
 
-func identify(p payload) identity {
+// identify takes a dependent item's name to count only within its host, if byHost.
+func identify(p payload, byHost bool) identity {
 	id, locks := identity{parts: map[string]string{}}, map[string]bool{}
-	hosts, contents := p.hosts(), p.contents()
+	hosts, contents, digests := p.hosts(), p.contents(), p.markDigests()
 	for i, it := range p.Items {
 		marks := it.marks()
 		// Every server has an eth0 and a tomcat. Those that have more to go by must not wait for each other, but still wait for
 		// an item that has only the name.
-		hasOwnIdentity := it.exactMark() != "" && len(hosts[i]) > 0 || it.adapterMark() != ""
-		if name := it.mark("name"); hasOwnIdentity && name != "" {
+		isDependent := byHost && dependentClass.MatchString(it.Class)
+		hasMore := len(hosts[i]) > 0 && (isDependent || it.exactMark() != "") || it.adapterMark() != ""
+		if name := it.mark("name"); hasMore && name != "" {
 			marks = slices.DeleteFunc(marks, func(mark string) bool { return mark == name })
+			if isDependent {
+				for _, host := range hosts[i] {
+					marks = append(marks, apply.Digest(name, digests[host]))
+				}
+			}
 			if _, said := id.parts[name]; !said {
 				id.parts[name] = "a namesake"
 			}
@@ -57,6 +64,15 @@ func (it item) marks() []string {
 	}
 	slices.Sort(marks)
 	return slices.DeleteFunc(slices.Compact(marks), func(mark string) bool { return mark == "" })
+}
+
+// markDigests returns a digest of each item's marks.
+func (p payload) markDigests() []string {
+	digests := make([]string, len(p.Items))
+	for i, it := range p.Items {
+		digests[i] = apply.Digest(it.marks()...)
+	}
+	return digests
 }
 
 // mark ignores case, as the instance's database does.
@@ -101,7 +117,7 @@ func (p payload) hosts() [][]int {
 // contents returns a digest for each item. Two items with the same one leave the same CI, in whichever order they are written.
 func (p payload) contents() []string {
 	// Others stand in an item's list as digests, since a large one may be named thousands of times.
-	said, marks := make([][]string, len(p.Items)), make([]string, len(p.Items))
+	said, marks := make([][]string, len(p.Items)), p.markDigests()
 	owners := map[text]int{}
 	for i, it := range p.Items {
 		it = it.clone()
@@ -109,7 +125,7 @@ func (p payload) contents() []string {
 			owners[row.ID] = i
 			row.ID, row.Source.Recency = "", "" // The instance keeps the later stamp by itself.
 		}
-		said[i], marks[i] = []string{apply.Digest(string(encode(it)))}, apply.Digest(it.marks()...)
+		said[i] = []string{apply.Digest(string(encode(it)))}
 	}
 	for _, ref := range p.References {
 		from := owners[ref.From]

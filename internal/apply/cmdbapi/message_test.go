@@ -26,7 +26,7 @@ func TestValuesGoAsStrings(t *testing.T) {
 				"install_date":"2026-01-31 08:00:00","owned_by":"u1"},
 			"lookup":[{"className":"cmdb_serial_number","values":{"serial_number":"99"}}],"settings":{"updateWithoutSwitch":true},
 			"sys_object_source_info":{"source_name":"ServiceNow","source_native_key":"42","source_recency_timestamp":"2026-01-31 23:59:59"}}]}`,
-			string(r.In.Requests()[1].Body))
+			string(r.writes()[0].Body))
 		assert.Equal(r, []string{"sys_updated_on"}, result.Dropped)
 	})
 }

@@ -3,6 +3,7 @@ package cmdbapi_test
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -87,6 +88,13 @@ func membership(member, group string) string {
 	return `{"items":[` + member + `,` + group + `],"relations":[{"parent":1,"child":0,"type":"Members::Member of"}]}`
 }
 
+// tomcatOn is a payload whose application has no native key if that is empty.
+func tomcatOn(host, nativeKey, version string) string {
+	return fmt.Sprintf(`{"items":[{"className":"cmdb_ci_appl","values":{"name":"tomcat","version":%q},
+		"sys_object_source_info":{"source_native_key":%q}},%s],"relations":[{"parent":0,"child":1,"type":"Runs on::Runs"}]}`,
+		version, nativeKey, host)
+}
+
 func (r *rig) messages(count int, body func(n int) string) (messages []apply.Message) {
 	for n := range count {
 		messages = append(messages, r.Message("", body(n)))
@@ -121,14 +129,16 @@ func (r *rig) history(id, field string) (values []string) {
 	return values
 }
 
+func (r *rig) writes() []fake.Request {
+	return slices.DeleteFunc(r.In.Requests(), func(req fake.Request) bool { return !req.IsWrite() })
+}
+
 // calls returns the number of items in each writing request.
 func (r *rig) calls() (sizes []int) {
-	for _, req := range r.In.Requests() {
-		if req.IsWrite() {
-			var sent struct{ Items []json.RawMessage }
-			require.NoError(r, json.Unmarshal(req.Body, &sent))
-			sizes = append(sizes, len(sent.Items))
-		}
+	for _, req := range r.writes() {
+		var sent struct{ Items []json.RawMessage }
+		require.NoError(r, json.Unmarshal(req.Body, &sent))
+		sizes = append(sizes, len(sent.Items))
 	}
 	return sizes
 }

@@ -137,16 +137,27 @@ func TestItemsThatTheInstanceMayMergeKeepTheirOrder(t *testing.T) {
 	}
 }
 
-func TestNamesakesOnDifferentHostsAreDifferentCIs(t *testing.T) {
-	for source, mostCalls := range map[string]int{`{"source_native_key":"app-#"}`: 8, `{}`: 40} {
-		with(t, switches{}, func(r *rig) {
+func TestNamesakesOnDifferentHostsAreDifferentCIsAndShareCallsWhereThatIsSafe(t *testing.T) {
+	for _, c := range []struct {
+		isKeyed, isMerged bool
+		mostCalls         int
+	}{{mostCalls: 8}, {isKeyed: true, mostCalls: 8}, {isKeyed: true, isMerged: true, mostCalls: 8}, {isMerged: true, mostCalls: 40}} {
+		with(t, switches{MergesNamesakes: c.isMerged}, func(r *rig) {
 			r.Write(r.messages(40, func(n int) string {
-				return `{"items":[{"className":"cmdb_ci_appl","values":{"name":"tomcat"},"sys_object_source_info":` +
-					strings.ReplaceAll(source, "#", strconv.Itoa(n)) +
-					`},` + server(n) + `],"relations":[{"parent":0,"child":1,"type":"Runs on::Runs"}]}`
+				return tomcatOn(server(n), map[bool]string{true: fmt.Sprint("app-", n)}[c.isKeyed], "9")
 			})...)
-			assert.Equal(r, 40, r.In.Count("cmdb_ci_appl"))
-			assert.LessOrEqual(r, len(r.calls()), mostCalls)
+			assert.Equal(r, 40, r.In.Count("cmdb_ci_appl"), "%+v", c)
+			assert.LessOrEqual(r, len(r.calls()), c.mostCalls, "%+v", c)
+		})
+	}
+}
+
+func TestAnApplicationKeepsItsOrderWithinItsHost(t *testing.T) {
+	for _, nativeKeys := range [][2]string{{}, {"app-1", ""}, {"app-1", "app-2"}} {
+		with(t, switches{}, func(r *rig) {
+			r.Write(r.Message("a", tomcatOn(server(1), nativeKeys[0], "9")), r.Message("b", tomcatOn(server(1), nativeKeys[1], "10")))
+			require.Equal(r, 1, r.In.Count("cmdb_ci_appl"), nativeKeys)
+			assert.Equal(r, []string{"9", "10"}, r.history(r.In.Rows("cmdb_ci_appl")[0]["sys_id"], "version"), nativeKeys)
 		})
 	}
 }
@@ -172,6 +183,6 @@ func TestACallThatACrashedProcessLeftHasTimeToEnd(t *testing.T) {
 		claim := applytest.NewLoan().Claim(new(string))
 		_, err := r.Started().WriteClaimed(r.Context(), []apply.Message{r.Message("", server(1))}, []apply.Claim{claim}, nil)
 		require.NoError(r, err)
-		assert.GreaterOrEqual(r, r.In.Requests()[1].Time.Sub(claim.TakenOver()), r.Policy.SettleTime)
+		assert.GreaterOrEqual(r, r.writes()[0].Time.Sub(claim.TakenOver()), r.Policy.SettleTime)
 	})
 }

@@ -15,6 +15,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"sync/atomic"
 	"time"
 
 	"github.com/snconnect/snconnect/internal/apply"
@@ -38,6 +39,8 @@ var errTombstone = errors.New("the message is a tombstone, and the CMDB's identi
 type Target struct {
 	api  api
 	size *callSize
+	// byHost is set once the instance has shown that it tells namesakes apart by their hosts.
+	byHost atomic.Bool
 }
 
 // api is the instance's API, as one data source.
@@ -53,8 +56,7 @@ func (a api) request(path string, body []byte) servicenow.Request {
 
 // New makes no request. dataSource is a choice of cmdb_ci.discovery_source.
 func New(client *servicenow.Client, dataSource string, policy apply.Policy) *Target {
-	a := api{client, dataSource}
-	return &Target{api: a, size: newCallSize(client, policy)}
+	return &Target{api: api{client, dataSource}, size: newCallSize(client, policy)}
 }
 
 // Carrier puts many messages into one payload.
@@ -72,6 +74,7 @@ func (t *Target) Start(ctx context.Context) error {
 	err := t.api.probe(ctx)
 	if err == nil {
 		t.size.tookWithoutItems(time.Since(began))
+		t.byHost.Store(t.byHost.Load() || t.api.tellsNamesakesApart(ctx))
 	}
 	kind := servicenow.KindOf(err)
 	if errors.Is(err, ErrDataSource) || (kind == servicenow.KindCredentials || kind == servicenow.KindTLS) && !t.api.client.LoggedIn() {
@@ -97,7 +100,7 @@ func (t *Target) Plan(m apply.Message) apply.Plan {
 	if items := w.payload.Items; len(items) == 1 {
 		m.Key = cmp.Or(m.Key, string(items[0].Source.NativeKey))
 	}
-	plan, identity := m.Plan(Table, w), identify(w.payload)
+	plan, identity := m.Plan(Table, w), identify(w.payload, t.byHost.Load())
 	plan.Parts, plan.Verb, w.locks = identity.parts, apply.VerbUpdate, identity.locks
 	return plan
 }
