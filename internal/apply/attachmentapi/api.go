@@ -3,20 +3,15 @@ package attachmentapi
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"net/http"
 	"net/url"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/snconnect/snconnect/internal/servicenow"
 )
 
-const (
-	apiPath  = "/api/now/attachment"
-	pageSize = 1000
-)
+const apiPath = "/api/now/attachment"
 
 // resultOf reads an answer that must hold a result and no error.
 func resultOf[T any](resp *servicenow.Response) (result T, err error) {
@@ -67,52 +62,8 @@ func Probe(ctx context.Context, client *servicenow.Client) error {
 	return err
 }
 
-// keptNameLength is the least that an instance keeps of a name.
-const keptNameLength = 100
-
-// plainName may stand in a query as it is. Any other name is looked for among all of its record's files.
-var plainName = regexp.MustCompile(`^[\w.-]([\w. -]{0,98}[\w.-])?$`)
-
-// address is where a file is attached, and under what name.
-type address struct{ table, recordID, name string }
-
-func (a address) key() string {
-	return a.table + "/" + strings.ToLower(a.recordID) + "/" + strings.TrimSpace(a.name)
-}
-
-func (a address) isNamed(stored string) bool {
-	stored, name := strings.TrimSpace(stored), strings.TrimSpace(a.name)
-	return stored == name || len(stored) >= keptNameLength-1 && strings.HasPrefix(name, stored)
-}
-
-var errQueryIgnored = errors.New("the instance listed the files of other records; " +
-	"grant the user read and query_match on table_name and table_sys_id of sys_attachment")
-
-// filesAt lists the files at an address.
-func filesAt(ctx context.Context, client *servicenow.Client, at address) (found []File, err error) {
-	query := "table_name=" + at.table + "^table_sys_id=" + at.recordID
-	if plainName.MatchString(at.name) {
-		query += "^file_name=" + at.name
-	}
-	for offset := 0; ; {
-		page, total, err := list(ctx, client, query+"^ORDERBYsys_id", offset, pageSize)
-		if err != nil {
-			return nil, err
-		}
-		for _, file := range page {
-			switch {
-			case checkID(file.SysID) != nil:
-				return nil, errNoID
-			case !strings.EqualFold(file.RecordID, at.recordID):
-				return nil, errQueryIgnored
-			case file.Table == at.table && at.isNamed(file.Name):
-				found = append(found, file)
-			}
-		}
-		// A short page may be a limit that a gateway has lowered, or have hidden rows.
-		if len(page) < servicenow.AssumedLimit && total <= offset+servicenow.AssumedLimit {
-			return found, nil
-		}
-		offset += max(len(page), servicenow.AssumedLimit)
-	}
+// isHidden tells an attachment that an ACL hides from one that is gone, by the count, which is taken before ACLs.
+func isHidden(ctx context.Context, client *servicenow.Client, id string) (bool, error) {
+	files, total, err := list(ctx, client, "sys_id="+id, 0, 1)
+	return err == nil && total == 1 && len(files) == 0, err
 }

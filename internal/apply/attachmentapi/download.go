@@ -65,7 +65,7 @@ func (d *download) read(ctx context.Context) (err error) {
 	size, _ := d.file.size()
 	switch {
 	case servicenow.KindOf(err) == servicenow.KindNotFound:
-		return apply.Reject(apply.ClassNotFound, "attachment %s is gone: %w", d.id, err)
+		return d.explainMissing(ctx, err)
 	case err != nil:
 		return err
 	case d.file.State == stateWithheld:
@@ -78,6 +78,25 @@ func (d *download) read(ctx context.Context) (err error) {
 		return apply.Reject(ClassTooLarge, "attachment %s is above max_size, which is %d bytes; raise that to download it", d.id, d.MaxSize)
 	}
 	return err
+}
+
+// explainMissing tells a file that is gone, or hidden alone, from a lost role, which also hides a file that came before.
+func (d *download) explainMissing(ctx context.Context, notFound error) error {
+	gone := apply.Reject(apply.ClassNotFound, "attachment %s is gone: %w", d.id, notFound)
+	witness := d.witness.Load()
+	if witness == nil {
+		return gone
+	}
+	for _, id := range []string{d.id, witness.SysID} {
+		switch hidden, err := isHidden(ctx, d.Client, id); {
+		case err != nil && !servicenow.IsRefusal(err):
+			return err
+		case !hidden:
+			return gone
+		}
+	}
+	return fmt.Errorf("attachment %s is hidden, and so is one that was downloaded before, so the user seems to have lost a role: "+
+		"restore it, or run `snconnect resume --reject-held` if the file is meant to be hidden", d.id)
 }
 
 // mayBeUnwritten reports whether an empty file may be a row that shows before its content.

@@ -49,7 +49,7 @@ func TestAnyContentIsAFileAndNoBadAnswerIs(t *testing.T) {
 		run(t, fmt.Sprint(s.NoHash, s.NoMetadataHeader), s, func(r *rig) {
 			files := map[string]string{
 				"text/html": "<html>" + strings.Repeat("x", len(loginPage)-len("<html>")), "application/xml": `<?xml version="1.0"?><a/>`,
-				"application/json": `{"error":{"message":"x"},"status":"failure"}`, "application/gzip": "\x1f\x8b\x00\xff and more", "text/plain": "",
+				"application/json": `{"error":{"message":"login.do"},"status":"failure"}`, "application/gzip": "\x1f\x8b\x00\xff and more", "text/plain": "",
 			}
 			if !s.NoHash || !s.NoMetadataHeader {
 				files["text/html; charset=utf-8"] = loginPage
@@ -126,6 +126,7 @@ func TestADownloadHoldsThroughAnOutage(t *testing.T) {
 		"may not access": func(in *fake.Instance) { in.Set(func(s *fake.Settings) { s.RoleRevoked = true }) },
 		"HTTP 403":       func(in *fake.Instance) { in.Set(func(s *fake.Settings) { s.RoleRevoked, s.OtherWords = true, true }) },
 		"credentials":    func(in *fake.Instance) { in.Set(func(s *fake.Settings) { s.Password = "changed" }) },
+		"lost a role":    func(in *fake.Instance) { in.HideWhere(attachmentapi.Table, func(*fake.Record) bool { return true }) },
 		"hibernating":    onDownloads(fake.Hibernating),
 		"a web page":     onDownloads(fake.LoginPage),
 		"HTTP 503":       onDownloads(fake.Unavailable),
@@ -137,6 +138,7 @@ func TestADownloadHoldsThroughAnOutage(t *testing.T) {
 			begin(r.In)
 			time.AfterFunc(time.Hour, func() {
 				r.In.SetFaults(nil)
+				r.In.HideWhere(attachmentapi.Table, nil)
 				r.In.Set(func(s *fake.Settings) { s.RoleRevoked, s.Password = false, fake.Password })
 			})
 			assert.ErrorContains(r, r.requireDownload(id, "1234"), reason)
@@ -167,6 +169,20 @@ func TestAFileThatAloneKeepsFailingIsRejected(t *testing.T) {
 			assert.Equal(r, attachmentapi.ClassWithheld, classOf(err), err)
 		})
 	}
+}
+
+func TestAMissingFileIsNoLostRole(t *testing.T) {
+	run(t, "", settings{}, func(r *rig) {
+		earlier, hidden := r.attach("good", "text/plain"), r.attach("1234", "text/plain")
+		assert.NoError(r, r.requireDownload(earlier, "good"))
+		r.In.Hide(attachmentapi.Table, hidden)
+		_, _, err := r.download(hidden)
+		assert.Equal(r, apply.ClassNotFound, classOf(err), err)
+
+		r.In.Hide(attachmentapi.Table, earlier)
+		_, _, err = r.download("gone")
+		assert.Equal(r, apply.ClassNotFound, classOf(err), err)
+	})
 }
 
 // forbidding answers for the paths with one ending as if the user had lost a role.

@@ -62,10 +62,11 @@ func fetch(ctx context.Context, client *servicenow.Client, file File, limit int6
 func looksLike(resp *servicenow.Response, file File) bool {
 	servedAs := func(mediaType string) bool { return strings.HasPrefix(resp.Header.Get("Content-Type"), mediaType) }
 	says := func(words string) bool { return bytes.Contains(resp.Body, []byte(words)) }
-	for _, mediaType := range []string{"text/html", "application/json"} {
-		if servedAs(mediaType) && (!strings.HasPrefix(file.ContentType, mediaType) || says("login.do") || says("hibernating")) {
-			return false
-		}
+	switch {
+	case servedAs("text/html"):
+		return strings.HasPrefix(file.ContentType, "text/html") && !says("login.do") && !says("hibernating")
+	case servedAs("application/json"):
+		return strings.HasPrefix(file.ContentType, "application/json")
 	}
 	return true
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"strings"
 
 	"github.com/snconnect/snconnect/internal/apply"
 	"github.com/snconnect/snconnect/internal/servicenow"
@@ -37,16 +38,20 @@ func (r *removal) Try(ctx context.Context, sender *apply.Sender) error {
 	return nil
 }
 
-func (r *removal) find(ctx context.Context, sender *apply.Sender) (files []File, err error) {
+func (r *removal) find(ctx context.Context, sender *apply.Sender) ([]File, error) {
 	if r.at.name == "" {
 		return []File{{SysID: r.at.recordID}}, nil
 	}
-	err = r.target.look(ctx, sender, r.at, func(listed []File) (bool, error) {
-		files = listed
+	var found listing
+	err := r.target.look(ctx, sender, r.at, func(listed listing) (bool, error) {
+		found = listed
 		return false, nil // A further file of that name may be slow to show.
 	})
-	if err != nil || len(files) > 0 {
-		return files, err
+	if err != nil || len(found.files) > 0 {
+		return found.files, err
+	}
+	if found.hidden {
+		return nil, apply.Denial(errHidden)
 	}
 	// A report gives the attachment's own id beside its table and name.
 	switch file, err := describe(ctx, r.target.client, r.at.recordID); {
@@ -82,9 +87,33 @@ func (t *Target) delete(ctx context.Context, sender *apply.Sender, at address, i
 	if err != nil && !gone {
 		return false, err
 	}
-	if gone && sender.Unconfirmed(apply.VerbDelete) != nil {
-		sender.Found()
+	if gone {
+		if err := t.confirmGone(ctx, id); err != nil {
+			return false, err
+		}
+		if sender.Unconfirmed(apply.VerbDelete) != nil {
+			sender.Found()
+		}
 	}
 	t.recent.note(at, File{SysID: id}, true)
 	return !gone, nil
+}
+
+// confirmGone rules out the other causes of a 404, after which the file would still be there.
+func (t *Target) confirmGone(ctx context.Context, id string) error {
+	hidden, err := isHidden(ctx, t.client, id)
+	if hidden {
+		return apply.Denial(errHidden)
+	}
+	var files []File
+	if err == nil {
+		files, _, err = list(ctx, t.client, "table_sys_id="+id, 0, 1)
+	}
+	switch {
+	case err != nil && !servicenow.IsRefusal(err):
+		return apply.Outage(fmt.Errorf("making sure that the attachment is gone: %w", err))
+	case len(files) > 0 && strings.EqualFold(files[0].RecordID, id):
+		return apply.Reject(apply.ClassInvalid, "sys_id is a record's, not an attachment's; to delete its file, give both table and file_name")
+	}
+	return nil
 }

@@ -86,7 +86,7 @@ func (t *Target) Plan(m Message) apply.Plan {
 }
 
 // look lists the files at an address, and lists them again if an upload whose answer was lost may be slow to show.
-func (t *Target) look(ctx context.Context, sender *apply.Sender, at address, found func([]File) (bool, error)) error {
+func (t *Target) look(ctx context.Context, sender *apply.Sender, at address, found func(listing) (bool, error)) error {
 	// Until the last writes of another process show, a list may lack a file that it uploaded, or have one that it deleted.
 	for _, followed := range []time.Time{t.began, sender.TakenOver()} {
 		if err := sender.AwaitVisible(ctx, followed); err != nil {
@@ -99,11 +99,12 @@ func (t *Target) look(ctx context.Context, sender *apply.Sender, at address, fou
 	}
 	return sender.Search(ctx, lost, func() (bool, error) {
 		changes := t.recent.since(at)
-		files, err := filesAt(ctx, t.client, at)
+		listed, err := listAt(ctx, t.client, at)
 		if err != nil {
 			return false, apply.Outage(fmt.Errorf("listing the record's attachments: %w", err))
 		}
-		return found(amended(files, changes))
+		listed.files = amended(listed.files, changes)
+		return found(listed)
 	})
 }
 

@@ -51,17 +51,26 @@ func (u *upload) Try(ctx context.Context, sender *apply.Sender) error {
 }
 
 func (u *upload) store(ctx context.Context, sender *apply.Sender) error {
-	err := u.target.look(ctx, sender, u.at, func(files []File) (bool, error) { return u.findAmong(ctx, files) })
+	var hidden bool
+	err := u.target.look(ctx, sender, u.at, func(listed listing) (bool, error) {
+		hidden = listed.hidden
+		return u.findAmong(ctx, listed.files)
+	})
+	found, unconfirmed := u.file.SysID != "", sender.Unconfirmed(apply.VerbCreate)
 	switch {
 	case err != nil:
 		return err
-	case u.file.SysID == "":
-		return u.send(ctx, sender)
-	case sender.Unconfirmed(apply.VerbCreate) != nil:
+	case found && unconfirmed != nil:
 		sender.Found()
 		u.outcome = apply.Created
-	default:
+	case found:
 		u.outcome = apply.Duplicate
+	case hidden && unconfirmed != nil && unconfirmed.MayHaveRun:
+		return apply.Reject(apply.ClassUnknown, "the file may or may not have been stored, since its answer was lost and %w", errHidden)
+	case hidden && u.at.hasPlainName():
+		return apply.Denial(errHidden)
+	default:
+		return u.send(ctx, sender)
 	}
 	return nil
 }

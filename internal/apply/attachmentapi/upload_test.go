@@ -96,6 +96,58 @@ func TestANameStaysText(t *testing.T) {
 	})
 }
 
+func TestANameThatBeginsAnotherIsAnotherFile(t *testing.T) {
+	for _, name := range []string{strings.Repeat("報", 34) + ".pdf", strings.Repeat("n", 120) + ".pdf"} {
+		run(t, "", settings{}, func(r *rig) {
+			r.Write(r.file(name, "x"))
+			results := r.Write(r.file(name+".bak", "x"), r.removal(name+".bak"), r.removal(name+".bak"))
+			assert.Equal(r, []apply.Outcome{apply.Created, apply.Deleted, apply.NotFound}, outcomes(results))
+			assert.Equal(r, []string{name + "=x"}, r.stored())
+		})
+	}
+}
+
+func TestAHiddenFileIsNotTakenForAMissingOne(t *testing.T) {
+	hide := func(r *rig, on bool) { r.In.HideWhere(attachmentapi.Table, func(*fake.Record) bool { return on }) }
+	for _, name := range []string{"a.txt", "é.txt"} {
+		run(t, "after a lost answer", settings{}, func(r *rig) {
+			hide(r, true)
+			r.FailNextWrite(fake.Fault{Kind: fake.Reset, AfterCommit: true})
+			result := r.Write(r.file(name, "1"))[0]
+			assert.Equal(r, apply.Unknown, result.Outcome)
+			assert.ErrorContains(r, result.Err, "grant the user read on sys_attachment")
+			assert.Len(r, r.stored(), 1)
+		})
+	}
+	for name, c := range map[string]struct {
+		again func(r *rig, name, id string) message
+		want  apply.Outcome
+	}{
+		"a replay":         {func(r *rig, name, _ string) message { return r.file(name, "1") }, apply.Duplicate},
+		"a delete by name": {func(r *rig, name, _ string) message { return r.removal(name) }, apply.Deleted},
+		"a delete by id": {func(r *rig, _, id string) message {
+			m := r.removal("")
+			m.SysID = id
+			return m
+		}, apply.Deleted},
+	} {
+		run(t, name, settings{}, func(r *rig) {
+			var messages []message
+			for _, name := range []string{"a", "b", "c"} {
+				messages = append(messages, c.again(r, name, r.In.Attach("incident", r.incident, name, []byte("1"), nil)))
+			}
+			hide(r, true)
+			time.AfterFunc(time.Hour, func() { hide(r, false) })
+			assert.Equal(r, map[apply.Outcome]int{c.want: 3}, applytest.Tally(r.Write(messages...)))
+		})
+	}
+	run(t, "of another name", settings{}, func(r *rig) {
+		r.In.Hide(attachmentapi.Table, r.In.Attach("incident", r.incident, "secret", []byte("1"), nil))
+		assert.Equal(r, []apply.Outcome{apply.Created, apply.Created}, outcomes(r.Write(r.file("a", "1"), r.file("é", "1"))))
+		assert.Equal(r, apply.Rejected, r.Write(r.removal("secret"))[0].Outcome)
+	})
+}
+
 func TestABadMessageFailsAloneWithItsReason(t *testing.T) {
 	for reason, spoil := range map[string]func(*message){
 		"exe is not an authorized file extension": func(m *message) { m.FileName = "a.exe" },
@@ -261,7 +313,8 @@ func TestDelete(t *testing.T) {
 			assert.Equal(r, apply.Deleted, result.Outcome)
 			assert.Equal(r, m.SysID, result.Details.(attachmentapi.File).SysID)
 			assert.Contains(r, []string{"", r.incident}, result.Details.(attachmentapi.File).RecordID)
-			assert.Equal(r, []apply.Outcome{apply.NotFound, apply.NotFound}, outcomes(r.Write(m, r.removal(""))))
+			assert.Equal(r, apply.NotFound, r.Write(m)[0].Outcome)
+			assert.ErrorContains(r, r.Write(r.removal(""))[0].Err, "sys_id is a record's")
 			assert.Equal(r, []string{"a=2"}, r.stored())
 		})
 	}
