@@ -3,6 +3,7 @@ package kafka
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"time"
 )
@@ -24,8 +25,13 @@ type refusal struct {
 func (r *refusal) Error() string { return "the output refuses them: " + r.cause.Error() }
 func (r *refusal) Unwrap() error { return r.cause }
 
-// Public words a topic's error without quoting a record or its key.
-func Public(err error) string {
+var ownAddress = regexp.MustCompile(`(tcp )\S+:\d+->`)
+
+// Public words a topic's error without quoting a record or its key. It leaves out a connection's own port too, so that topics
+// in the same trouble have the same words.
+func Public(err error) string { return ownAddress.ReplaceAllString(withoutRecord(err), "$1") }
+
+func withoutRecord(err error) string {
 	refused, found := errors.AsType[*refusal](err)
 	if !found {
 		return err.Error()

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -228,7 +229,7 @@ func TestConsoleWithTwoHundredReplications(t *testing.T) {
 	})
 	names := s.tables()
 	assert.Equal(t, []string{"t150 [prod] -> sn_streamconnect.alerts [SN]", "t0 [prod] -> sn_streamconnect.alerts [SN]"}, []string{names[0], names[199]})
-	s.await(".trouble", `^Replications t150 .* and 47 more The destination does not take records .* `+markup+`$`)
+	s.await(".trouble", `^Replications t150 .* and 47 more The destination does not take records .* `+regexp.QuoteMeta(markup)+`$`)
 	s.await(".tile", `200\s+149.running, 50.failed, 1.inactive\n.* 100 records .*\n.* 1,500 messages 225.kB$`)
 	s.fill("#replication-filter", "t42 running")
 	s.await("#replications tr", `^t42 \[prod\] .* Running 0 10 1.5.kB$`)

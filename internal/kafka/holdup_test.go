@@ -1,0 +1,20 @@
+package kafka
+
+import (
+	"errors"
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func TestPublicWordsQuoteNoRecordAndNoPortOfOurOwn(t *testing.T) {
+	tooLarge := &rejection{key: []byte("pat"), size: 9, topic: "out", cause: errors.New("too large")}
+	for want, err := range map[string]error{
+		"held: the output refuses offset 7: the log has the reason":                                     &refusal{7, errors.New(`bad value "pat"`)},
+		"held: the output refuses offset 7: cannot write the message (9 bytes) to topic out: too large": &refusal{7, tooLarge},
+		"held: read tcp 10.0.0.2:9092: reset":                                                           errors.New("read tcp 10.0.0.1:50226->10.0.0.2:9092: reset"),
+	} {
+		assert.Equal(t, want, Public(fmt.Errorf("held: %w", err)))
+	}
+}
