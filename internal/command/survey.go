@@ -33,7 +33,7 @@ func (s *surveyor) noteConfig(conf *service.ParsedConfig) {
 	survey := kafkaio.Survey{Unseen: s.unseen}
 	files, err := service.Globs(service.OSFS(), s.resources...)
 	if err == nil {
-		survey.Remembering, err = pipeline.RememberingIn(conf, files)
+		survey.Remembering, survey.Writer, err = pipeline.RememberingIn(conf, files)
 	}
 	if err != nil {
 		survey.Unseen = "in files that could not be searched" // The error may quote a secret.

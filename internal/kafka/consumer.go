@@ -162,21 +162,23 @@ func (c *Consumer) Start(wake wait.Wakeup, makeWay func()) {
 }
 
 // Recall asks for the batches in flight back. Next yields again what is given back.
-func (c *Consumer) Recall() { c.recall(c.cfg.RebalanceTimeout) }
+func (c *Consumer) Recall() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for p := range c.partitions {
+		if p.inFlight() {
+			p.loan.recall(c.cfg.RebalanceTimeout)
+		}
+	}
+}
 
 // Stop yields no further batch, and asks for those in flight back in time for Close.
 func (c *Consumer) Stop() {
 	c.mu.Lock()
-	c.stopping = true
-	c.mu.Unlock()
-	c.recall(stopGrace)
-}
-
-func (c *Consumer) recall(grace time.Duration) {
-	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.stopping = true
 	for p := range c.partitions {
-		p.recall(grace)
+		p.leave(stopGrace)
 	}
 }
 

@@ -20,6 +20,7 @@ type Loan struct {
 	recalled, overdue signal
 	marks             map[*kgo.Record]mark
 	givenBack, ended  bool
+	leaving           bool // its partition is, so that what is given back goes to the next owner
 	writes            []*Write
 }
 
@@ -94,6 +95,27 @@ func (l *Loan) Awaits(w *Write) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.writes = append(l.writes, w)
+}
+
+func (l *Loan) leave() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.leaving = true
+}
+
+// Abandon gives the whole batch back if its partition is going to another owner, and reports whether it has. The output then
+// acknowledges the batch, as after Claim.GiveBack.
+func (l *Loan) Abandon() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.lease == nil || l.ended || !l.leaving {
+		return false
+	}
+	if l.marks == nil {
+		l.marks = map[*kgo.Record]mark{}
+	}
+	l.givenBack = true
+	return true
 }
 
 func (l *Loan) holdup() error {

@@ -108,7 +108,7 @@ func (c *Consumer) enqueue(p *partition, records []*kgo.Record, end int64) {
 func (c *Consumer) requeue(p *partition, records []*kgo.Record) {
 	p.queue, p.gaveBack = slices.Concat(records, p.queue), true
 	c.charge(p, records)
-	if p.awaitsLease() {
+	if p.awaitsLease() && !c.stopping {
 		c.cfg.Log.Warnf("%s: group %s has not confirmed for %s that this process is a member, so topic %s partition %d waits until it does",
 			c.cfg.Name, c.cfg.Group, p.lease.term, p.topic.Name, p.id)
 	}
@@ -199,7 +199,7 @@ func (c *Consumer) resume(p *partition) {
 
 // drain stops p from yielding batches. One that is in flight is recalled, and may still be acknowledged.
 func (c *Consumer) drain(p *partition) {
-	p.recall(c.cfg.RebalanceTimeout)
+	p.leave(c.cfg.RebalanceTimeout)
 	p.owned, p.shed, p.replay, p.refusal, p.fetchErr = false, false, nil, nil, nil
 	c.dequeue(p, len(p.queue), p.bytes)
 }
@@ -211,8 +211,10 @@ func (c *Consumer) release(p *partition) {
 	p.committed, p.committedRest = p.acked, p.rest
 }
 
-func (p *partition) recall(grace time.Duration) {
+// leave recalls the batch in flight for the next owner.
+func (p *partition) leave(grace time.Duration) {
 	if p.inFlight() {
+		p.loan.leave()
 		p.loan.recall(grace)
 	}
 }

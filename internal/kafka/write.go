@@ -19,11 +19,15 @@ const SlowWrite = 5 * time.Second
 
 var resendWaits = wait.Backoff{First: 50 * time.Millisecond, Longest: 2 * time.Second}
 
+// ErrAbandoned ends a write whose records have been left to their next owner.
+var ErrAbandoned = errors.New("the write was abandoned")
+
 // Write is a set of records on its way to the brokers, in order.
 type Write struct {
 	p          *Producer
 	partitions map[string]int32
 	maxBytes   int
+	abandon    func() bool
 	began      time.Time
 	done       chan struct{}
 	rejected   map[*kgo.Record]error
@@ -33,10 +37,12 @@ type Write struct {
 
 // Start sends records and keeps at it until each is stored or is refused for what it is. partitions names every topic
 // written to, with the partition count to create it with (-1 for the broker's default). maxBytes, unless it is zero,
-// stands in for a higher MaxRecordBytes.
-func (p *Producer) Start(records []*kgo.Record, partitions map[string]int32, maxBytes int) *Write {
-	w := &Write{p: p, partitions: partitions, maxBytes: cmp.Or(maxBytes, p.cfg.MaxRecordBytes), done: make(chan struct{})}
-	w.began = time.Now()
+// stands in for a higher MaxRecordBytes. abandon is asked after each failed attempt, when nothing is on the wire.
+func (p *Producer) Start(records []*kgo.Record, partitions map[string]int32, maxBytes int, abandon func() bool) *Write {
+	w := &Write{
+		p: p, partitions: partitions, maxBytes: cmp.Or(maxBytes, p.cfg.MaxRecordBytes), abandon: abandon,
+		began: time.Now(), done: make(chan struct{}),
+	}
 	p.work.Go(func() {
 		defer close(w.done)
 		w.err = w.run(records)
@@ -48,7 +54,7 @@ func (p *Producer) Start(records []*kgo.Record, partitions map[string]int32, max
 // Done is closed when the write has ended.
 func (w *Write) Done() <-chan struct{} { return w.done }
 
-// Result, after Done, gives the records that were refused. An error means that the producer was closed first.
+// Result, after Done, gives the records that were refused. An error is ErrAbandoned, or says that the producer was closed.
 func (w *Write) Result() (rejected map[*kgo.Record]error, err error) { return w.rejected, w.err }
 
 // Ended reports whether Done is closed.
@@ -116,8 +122,9 @@ func (w *Write) deliver(records []*kgo.Record, solo bool) error {
 		return nil
 	}
 	var (
-		c      *clients
-		failed []*kgo.Record
+		c         *clients
+		failed    []*kgo.Record
+		abandoned bool
 	)
 	cause := wait.Retry(w.p.ctx, resendWaits, func() (err error) {
 		c = w.p.current()
@@ -128,12 +135,14 @@ func (w *Write) deliver(records []*kgo.Record, solo bool) error {
 			return false
 		}
 		w.prepareRetry(c, failed[0].Topic, f.Err)
-		records = failed
-		return true
+		records, abandoned = failed, w.abandon()
+		return !abandoned
 	})
 	switch {
 	case cause == nil:
 		return nil
+	case abandoned:
+		return ErrAbandoned
 	case w.p.ctx.Err() != nil:
 		return w.p.ctx.Err()
 	case solo && len(records) == 1:
@@ -148,13 +157,20 @@ func (w *Write) deliver(records []*kgo.Record, solo bool) error {
 }
 
 func blamesRecord(err error) bool {
-	return slices.ContainsFunc([]error{
-		kerr.MessageTooLarge, kerr.RecordListTooLarge, kerr.InvalidRecord, kerr.InvalidTimestamp, kerr.CorruptMessage,
-	}, func(target error) bool { return errors.Is(err, target) })
+	return isAny(err, kerr.MessageTooLarge, kerr.RecordListTooLarge, kerr.InvalidRecord, kerr.InvalidTimestamp, kerr.CorruptMessage)
+}
+
+func blamesTopic(err error) bool {
+	return isAny(err, kerr.TopicAuthorizationFailed, kerr.InvalidTopicException, kerr.PolicyViolation,
+		kerr.UnsupportedCompressionType, kerr.UnsupportedForMessageFormat)
+}
+
+func isAny(err error, targets ...error) bool {
+	return slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })
 }
 
 func (w *Write) prepareRetry(c *clients, topic string, cause error) {
-	if errors.Is(cause, kerr.UnknownTopicOrPartition) || errors.Is(cause, kerr.UnknownTopicID) {
+	if isAny(cause, kerr.UnknownTopicOrPartition, kerr.UnknownTopicID) {
 		w.p.destinations.doubt.Raise()
 	}
 	var creation creationError
@@ -165,7 +181,7 @@ func (w *Write) prepareRetry(c *clients, topic string, cause error) {
 		c.existing.Delete(topic)
 	case isMissingPartition(cause):
 		c.shared.ForceMetadataRefresh()
-	case errors.Is(cause, kerr.TopicAuthorizationFailed), errors.Is(cause, kerr.InvalidTopicException), errors.As(cause, &creation):
+	case blamesTopic(cause), errors.As(cause, &creation):
 		// The client is sound, and replacing it would repeat other topics' records.
 	default:
 		if errors.Is(cause, kerr.UnknownTopicID) {

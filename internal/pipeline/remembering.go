@@ -14,30 +14,37 @@ import (
 
 // Remembering names the first step that stores something of the messages that pass, and so may have one dropped when it
 // comes again. It returns "" if there is none, or no ServiceNow output that could give a message back.
-func (f *File) Remembering() (string, error) { return remembering(f.root) }
+func (f *File) Remembering() (string, error) {
+	step, writer, err := remembering(f.root)
+	if !writer {
+		step = ""
+	}
+	return step, err
+}
 
-// RememberingIn is File.Remembering for the config that the engine has parsed, and its files of resources.
-func RememberingIn(conf *service.ParsedConfig, resourceFiles []string) (string, error) {
+// RememberingIn looks for such a step, and for a ServiceNow output, in the config that the engine has parsed and in its files
+// of resources.
+func RememberingIn(conf *service.ParsedConfig, resourceFiles []string) (step string, writer bool, err error) {
 	parsed, err := conf.FieldAny()
 	if err != nil {
-		return "", err
+		return "", false, err
 	}
 	documents := []*yaml.Node{nodeOf(parsed)}
 	for _, path := range resourceFiles {
 		data, err := userfile.Read(path, maxFileBytes)
 		if err != nil {
-			return "", err
+			return "", false, err
 		}
 		var document yaml.Node
 		if err := yaml.Unmarshal(data, &document); err != nil {
-			return "", err
+			return "", false, err
 		}
 		documents = append(documents, document.Content...)
 	}
 	budget := maxNodes
 	for i := range documents {
 		if documents[i] = flatten(documents[i], &budget, 0); budget < 0 {
-			return "", errors.New("the pipeline is too large")
+			return "", false, errors.New("the pipeline is too large")
 		}
 	}
 	return remembering(documents...)
@@ -66,10 +73,9 @@ func nodeOf(parsed any) *yaml.Node {
 	return &node
 }
 
-func remembering(documents ...*yaml.Node) (step string, err error) {
-	givesBack := false
+func remembering(documents ...*yaml.Node) (step string, writer bool, err error) {
 	visit := func(w *service.WalkedComponent) error {
-		givesBack = givesBack || w.ComponentType == "output" && writers[w.Name] != nil
+		writer = writer || w.ComponentType == "output" && writers[w.Name] != nil
 		if remembers(w) {
 			step = cmp.Or(step, Component{Name: w.Name, Label: w.Label, Path: w.Path}.String())
 		}
@@ -77,13 +83,10 @@ func remembering(documents ...*yaml.Node) (step string, err error) {
 	}
 	for _, document := range documents {
 		if err := schema().NewStreamConfigWalker().WalkComponentsYAML([]byte(render(document)), visit); err != nil {
-			return "", err
+			return "", false, err
 		}
 	}
-	if !givesBack {
-		return "", nil
-	}
-	return step, nil
+	return step, writer, nil
 }
 
 func remembers(w *service.WalkedComponent) bool {

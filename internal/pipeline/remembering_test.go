@@ -30,7 +30,7 @@ func TestStepThatRemembersIsFoundAtAnyDepth(t *testing.T) {
 	} {
 		var root yaml.Node
 		require.NoError(t, yaml.Unmarshal([]byte(document), &root))
-		step, err := remembering(root.Content[0])
+		step, err := (&File{root: root.Content[0]}).Remembering()
 		require.NoError(t, err, document)
 		assert.Equal(t, want == "", step == "", document)
 		assert.Contains(t, step, want, document)

@@ -50,6 +50,9 @@ func (e streamEngine) Build(r *replicate.Replication, shown *live.Replication) (
 	}
 	hosting.Host(func(*service.Resources) hosting.Stream { return s }).Publish(built.Resources())
 	kafkaio.ReportTo(built.Resources(), shown)
+	if !r.HasProcessors() {
+		kafkaio.Survey{}.Publish(built.Resources())
+	}
 	if err := s.assemble(built); err != nil {
 		return nil, err
 	}

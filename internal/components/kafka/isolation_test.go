@@ -3,6 +3,7 @@ package kafka
 import (
 	"crypto/rand"
 	"fmt"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -44,7 +45,7 @@ func TestTopicsThatCannotBeWrittenHoldUpNoOtherAndAreMendedOneByOne(t *testing.T
 	b := harness.FakeKafka(t, kfake.SeedTopics(partitions, "missing", "narrow", "denied", "large", "good", "to.denied", "to.good"),
 		kfake.SeedTopics(1, "to.narrow"))
 	b.CreateTopic(t, "to.large", partitions, "max.message.bytes=1000")
-	denial := b.Cluster.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Produce}, Topic: "to.denied", Err: kerr.TopicAuthorizationFailed, Count: -1})
+	denial := refuseWrites(b, "to.denied", kerr.TopicAuthorizationFailed)
 	fill := func(topic string, headerBytes int) {
 		var records []*kgo.Record
 		for id := range int32(partitions) {
@@ -104,11 +105,76 @@ func TestBacklogOfATopicThatCannotBeWrittenLeavesRoomForOthers(t *testing.T) {
 func TestLargeRecordThatCannotBeWrittenHoldsUpNoOtherTopicsLargeRecord(t *testing.T) {
 	t.Parallel()
 	b := harness.FakeKafka(t, kfake.SeedTopics(1, "stuck", "good", "to.stuck", "to.good"))
-	outage := b.Cluster.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Produce}, Topic: "to.stuck", Err: kerr.NotEnoughReplicas, Count: -1})
+	outage := refuseWrites(b, "to.stuck", kerr.NotEnoughReplicas)
 	large := func() *kgo.Record { return kgo.StringRecord(fmt.Sprintf("%900d", 1)) }
 	b.Produce(t, "stuck", large())
 	run(t, component(b, "topics: [stuck, good], %s", quick), component(b, "%s, max_message_bytes: 1000B", keepPartitions), nil)
 	harness.Eventually(t, "a refused write", func() bool { return outage.Hits() > 0 })
 	b.Produce(t, "good", large())
 	b.WaitForRecords(t, "to.good", 1)
+}
+
+func TestTopicThatCannotBeWrittenIsLeftToItsNextOwner(t *testing.T) {
+	t.Parallel()
+	const partitions, each = 8, 3 // so that batches which wait for a turn change hands too
+	b := harness.FakeKafka(t, kfake.SeedTopics(partitions, "stuck", "to.stuck"), kfake.SeedTopics(1, "good", "to.good"))
+	denial := refuseWrites(b, "to.stuck", kerr.TopicAuthorizationFailed)
+	for id := range int32(partitions) {
+		b.Produce(t, "stuck", numbered(id, 0, each)...)
+	}
+	b.Produce(t, "good", numbered(0, 0, each)...)
+	producers := countProducers(b)
+	// A rebalance that waited for a held batch would outlast the test.
+	input := component(b, "topics: [stuck, good], consumer_group: g, on_handover: give_back, rebalance_timeout: 10m, %s", quick)
+	first := run(t, input, component(b, "%s", keepPartitions), nil)
+	harness.Eventually(t, "refused writes", func() bool { return denial.Hits() > 2 })
+	run(t, input, component(b, "%s", keepPartitions), nil)
+	harness.Eventually(t, "the second member to write", func() bool { return producers.Load() == 2 })
+	awaitNumbered(t, b, "to.good", 1, each)
+
+	first.stop()
+	denial.Remove()
+	awaitNumbered(t, b, "to.stuck", partitions, each)
+}
+
+func TestBatchMergedFromSeveralPartitionsIsNotAcknowledgedUnwritten(t *testing.T) {
+	t.Parallel()
+	b := harness.FakeKafka(t, kfake.SeedTopics(2, "in"), kfake.SeedTopics(1, "out"))
+	denial := refuseWrites(b, "out", kerr.TopicAuthorizationFailed)
+	b.Produce(t, "in", append(numbered(0, 0, 1), numbered(1, 1, 2)...)...)
+	s := run(t, component(b, member), component(b, "topic: out, batching: {count: 2, period: 1h, processors: [archive: {format: lines}]}"), nil)
+	harness.Eventually(t, "a refused write", func() bool { return denial.Hits() > 0 })
+	go s.stop()
+	before := denial.Hits()
+	harness.Eventually(t, "attempts during the stop", func() bool { return denial.Hits() > before+2 })
+	denial.Remove()
+	assert.Len(t, b.WaitForRecords(t, "out", 1)[0].Value, len("0\n1"))
+}
+
+// A new client would fail the other topics' writes in flight, and repeat them.
+func TestRefusalOfOneTopicKeepsTheClientOfAll(t *testing.T) {
+	t.Parallel()
+	b := harness.FakeKafka(t, kfake.SeedTopics(1, "stuck", "to.stuck"))
+	refusal := refuseWrites(b, "to.stuck", kerr.PolicyViolation)
+	b.Produce(t, "stuck", numbered(0, 0, 1)...)
+	producers := countProducers(b)
+	run(t, component(b, "topics: [stuck], %s", quick), component(b, "%s", keepPartitions), nil)
+	harness.Eventually(t, "refused writes", func() bool { return refusal.Hits() > 2 })
+	refusal.Remove()
+	b.WaitForRecords(t, "to.stuck", 1)
+	assert.EqualValues(t, 1, producers.Load())
+}
+
+func refuseWrites(b harness.FakeBroker, topic string, err *kerr.Error) *kfake.FaultHandle {
+	return b.Cluster.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Produce}, Topic: topic, Err: err, Count: -1})
+}
+
+// countProducers counts the clients that begin to write from now on.
+func countProducers(b harness.FakeBroker) *atomic.Int32 {
+	var count atomic.Int32
+	b.Cluster.ControlKey(int16(kmsg.InitProducerID), func(kmsg.Request) (kmsg.Response, error, bool) {
+		count.Add(1)
+		return nil, nil, false
+	})
+	return &count
 }

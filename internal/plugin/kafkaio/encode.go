@@ -1,6 +1,7 @@
 package kafkaio
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"math"
@@ -59,7 +60,18 @@ type encoded struct {
 	maxBytes   int // of a record; zero: the producer's limit
 	partitions map[string]int32
 	sources    map[string]*kafka.Topic
-	loans      []*kafka.Loan // of the batches that the records were read in
+	deliveries []*delivery // that the records were read in
+	altered    bool        // some value is not that of a record that was read
+}
+
+// abandon leaves a batch that cannot be written to its partition's next owner, if it has one. Writing on would hold up the
+// rebalance, and with it every other topic, and could land after the next owner's newer records. An altered message may have
+// been merged from several partitions, of which it names only the first.
+func (e *encoded) abandon() bool {
+	if e.altered || len(e.deliveries) != 1 || len(e.refused) > 0 {
+		return false
+	}
+	return e.deliveries[0].handover.isSafe() && e.deliveries[0].loan.Abandon()
 }
 
 type encoder struct {
@@ -71,7 +83,7 @@ type encoder struct {
 	cluster                          string
 	anyPartition                     int32
 
-	lastLoan            *kafka.Loan
+	lastDelivery        *delivery
 	lastName, lastTopic string
 	lastMark            []byte
 	matches             map[string]bool
@@ -142,9 +154,11 @@ func (e *encoder) add(i int) (err error) {
 		r.Headers = append(r.Headers, kgo.RecordHeader{Key: LoopHeader, Value: o.mark})
 	}
 	e.records = append(e.records, r)
-	if o != nil && o.loan != e.lastLoan {
-		e.lastLoan, e.loans = o.loan, append(e.loans, o.loan)
+	if o != nil && o.delivery != e.lastDelivery {
+		e.lastDelivery, e.deliveries = o.delivery, append(e.deliveries, o.delivery)
 	}
+	// An untouched value is the record's own slice, which Equal sees at once.
+	e.altered = e.altered || o == nil || !bytes.Equal(r.Value, o.record.Value)
 	return nil
 }
 

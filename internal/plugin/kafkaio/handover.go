@@ -17,7 +17,8 @@ func HandoverField() *service.ConfigField {
 		"give_back": "Leave them to the next owner, so that no write is repeated or overwritten. They pass the processors again, " +
 			"and are lost if one drops what it has seen before.",
 		"finish": "Write them. If that outlasts a rebalance or a stop, writes can be repeated and an older state can land last.",
-	}).Description("What becomes of messages that wait for a ServiceNow output at a rebalance or a stop.").Default("auto").Advanced()
+	}).Description("What becomes of messages that wait for a ServiceNow output, or for a topic that cannot be written, " +
+		"at a rebalance or a stop.").Default("auto").Advanced()
 }
 
 // Survey is what the host has found out about its pipeline, which an input cannot see.
@@ -26,6 +27,8 @@ type Survey struct {
 	Remembering string
 	// Unseen says why there may be such a step although none was found.
 	Unseen string
+	// Writer says that there is a ServiceNow output. Any other loses too little by such a step to warn of.
+	Writer bool
 }
 
 type surveyKey struct{}
@@ -74,20 +77,27 @@ func (h *Handover) survey() Survey {
 
 // announce warns of a step that was found. A mere doubt waits for givesBack, since most outputs never ask.
 func (h *Handover) announce() {
-	if h.choice == "auto" && h.survey().Remembering != "" {
+	if survey := h.survey(); h.choice == "auto" && survey.Remembering != "" && survey.Writer {
 		h.warn()
 	}
 }
 
-func (h *Handover) givesBack() bool {
+// isSafe reports whether a message may pass the processors a second time.
+func (h *Handover) isSafe() bool {
 	if h.choice != "auto" {
 		return h.choice == "give_back"
 	}
-	if h.survey() == (Survey{}) {
-		return true
+	survey := h.survey()
+	return survey.Remembering == "" && survey.Unseen == ""
+}
+
+// givesBack is isSafe for a ServiceNow output, whose user is warned of what finishing costs.
+func (h *Handover) givesBack() bool {
+	safe := h.isSafe()
+	if !safe && h.choice == "auto" {
+		h.warn()
 	}
-	h.warn()
-	return false
+	return safe
 }
 
 func (h *Handover) warn() {

@@ -3,6 +3,7 @@ package kafkaio
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -154,7 +155,7 @@ func (out *Output) WriteBatch(ctx context.Context, batch service.MessageBatch) e
 	if !held {
 		var err error
 		if p, err = out.start(ctx, batch); err != nil {
-			return service.ErrNotConnected
+			return unwritten(err)
 		}
 	}
 	if !out.await(ctx, p) {
@@ -169,20 +170,30 @@ func (out *Output) WriteBatch(ctx context.Context, batch service.MessageBatch) e
 	return out.answer(batch, p)
 }
 
-// start fails only when ctx ends.
+// unwritten acknowledges a batch that has been given back, since a fallback would take it otherwise.
+func unwritten(err error) error {
+	if errors.Is(err, kafka.ErrAbandoned) {
+		return nil
+	}
+	return service.ErrNotConnected
+}
+
+// start fails when ctx ends, or with kafka.ErrAbandoned.
 func (out *Output) start(ctx context.Context, batch service.MessageBatch) (*pending, error) {
-	endTurn, err := out.turns.take(ctx, batch)
+	e := out.cfg.Encoding.encode(batch, cmp.Or(out.cfg.Identity, out.cfg.Producer.ClusterID()))
+	// Any other output has only a part of the batch, and giving that back would have the main one repeat the rest.
+	abandon := func() bool { return out.main && e.abandon() }
+	endTurn, err := out.turns.take(ctx, batch, abandon)
 	if err != nil {
 		return nil, err
 	}
-	e := out.cfg.Encoding.encode(batch, cmp.Or(out.cfg.Identity, out.cfg.Producer.ClusterID()))
 	if err := out.throttle(ctx, e); err != nil {
 		endTurn()
 		return nil, err
 	}
-	p := &pending{e, out.cfg.Producer.Start(e.records, e.partitions, e.maxBytes), endTurn}
-	for _, loan := range e.loans {
-		loan.Awaits(p.write)
+	p := &pending{e, out.cfg.Producer.Start(e.records, e.partitions, e.maxBytes, abandon), endTurn}
+	for _, d := range e.deliveries {
+		d.loan.Awaits(p.write)
 	}
 	out.mu.Lock()
 	defer out.mu.Unlock()
@@ -233,7 +244,7 @@ func (out *Output) throttle(ctx context.Context, e *encoded) error {
 func (out *Output) answer(batch service.MessageBatch, p *pending) error {
 	rejected, err := p.write.Result()
 	if err != nil {
-		return service.ErrNotConnected
+		return unwritten(err)
 	}
 	out.tally(p, rejected)
 	if len(rejected)+len(p.refused) == 0 {

@@ -4,15 +4,17 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/redpanda-data/benthos/v4/public/service"
 
 	"github.com/snconnect/snconnect/internal/kafka"
-	"github.com/snconnect/snconnect/internal/wait"
 )
 
 // spareWorkers is above what rationed consumers have in flight: 256 batches each, and one for each further topic.
 const spareWorkers = 1536
+
+const askToAbandonEvery = 500 * time.Millisecond
 
 // MaxInFlightDocs describes an output's max_in_flight.
 const MaxInFlightDocs = "How many batches are written at once. The ServiceNow and Kafka inputs keep order at any value; other inputs need 1. " +
@@ -46,8 +48,8 @@ func newTurns(each int, inputs []*Input) *turns {
 	return &turns{each: each}
 }
 
-// take may be called on nil.
-func (t *turns) take(ctx context.Context, batch service.MessageBatch) (giveBack func(), err error) {
+// take may be called on nil. It asks abandon while it waits, since the turns of a topic that is held up never end.
+func (t *turns) take(ctx context.Context, batch service.MessageBatch, abandon func() bool) (end func(), err error) {
 	if t == nil {
 		return func() {}, nil
 	}
@@ -57,5 +59,16 @@ func (t *turns) take(ctx context.Context, batch service.MessageBatch) (giveBack 
 	}
 	found, _ := t.byTopic.LoadOrStore(source, make(chan struct{}, t.each))
 	taken := found.(chan struct{})
-	return func() { <-taken }, wait.Send(ctx, taken, struct{}{})
+	for ask := time.Tick(askToAbandonEvery); ; {
+		select {
+		case taken <- struct{}{}:
+			return func() { <-taken }, nil
+		case <-ask:
+			if abandon() {
+				return nil, kafka.ErrAbandoned
+			}
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
 }
