@@ -53,6 +53,7 @@ type Producer struct {
 
 	identifying  question
 	unanswered   unanswered
+	quota        quota
 	destinations destinations
 
 	// mu guards where writes go.
@@ -89,7 +90,7 @@ func (p *Producer) sharedBatchBytes() int {
 
 func (p *Producer) options(batchBytes int, more ...kgo.Opt) []kgo.Opt {
 	// The caller bounds what is in flight. A limit here would let one held topic block the others.
-	own := []kgo.Opt{kgo.ProducerBatchMaxBytes(int32(batchBytes)), kgo.MaxBufferedRecords(math.MaxInt32)}
+	own := []kgo.Opt{kgo.ProducerBatchMaxBytes(int32(batchBytes)), kgo.MaxBufferedRecords(math.MaxInt32), kgo.WithHooks(&p.quota)}
 	if p.cfg.AutoCreation {
 		own = append(own, kgo.AllowAutoTopicCreation())
 	}

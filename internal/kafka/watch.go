@@ -24,7 +24,7 @@ func (p *Producer) watch() {
 		}
 		stuck := p.current()
 		moved, err := p.checkCluster()
-		if err != nil {
+		if err != nil || !moved && p.quota.problem() != nil { // A new client would only repeat what waits for the quota.
 			upSince = time.Now()
 		} else if moved || min(waited, time.Since(upSince)) > rebuildAfter {
 			p.rebuild(stuck)

@@ -14,8 +14,12 @@ import (
 	"github.com/snconnect/snconnect/internal/wait"
 )
 
-// SlowWrite is how long a write may take, with no known cause, before it counts as held up.
-const SlowWrite = 5 * time.Second
+const (
+	// SlowWrite is how long a write may take, with no known cause, before it counts as held up.
+	SlowWrite = 5 * time.Second
+	// slowThrottledWrite takes its place while the brokers enforce a quota.
+	slowThrottledWrite = time.Minute
+)
 
 var resendWaits = wait.Backoff{First: 50 * time.Millisecond, Longest: 2 * time.Second}
 
@@ -68,7 +72,7 @@ func (w *Write) Ended() bool {
 }
 
 // Problem says why the write has not ended.
-func (w *Write) Problem() error { return cmp.Or(w.cause(), errUnacknowledged) }
+func (w *Write) Problem() error { return cmp.Or(w.cause(), w.p.quota.problem(), errUnacknowledged) }
 
 var errUnacknowledged = errors.New("the brokers have not acknowledged a write: " +
 	"check that each partition has a reachable leader and enough in-sync replicas; if so, " + capVersion)
@@ -86,7 +90,7 @@ func (w *Write) Holdup() error {
 	switch took := time.Since(w.began); {
 	case took < diagnoseAfter || w.Ended():
 		return nil
-	case took < SlowWrite:
+	case took < SlowWrite, took < slowThrottledWrite && w.p.quota.problem() != nil:
 		return w.cause()
 	}
 	return w.Problem()
