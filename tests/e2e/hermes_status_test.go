@@ -58,6 +58,7 @@ func TestHermesTopicWithANarrowDestinationHoldsUpNoOtherAndSaysWhy(t *testing.T)
 	p.WaitUntil("the cause in the log", func() bool {
 		return regexp.MustCompile(`topic=snc.acme.wide state=failed .*too few partitions`).MatchString(p.Output())
 	})
+	p.WaitForLog("Replication status: wide [SN] -> wide [kafka] state=failed")
 	hermesAwaitNotReady(p, "too few partitions")
 
 	assert.Zero(t, r.awaitOnKafka(p, r.write(1, 0, 40), r.write(2, 40, 80)))

@@ -29,7 +29,7 @@ func (replications) Describe(chan<- *prom.Desc) {}
 
 func (list replications) Collect(metrics chan<- prom.Metric) {
 	// Two inputs of one pipeline can read the same topic, and a repeated series would spoil the scrape.
-	for _, r := range slices.CompactFunc(list(), func(a, b status.Replication) bool { return a.Ends == b.Ends }) {
+	for _, r := range slices.CompactFunc(list(), func(a, b status.Replication) bool { return a.Stream == b.Stream && a.Name == b.Name }) {
 		send := func(desc *prom.Desc, kind prom.ValueType, value int64, more ...string) {
 			metric, err := prom.NewConstMetric(desc, kind, float64(value), append([]string{r.Stream, r.Name, r.Cluster, r.Direction}, more...)...)
 			if err != nil {

@@ -23,6 +23,7 @@ type Board struct {
 	junction          *kafkaio.Junction
 	replication       *live.Replication // the only one, if the stream was built for it
 	rows              map[status.Ends]*row
+	own               live.Registry // the rows that the board has made, for its stream's log
 }
 
 type row struct {
@@ -142,7 +143,11 @@ func (b *Board) newRow(ends status.Ends) *row {
 		return &row{Replication: b.replication, leave: func() {}}
 	}
 	replication := live.NewReplication(ends)
-	return &row{Replication: replication, leave: live.Process.JoinReplication(replication)}
+	leaveProcess, leaveOwn := live.Process.JoinReplication(replication), b.own.JoinReplication(replication)
+	return &row{Replication: replication, leave: func() {
+		leaveProcess()
+		leaveOwn()
+	}}
 }
 
 // close leaves a replication with its last counts, and nothing of a stream that is no more.

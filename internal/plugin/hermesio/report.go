@@ -3,6 +3,7 @@ package hermesio
 import (
 	"context"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/redpanda-data/benthos/v4/public/service"
@@ -49,6 +50,10 @@ func (r *Reporter) Run(ctx context.Context, board *Board) {
 	defer board.close()
 	if board.replication != nil {
 		r.tracker = hermes.NewTracker(r.interval)
+	} else {
+		var logging sync.WaitGroup
+		defer logging.Wait()
+		logging.Go(func() { board.own.LogReplications(ctx, r.log, r.interval) })
 	}
 	r.expiry.Set(r.stores.Expiry().Unix(), r.direction)
 	r.warnOfExpiry()

@@ -16,8 +16,8 @@ type Logger interface {
 	Warnf(format string, args ...any)
 }
 
-// LogReplications logs a line for each active replication once per interval, and at once when its trouble begins or ends.
-// It returns when ctx ends.
+// LogReplications logs a line for each active replication once per interval, and at once when its trouble begins, ends
+// or is of another kind. It returns when ctx ends.
 func (r *Registry) LogReplications(ctx context.Context, log Logger, interval time.Duration) {
 	logged, due := map[*Replication]status.Replication{}, time.Now().Add(interval)
 	for wait.Sleep(ctx, min(interval, time.Second)) == nil {
@@ -29,13 +29,21 @@ func (r *Registry) LogReplications(ctx context.Context, log Logger, interval tim
 		for _, rep := range r.replications.all() {
 			before, d := logged[rep], rep.describe(now)
 			present[rep] = before
-			if d.Active && (all || !d.ErrorSince.Equal(before.ErrorSince)) {
+			if d.Active && (all || troubleOf(d) != troubleOf(before)) {
 				present[rep] = d
 				logReplication(log, d, before)
 			}
 		}
 		logged = present
 	}
+}
+
+// troubleOf leaves out the error's words, which may hold counts and times.
+func troubleOf(r status.Replication) string {
+	if r.Error == "" {
+		return ""
+	}
+	return r.State + " " + r.ErrorSide
 }
 
 func logReplication(log Logger, now, before status.Replication) {

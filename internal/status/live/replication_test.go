@@ -53,6 +53,10 @@ func TestTroubleKeepsItsStartAndIsLoggedAtOnce(t *testing.T) {
 
 		r.SetFailure(errors.New("cannot open https://pat:secret@registry"))
 		assert.Regexp(t, "failed messages=0 .* error_since=2000-01-01T00:00:00Z side=stream error=cannot open https://[^:]*@registry$", <-log)
+		assert.Equal(t, 2*time.Second, time.Since(began), "the trouble of another side is news")
+
+		r.SetFailure(errors.New("in other words"))
+		assert.Contains(t, <-log, "error=in other words")
 		assert.Equal(t, time.Minute, time.Since(began))
 
 		r.SetFailure(nil)
