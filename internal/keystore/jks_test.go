@@ -17,6 +17,9 @@ var (
 	oneKey   = keystore.Source{Path: "testdata/one.jks"}
 	twoKeys  = keystore.Source{Path: "testdata/two.jks"}
 	trustJKS = keystore.Source{Path: "testdata/trust.jks"}
+	// These are PKCS12, which keytool writes unless it is told otherwise.
+	twoByDefault   = keystore.Source{Path: "testdata/default-two.jks"}
+	twoAndATrusted = keystore.Source{Path: "testdata/default-mixed.jks"}
 )
 
 func bytesOf(t *testing.T, source keystore.Source) []byte {
@@ -36,6 +39,8 @@ func TestJKSGivesTheKeyThatIsAskedFor(t *testing.T) {
 		{keystore.Config{Keystore: encoded, KeystorePassword: "störe pass"}, "only"},
 		{keystore.Config{Keystore: twoKeys, KeystorePassword: "store-pass", Alias: "First", KeyPassword: "first-pass"}, "first"},
 		{keystore.Config{Keystore: twoKeys, Truststore: twoKeys, KeystorePassword: "store-pass", Alias: "second", KeyPassword: "second-pass"}, "second"},
+		{keystore.Config{Keystore: twoByDefault, KeystorePassword: "store-pass", Alias: "First"}, "first"},
+		{keystore.Config{Keystore: twoByDefault, Truststore: twoByDefault, KeystorePassword: "store-pass", Alias: "second"}, "second"},
 	} {
 		stores, err := keystore.Load(tc.conf)
 		require.NoError(t, err)
@@ -68,6 +73,9 @@ func TestEachJKSMistakeHasItsOwnMessage(t *testing.T) {
 		"no private key under that alias":           {Keystore: twoKeys, KeystorePassword: "store-pass", Alias: "guess"},
 		"no private key, so the keystore and":       {Keystore: trustJKS, KeystorePassword: "trust-pass"},
 		"it holds a private key, so the keystore":   {Truststore: twoKeys},
+		`set alias to one of ["first" "second"]`:    {Keystore: twoByDefault, KeystorePassword: "store-pass"},
+		"-srcalias ALIAS":                           {Keystore: twoAndATrusted, KeystorePassword: "store-pass", Alias: "first"},
+		"two.jks: it holds a private key":           {Truststore: twoByDefault, TruststorePassword: "store-pass"},
 		"beyond Latin-1":                            {Keystore: oneKey, KeystorePassword: "guess€"},
 		"damaged JKS":                               {Truststore: file(t, []byte("\xfe\xed\xfe\xed\x00\x00\x00\x02\x00\x00\x00\x01rubb\x00\x00"))},
 	} {

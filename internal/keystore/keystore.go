@@ -36,7 +36,7 @@ type Config struct {
 	KeystorePassword string
 	// KeyPassword opens a key in JKS or PEM. It falls back on KeystorePassword.
 	KeyPassword string
-	// Alias chooses among the keys of a JKS store.
+	// Alias chooses among the keys of a JKS or PKCS12 store.
 	Alias string
 
 	// Truststore holds the only authorities to trust. Without it the system's are used.

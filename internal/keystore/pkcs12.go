@@ -4,12 +4,15 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"software.sslmate.com/src/go-pkcs12"
 )
 
-func decodePKCS12(data []byte, password string) (contents, error) {
+func decodePKCS12(data []byte, with access) (contents, error) {
+	password := with.password
 	key, first, rest, err := pkcs12.DecodeChain(data, password)
 	if err == nil {
 		found := contents{certs: append([]*x509.Certificate{first}, rest...)}
@@ -23,9 +26,10 @@ func decodePKCS12(data []byte, password string) (contents, error) {
 	case errors.Is(err, pkcs12.ErrDecryption):
 		return contents{}, fmt.Errorf("%w: it opens the store but not the key inside; give both the same password", ErrWrongPassword)
 	case strings.Contains(reason, "no MAC in data") && password != "":
-		return decodePKCS12(data, "") // Java's own cacerts has no password
+		with.password = "" // Java's own cacerts has none
+		return decodePKCS12(data, with)
 	case strings.Contains(reason, "exactly one key bag"):
-		return contents{}, errSeveralKeys
+		return oneOfSeveralKeys(data, with)
 	case strings.Contains(reason, "certificate missing"):
 		return contents{}, errors.New("it holds no certificate")
 	case strings.Contains(reason, "private key missing"):
@@ -36,6 +40,39 @@ func decodePKCS12(data []byte, password string) (contents, error) {
 	}
 	return contents{}, fmt.Errorf("cannot read it as PKCS12 (%w); if it is whole and was copied as binary, "+
 		"convert it to PEM with: openssl pkcs12 -legacy -in FILE -out FILE.pem", err)
+}
+
+// oneOfSeveralKeys serves the stores of keytool, which since Java 9 writes PKCS12 even to a file named .jks.
+func oneOfSeveralKeys(data []byte, with access) (contents, error) {
+	blocks, err := pkcs12.ToPEM(data, with.password) //nolint:staticcheck // No other call gives aliases.
+	if err != nil {
+		return contents{}, fmt.Errorf("%w: keytool -importkeystore -srckeystore FILE -srcalias ALIAS -destkeystore NEW.p12", errSeveralKeys)
+	}
+	var found contents
+	keys := map[string][]byte{}
+	for _, block := range blocks {
+		if block.Type != "CERTIFICATE" {
+			keys[block.Headers["friendlyName"]] = block.Bytes
+		} else if cert, err := x509.ParseCertificate(block.Bytes); err == nil {
+			found.certs = append(found.certs, cert)
+		}
+	}
+	if with.trustOnly {
+		found.lockedKeys = len(keys)
+		return found, nil
+	}
+	if len(keys) < 2 {
+		return contents{}, errSeveralKeys // No alias tells them apart.
+	}
+	alias, err := chooseAlias(slices.Sorted(maps.Keys(keys)), with.alias)
+	if err != nil {
+		return contents{}, err
+	}
+	key, err := parsePlainKey(keys[alias])
+	if err == nil {
+		err = found.addKey(key)
+	}
+	return found, err
 }
 
 // certificatesOnly reads a store that has no key, and whose password is known to be right.

@@ -102,12 +102,12 @@ func decode(data []byte, with access) (contents, error) {
 		}
 	}
 	if data[0] == derSequence {
-		return decodeDER(data, with.password)
+		return decodeDER(data, with)
 	}
 	return contents{}, errors.New("it is neither PKCS12 nor PEM nor JKS; name the store itself, not an archive that holds it")
 }
 
-func decodeDER(data []byte, password string) (contents, error) {
+func decodeDER(data []byte, with access) (contents, error) {
 	if certs, err := x509.ParseCertificates(data); err == nil {
 		return contents{certs: certs}, nil
 	}
@@ -116,7 +116,7 @@ func decodeDER(data []byte, password string) (contents, error) {
 		err := found.addKey(key)
 		return found, err
 	}
-	return decodePKCS12(data, password)
+	return decodePKCS12(data, with)
 }
 
 func withoutSpace(text string) string { return strings.Join(strings.Fields(text), "") }

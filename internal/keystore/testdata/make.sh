@@ -10,3 +10,10 @@ for alias in first second; do
 	keytool -exportcert -keystore two.jks -storepass store-pass -alias $alias |
 		keytool -importcert -noprompt -storetype JKS -keystore trust.jks -storepass trust-pass -alias $alias
 done
+# Without -storetype, keytool writes PKCS12 whatever the file's name.
+pair() { keytool -genkeypair -validity 36500 -startdate 2020/01/01 -keystore default-two.jks -storepass store-pass "$@"; }
+pair -keyalg RSA -keysize 2048 -alias First -dname CN=first
+pair -keyalg EC -alias second -dname CN=second
+cp default-two.jks default-mixed.jks
+keytool -exportcert -keystore two.jks -storepass store-pass -alias first |
+	keytool -importcert -noprompt -keystore default-mixed.jks -storepass store-pass -alias trusted

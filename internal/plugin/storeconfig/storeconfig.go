@@ -20,7 +20,7 @@ func Fields() []*service.ConfigField {
 		text("pem", "The same content inline, instead of `path`."+inline).Secret(),
 		text("key_path", "A PEM file with the private key, when it is kept apart from the certificate.").Advanced(),
 		text("key_pem", "The private key inline, instead of `key_path`.").Secret().Advanced(),
-		text("alias", "Which key to use, when a JKS store holds several.").Advanced(),
+		text("alias", "Which key to use, when a JKS or PKCS12 store holds several.").Advanced(),
 	},
 		configread.SecretFields("password", "The password of the PKCS12 or JKS file, or of an encrypted PEM key."),
 		configread.SecretFields("key_password", "The password of a key in JKS or PEM, where it is not `password`: Kafka's `ssl.key.password`."))
