@@ -3,6 +3,7 @@ package check
 import (
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // Status says how a check went.
@@ -58,7 +59,7 @@ func (r *Report) warn(check, subject string, warnings []string) {
 // verdict reports err, or else the good news.
 func (r *Report) verdict(check, subject string, err error, format string, args ...any) bool {
 	if err != nil {
-		r.add(Failed, check, subject, "%v", err)
+		r.add(Failed, check, subject, "%s", strings.TrimPrefix(err.Error(), subject+": "))
 	} else {
 		r.add(OK, check, subject, format, args...)
 	}

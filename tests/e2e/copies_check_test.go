@@ -121,7 +121,9 @@ func TestCheckAndVerifyTryEachClusterOnceForAllItsReplications(t *testing.T) {
 
 func TestCheckSaysWhatIsWrongWithAReplicationFileOrItsStores(t *testing.T) {
 	r := newCopiesRig(t, copiesFrom+", activ: false")
-	assert.Regexp(t, `^failed file .*line 14: .*activ`, checkLines(t, 1, r.path, r.env))
+	refusal := checkLines(t, 1, r.path, r.env)
+	assert.Regexp(t, `^failed file .*line 14: .*activ`, refusal)
+	assert.Equal(t, 1, strings.Count(refusal, r.path), refusal)
 	r.configure("", copiesFrom, copiesTo)
 	r.env["HERMES_PASSWORD"] = "not-the-password"
 	lines := checkLines(t, 1, r.path, r.env)

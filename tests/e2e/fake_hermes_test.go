@@ -40,7 +40,9 @@ func (f fakeHermesCommand) roundTrip(p *harness.Process, key string) {
 
 func TestTheFakesReplicationFileRunsUneditedThroughAFailoverAndBack(t *testing.T) {
 	f := startFakeHermesCommand(t, "it's #1: ${é}")
-	p := harness.StartReplications(t, filepath.Join(f.dir, "replications.yaml"), nil)
+	file := filepath.Join(f.dir, "replications.yaml")
+	require.Contains(t, harness.MustRun(t, harness.Command{Args: []string{"check", file}}), "0 warnings, 0 failed")
+	p := harness.StartReplications(t, file, nil)
 	f.roundTrip(p, "before")
 	f.steer("stop?cluster=1")
 	f.steer("failover")

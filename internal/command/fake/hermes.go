@@ -47,7 +47,7 @@ func startHermes(dir string, broker *kfake.Cluster) (*servedHermes, error) {
 	if err := errors.Join(
 		broker.CreateTopic(outboundTopic, partitions, nil),
 		h.CreateTopic(hermesTopic, partitions),
-		broker.CreateTopic(inboundTopic, partitions, nil),
+		broker.CreateTopic(inboundTopic, partitions, map[string]string{"max.message.bytes": maxMessageBytes}),
 		h.writeFiles(),
 	); err != nil {
 		h.Close()

@@ -21,6 +21,9 @@ import (
 // partitions is how many each new topic has.
 const partitions = 3
 
+// maxMessageBytes is above what Hermes takes, so that check finds room for any record.
+const maxMessageBytes = "16777216"
+
 func (c *config) serve(ctx context.Context, out io.Writer) error {
 	listener, err := listen("listen", c.listen)
 	if err != nil {
@@ -145,6 +148,6 @@ func startBroker(address string) (*kfake.Cluster, error) {
 		kfake.ListenFn(func(string, string) (net.Listener, error) { return listen("kafka", address) }),
 		kfake.AllowAutoTopicCreation(),
 		kfake.DefaultNumPartitions(partitions),
-		kfake.BrokerConfigs(map[string]string{"message.max.bytes": "16777216"}),
+		kfake.BrokerConfigs(map[string]string{"message.max.bytes": maxMessageBytes}),
 	)
 }
