@@ -18,6 +18,7 @@ type IdentifySettings struct {
 	ChecksSourceField bool     // a discovery_source among an item's values must be a choice too
 	MayOnlyUpdate     string   // a data source that a rule keeps from inserting servers
 	DeniedAs          int      // the status for a user without itil or asset; 0 is a user who has the role
+	DeniesOnlyWrites  bool     // the dry runs work, and a write gets a 403 that names no reason
 
 	OldFailures     bool   // a failed item has no operation or inputIndices, and carries ABANDONED too
 	FilesFailures   bool   // a failed item or relation is INSERT_AS_INCOMPLETE, beside its errors
@@ -84,6 +85,8 @@ func (in *Instance) identifyAPI(req *Request, settings *Settings) *answer {
 		return failure(http.StatusMethodNotAllowed, "Method not Supported", req.Method+" method not supported for API")
 	case s.DeniedAs != 0 || settings.RoleRevoked:
 		return failure(cmp.Or(s.DeniedAs, http.StatusForbidden), "User Not Authorized", "The user needs the role itil or asset")
+	case s.DeniesOnlyWrites && !req.isDryRun():
+		return failure(http.StatusForbidden, "Operation Failed", "")
 	case !declaresJSON(req) || json.Unmarshal(req.Body, &payload) != nil:
 		return invalidPayload()
 	case s.NumbersFail && payload.hasNumber():

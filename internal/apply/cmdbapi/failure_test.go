@@ -80,7 +80,7 @@ func TestABadMessageIsNotTakenForAWrongDataSource(t *testing.T) {
 }
 
 func TestAMessageThatDrawsARefusalOfItsCallFailsAlone(t *testing.T) {
-	for _, status := range []int{http.StatusBadRequest, http.StatusNotFound, http.StatusUnprocessableEntity} {
+	for _, status := range []int{http.StatusBadRequest, http.StatusForbidden, http.StatusNotFound, http.StatusUnprocessableEntity} {
 		with(t, switches{BadClassAs: status}, func(r *rig) {
 			result := r.writeAmongGood(`{"className":"cmdb_ci_typo","values":{"name":"x"}}`)
 			assert.Equal(r, apply.Rejected, result.Outcome, status)
@@ -201,12 +201,16 @@ func TestALostRoleOrDataSourceHoldsTheStream(t *testing.T) {
 	for name, broken := range map[string]switches{
 		"403": {DeniedAs: http.StatusForbidden}, "401": {DeniedAs: http.StatusUnauthorized}, "400": {DeniedAs: http.StatusBadRequest},
 		"500":             {DeniedAs: http.StatusInternalServerError},
+		"403 to writes":   {DeniesOnlyWrites: true},
 		"source":          {DataSources: other},
 		"source, old":     {DataSources: other, OldFailures: true},
 		"source, filed":   {DataSources: other, BadSourceIsFiled: true},
 		"source, untried": {DataSources: other, DryRunAnySource: true},
 	} {
 		for _, count := range []int{1, 40} {
+			if broken.DeniesOnlyWrites {
+				count = max(count, apply.DefaultPolicy.OutageThreshold) // Fewer may be at fault themselves.
+			}
 			with(t, switches{}, func(r *rig) {
 				r.source = "ImportSet"
 				r.Started()
@@ -215,7 +219,7 @@ func TestALostRoleOrDataSourceHoldsTheStream(t *testing.T) {
 				results := r.Write(r.messages(count, func(n int) string { return server(n) })...)
 				assert.Equal(r, map[apply.Outcome]int{apply.Created: count}, applytest.Tally(results), name)
 				words := map[bool]string{true: "does not take the data_source"}[broken.DataSources != nil]
-				assert.NotZero(r, r.Warned(cmp.Or(words, fmt.Sprint(broken.DeniedAs))), "%s: %q", name, r.Warnings())
+				assert.NotZero(r, r.Warned(cmp.Or(words, fmt.Sprint(cmp.Or(broken.DeniedAs, http.StatusForbidden)))), "%s: %q", name, r.Warnings())
 			})
 		}
 	}

@@ -2,7 +2,9 @@ package cmdbapi
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -46,7 +48,7 @@ func (w *write) Try(ctx context.Context, sender *apply.Sender) error {
 func (w *write) check(answer apply.Answer) error {
 	w.answer = share{}
 	if answer.Err != nil {
-		return apply.Refusal(answer.Err)
+		return refusal(answer.Err)
 	}
 	_ = json.Unmarshal(answer.Response.Body, &w.answer) // The carrier has encoded it.
 	w.noteInserts()
@@ -65,6 +67,16 @@ func (w *write) check(answer apply.Answer) error {
 	default:
 		return servicenow.Malformed("it lacks the result of one of the message's items or relations")
 	}
+}
+
+// refusal leaves a 403 to be weighed against other messages' answers, whatever its words. The API refuses an item under a 200,
+// and a user may be let into the dry run and yet kept from writing.
+func refusal(err error) error {
+	if failure, ok := errors.AsType[*servicenow.Error](err); ok && failure.Status == http.StatusForbidden &&
+		failure.Kind == servicenow.KindRefused && apply.Classify(failure) == apply.ClassRefused {
+		return apply.Denial(err)
+	}
+	return apply.Refusal(err)
 }
 
 // noteInserts makes the answer say INSERT for a CI that an earlier try created.
