@@ -60,6 +60,15 @@ func TestABadMessageFailsAloneWithTheInstancesReason(t *testing.T) {
 	}
 }
 
+func TestAnErrorNamesTheItemOrRelationByItsPlaceInTheMessage(t *testing.T) {
+	for body, want := range map[string]string{
+		membership(server(badOne), `{"className":"cmdb_ci_cluster"}`):                     "item 1: MISSING_MATCHING_ATTRIBUTES",
+		strings.Replace(membership(server(badOne), cluster(1, "")), "Members", "Fans", 1): "relation 0: INVALID_INPUT_DATA",
+	} {
+		with(t, switches{Reversed: true}, func(r *rig) { assert.ErrorContains(r, r.writeAmongGood(body).Err, want) })
+	}
+}
+
 // The instance's words name the data source in each of these, although nothing is wrong with it.
 func TestABadMessageIsNotTakenForAWrongDataSource(t *testing.T) {
 	for body, reason := range map[string]string{

@@ -73,9 +73,11 @@ func (r *relatedResult) UnmarshalJSON(value []byte) error {
 type Problem struct {
 	Code    string `json:"error"`
 	Message string `json:"message"`
+	// of names the item or relation of the message that it is about, if that is worth saying.
+	of string
 }
 
-func (p Problem) String() string { return strings.Trim(p.Code+": "+p.Message, ": ") }
+func (p Problem) String() string { return p.of + strings.Trim(p.Code+": "+p.Message, ": ") }
 
 // isCause is false of a problem that may only follow from another's.
 func (p Problem) isCause() bool { return p.Code != abandoned && !isFiling(p.Code) }
@@ -110,7 +112,7 @@ func (r result) problems() []Problem {
 	}
 	switch {
 	case isFiling(r.Operation):
-		return slices.Concat(problems, r.Warnings, []Problem{{r.Operation, "the item was put aside, and no CI was written"}})
+		return slices.Concat(problems, r.Warnings, []Problem{{Code: r.Operation, Message: "the item was put aside, and no CI was written"}})
 	case len(problems) == 0 && r.ErrorCount != "" && r.ErrorCount != "0":
 		return []Problem{{Message: "the instance counted an error, and did not say which"}}
 	}

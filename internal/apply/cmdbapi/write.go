@@ -94,8 +94,15 @@ func (w *write) noteInserts() {
 
 // problems tells those that are the message's own from those that another in its call may have caused.
 func (s share) problems() (own, others []Problem) {
-	for _, r := range slices.Concat(s.Items, s.Relations) {
+	for i, r := range slices.Concat(s.Items, s.Relations) {
 		for _, p := range r.problems() {
+			switch {
+			case !p.isCause():
+			case i >= len(s.Items):
+				p.of = fmt.Sprintf("relation %d: ", r.Inputs[0])
+			case len(s.Items) > 1:
+				p.of = fmt.Sprintf("item %d: ", r.Inputs[0])
+			}
 			if !s.Alone && p.Code != lockTimeout && (r.Merged || p.Code == repeatedItem) {
 				others = append(others, p)
 			} else {
@@ -147,7 +154,7 @@ func (w *write) reject(problems []Problem) error {
 }
 
 func (w *write) quote(p Problem) Problem {
-	return Problem{w.api.client.Quote(p.Code), w.api.client.Quote(p.Message)}
+	return Problem{w.api.client.Quote(p.Code), w.api.client.Quote(p.Message), p.of}
 }
 
 func (w *write) Finish(sent apply.Sent, rejection *apply.Rejection) apply.Result {
