@@ -5,16 +5,14 @@ import (
 	"errors"
 
 	"github.com/snconnect/snconnect/internal/apply/cmdbapi"
-	"github.com/snconnect/snconnect/internal/pipeline"
 	"github.com/snconnect/snconnect/internal/plugin/cmdboutput"
 )
 
-// cmdbWriter logs in by the dry run, since the output reads no table and a gateway may pass none.
-func (c *checker) cmdbWriter(ctx context.Context, output pipeline.Component, w writer) {
+func (c *checker) cmdbWriter(ctx context.Context, w writer) {
 	conf, _ := cmdboutput.Parse(w.parsed) // parseWriter has reported any error.
 	target := cmdbapi.New(w.client, conf.DataSource, conf.Policy)
 	var err error
-	loggedIn := c.loginBy(output, w.client, func() error {
+	loggedIn := c.loginBy(w.output, w.client, func() error {
 		err = tryTwice(ctx, w.client, func(ctx context.Context) error { return target.Probe(ctx, cmdbapi.Table) })
 		if errors.Is(err, cmdbapi.ErrDataSource) {
 			return nil

@@ -46,7 +46,10 @@ func TestAlertmanagerExampleOpensAndClosesAlerts(t *testing.T) {
 
 func TestCheckAndPreviewOfEventsNeedNoRightToRead(t *testing.T) {
 	r := newWriteRig(t)
-	denyReadingEvents(r.instance)
+	r.instance.SetFaults(func(req fake.Request) fake.Fault {
+		assert.NotContains(t, req.Path, "/table/", "a gateway may pass no table")
+		return fake.Fault{}
+	})
 	path := harness.WriteFile(t, "pipeline.yaml", "input: {stdin: {}}\noutput: {servicenow_event: {"+previewLogin+"}}")
 	assert.Contains(t, checkLines(t, 0, path, r.env), "ok events")
 
