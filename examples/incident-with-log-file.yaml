@@ -17,7 +17,7 @@ input:
 pipeline:
   processors:
     - mapping: |
-        root.correlation_id = this.id.not_empty()
+        root.correlation_id = this.id.not_null().string().not_empty()
         root.short_description = this.summary
         # A report keeps its message's metadata.
         meta log = this.log.or("")

@@ -84,7 +84,7 @@ func TestRecipeIncidentWithLogFileMakesEachOnce(t *testing.T) {
 	r.instance.Set(func(s *fake.Settings) { s.IgnoreClientIDs, s.Attachments.Extensions = true, []string{"log"} })
 	r.produce(
 		`{"id":"a","summary":"Backup failed","log_name":"../a&b.log","log":"08:00 disk full\n"}`,
-		`{"id":"b","summary":"No log"}`,
+		`{"id":7,"summary":"No log"}`,
 		`{"id":"c","summary":"Refused log","log_name":"c.exe","log":"x"}`,
 	)
 	for run, group := range []string{"first", "replay"} {
