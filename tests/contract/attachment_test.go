@@ -53,6 +53,14 @@ var attachmentAssumptions = []assumption{
 			return err == nil && json.Unmarshal(resp.Body, &page) == nil && slices.Equal(ids(page.Result), []string{id})
 		}, "the list is not that one file")
 	}},
+	{"attachment-count", eitherWay, "and counted in X-Total-Count, by which a hidden file is told from a missing one", func(t *trial) {
+		query := url.Values{"sysparm_query": {"sys_id=" + t.attach("counted.txt").id()}}
+		t.eventually(func() bool {
+			resp, err := t.send(servicenow.Request{Method: http.MethodGet, Path: attachmentAPI, Query: query})
+			t.fail(err)
+			return err == nil && resp.Header.Get("X-Total-Count") == "1"
+		}, "the count is not 1")
+	}},
 	{"download", attachments, "a download gives the bytes that were uploaded", func(t *trial) {
 		id := t.attach("bytes.txt").id()
 		t.eventually(func() bool { return string(t.download(id).Body) == fileContent }, "it gives others")
