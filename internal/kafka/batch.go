@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"cmp"
+	"errors"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -63,13 +64,22 @@ func (b *Batch) Retry(failed []*kgo.Record, cause error) {
 		}
 	case current && p.owned:
 		b.failures++
-		b.Records, b.retryAt = owed, time.Now().Add(retryWaits.After(b.failures))
+		b.Records, b.retryAt = owed, time.Now().Add(replayWait(b.failures, len(owed), cause))
 		p.replay, p.refusal = b, nil
 		if cause != nil {
 			p.refusal = &refusal{owed[0].Offset, cause}
 		}
 	}
 	c.schedule(p)
+}
+
+// replayWait grows further for many records on which a processor fails, since each replay logs a line for every one.
+func replayWait(failures, records int, cause error) time.Duration {
+	waits := retryWaits
+	if errors.Is(cause, ErrProcessing) {
+		waits.Longest = min(max(waits.Longest, time.Duration(records)*100*time.Millisecond), time.Minute)
+	}
+	return waits.After(failures)
 }
 
 // count adds the batch, but for its open records, to what the topic has delivered.

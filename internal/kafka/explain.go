@@ -53,7 +53,8 @@ func remedyFor(err error) string {
 	case errors.As(err, &notTLS):
 		return "this port does not speak TLS"
 	case errors.As(err, &firstRead), errors.Is(err, io.EOF):
-		return "the broker closed the connection: check the TLS and SASL settings; if those are right, " + capVersion
+		return "the broker closed the connection: it may be down behind a gateway; otherwise check the TLS and SASL settings; " +
+			"if those are right, " + capVersion
 	case errors.Is(err, kerr.UnsupportedVersion):
 		return capVersion
 	case errors.As(err, &network):

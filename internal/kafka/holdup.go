@@ -11,6 +11,9 @@ import (
 // ErrHeldUp marks a topic that can be read, but whose records the output does not take.
 var ErrHeldUp = errors.New("is held up")
 
+// ErrProcessing marks a cause given to Batch.Retry as a processor's failure, for which the destination is not to blame.
+var ErrProcessing = errors.New("a processor fails")
+
 // outputFault makes an error an ErrHeldUp, without changing its words.
 type outputFault struct{ error }
 
@@ -36,11 +39,13 @@ func withoutRecord(err error) string {
 	if !found {
 		return err.Error()
 	}
-	reason := "the log has the reason"
+	what, reason := "the output refuses", "the log has the reason"
 	if rejected, ours := errors.AsType[*rejection](refused); ours {
 		reason = rejected.words("")
+	} else if errors.Is(refused, ErrProcessing) {
+		what, reason = "a processor fails on", reason+" (mend the processor, or add a catch that deals with such records)"
 	}
-	return strings.Replace(err.Error(), refused.Error(), fmt.Sprintf("the output refuses offset %d: %s", refused.offset, reason), 1)
+	return strings.Replace(err.Error(), refused.Error(), fmt.Sprintf("%s offset %d: %s", what, refused.offset, reason), 1)
 }
 
 // holdup says why the output does not take p's batch, as far as it has said. One that is over in a moment does not count.

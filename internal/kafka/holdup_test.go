@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 )
@@ -17,4 +18,11 @@ func TestPublicWordsQuoteNoRecordAndNoPortOfOurOwn(t *testing.T) {
 	} {
 		assert.Equal(t, want, Public(fmt.Errorf("held: %w", err)))
 	}
+}
+
+func TestOnlyManyRecordsThatAProcessorFailsOnWaitLongForTheirReplay(t *testing.T) {
+	assert.Equal(t, 5*time.Second, replayWait(20, 1000, errors.New("refused")))
+	assert.Equal(t, 5*time.Second, replayWait(20, 1, ErrProcessing))
+	assert.Equal(t, time.Minute, replayWait(20, 1000, ErrProcessing))
+	assert.Equal(t, retryWaits.First, replayWait(1, 1000, ErrProcessing))
 }

@@ -31,6 +31,7 @@ var ReplicationStates = []string{StateInactive, StateConnecting, StateRunning, S
 // Where a replication's error arose.
 const (
 	SideSource      = "source"
+	SideProcessor   = "processor"
 	SideDestination = "destination"
 	SideStream      = "stream"
 )
@@ -78,7 +79,7 @@ type Replication struct {
 	Active bool `json:"active"`
 	// State is one of ReplicationStates, or stopped.
 	State string `json:"state"`
-	// Error is the present trouble, with its remedy. ErrorSide is source, destination or stream.
+	// Error is the present trouble, with its remedy. ErrorSide is source, processor, destination or stream.
 	Error      string    `json:"error,omitempty"`
 	ErrorSide  string    `json:"error_side,omitempty"`
 	ErrorSince time.Time `json:"error_since,omitzero"`

@@ -126,6 +126,8 @@ clusters:
       - {direction: from_servicenow, servicenow_topic: events, topic: narrow}
       - {direction: to_servicenow, topic: narrow, servicenow_topic: absent, create_topics: {enabled: false}}
       - {direction: to_servicenow, topic: alerts, servicenow_topic: alerts}
+      - {direction: to_servicenow, topic: alerts, servicenow_topic: mapped, processors: [mapping: 'root = throw(content().string())']}
+      - {direction: to_servicenow, topic: alerts, servicenow_topic: small, max_message_bytes: 1KB, processors: [mapping: 'root = range(0, 999)']}
       - {direction: to_servicenow, topic: off, servicenow_topic: off, active: false}
 `
 
@@ -157,6 +159,9 @@ func TestReplicationsShowTheTroubleOfEitherSideWhileIdle(t *testing.T) {
 		return strings.Contains(page, `servicenow_replication_bytes_total{cluster="prod",direction="to_servicenow",replication="`+alerts+`",stream=""} 5`)
 	})
 	assert.Len(t, copied.BytesPerMinute, 60)
+	mapped := awaitReplicationShown(t, p, "alerts [prod] -> mapped [SN]", "^failed processor: .*a processor fails on offset 0.*add a catch")
+	assert.NotContains(t, mapped.Error, "12345")
+	awaitReplicationShown(t, p, "alerts [prod] -> small [SN]", "^failed destination: .*processors that shrink or drop")
 
 	r.SetState(2, fakehermes.Silent)
 	awaitReplicationShown(t, p, events, "^degraded source: Hermes cluster 2 .*do not answer")

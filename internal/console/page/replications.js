@@ -6,7 +6,7 @@ import { drawPlot } from './plot.js';
 import { titleOf, toneOfReplication, total } from './report.js';
 
 const MOST_URGENT_FIRST = ['failed', 'stalled', 'degraded', 'connecting', 'running', 'idle', 'inactive'];
-const SIDES = { source: 'Cannot read', destination: 'Cannot write', stream: 'Cannot run' };
+const SIDES = { source: 'Cannot read', processor: 'Cannot process', destination: 'Cannot write', stream: 'Cannot run' };
 
 const [filter, show] = ['replication-filter', 'replication-show'].map(byId);
 const collator = new Intl.Collator('en', { numeric: true });

@@ -7,7 +7,12 @@ import { effectOf, isEmpty, isStopped, labelOf, nameOf, titleOf, toneOfReplicati
 
 const SHOWN_AT_FIRST = 4;
 const NAMES_SHOWN = 3;
-const REPLICATION_EFFECTS = { source: 'The source cannot be read', destination: 'The destination does not take records', stream: 'Stopped' };
+const REPLICATION_EFFECTS = {
+  source: 'The source cannot be read',
+  processor: 'A processor fails on a record',
+  destination: 'The destination does not take records',
+  stream: 'Stopped',
+};
 // What `snconnect replicate` can refuse to take up, by the names that its failures give.
 const REFUSED = ['the replication file', 'the changed certificates'];
 

@@ -1,6 +1,7 @@
 package hermesio
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -66,10 +67,13 @@ func (s source) acknowledged(topic string) kafkaio.Link {
 
 // observe sums up the clusters, and the obstacle that the output sees. It leaves the counts to the caller.
 func (s source) observe(obstacle error) (seen live.Observation) {
-	var unreadable, missing, heldUp []string
+	var (
+		unreadable, missing []string
+		heldUp              error
+	)
 	connecting, stalled := errors.Is(obstacle, kafka.ErrConnecting), false
-	if obstacle != nil && !connecting {
-		heldUp = []string{kafka.Public(obstacle)}
+	if !connecting {
+		heldUp = obstacle
 	}
 	for _, r := range s {
 		seen.Lag += r.Lag
@@ -78,7 +82,7 @@ func (s source) observe(obstacle error) (seen live.Observation) {
 		switch {
 		case r.Err == nil:
 		case errors.Is(r.Err, kafka.ErrHeldUp):
-			heldUp = append(heldUp, kafka.Public(r.Err))
+			heldUp = cmp.Or(heldUp, r.Err)
 		case errors.Is(r.Err, kafka.ErrConnecting):
 			connecting = true
 		case errors.Is(r.Err, kafka.ErrMissingTopic):
@@ -98,8 +102,9 @@ func (s source) observe(obstacle error) (seen live.Observation) {
 	seen.Warnings = slices.Compact(seen.Warnings)
 
 	switch {
-	case len(heldUp) > 0:
-		seen.State, seen.Side, seen.Error = status.StateFailed, status.SideDestination, strings.Join(append(heldUp[:1], unreadable...), "; ")
+	case heldUp != nil:
+		seen.State, seen.Side = status.StateFailed, sideOf(heldUp)
+		seen.Error = strings.Join(slices.Insert(unreadable, 0, kafka.Public(heldUp)), "; ")
 	case len(unreadable) > 0 && readable:
 		seen.State, seen.Side, seen.Error = status.StateDegraded, status.SideSource, strings.Join(unreadable, "; ")
 	case len(unreadable) > 0:
@@ -111,6 +116,13 @@ func (s source) observe(obstacle error) (seen live.Observation) {
 		seen.State = status.StateStalled
 	}
 	return seen
+}
+
+func sideOf(holdup error) string {
+	if errors.Is(holdup, kafka.ErrProcessing) {
+		return status.SideProcessor
+	}
+	return status.SideDestination
 }
 
 func (r reading) words() string {

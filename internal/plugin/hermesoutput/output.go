@@ -76,11 +76,15 @@ func New(conf *service.ParsedConfig, res *service.Resources) (service.BatchOutpu
 	if err != nil {
 		return nil, service.BatchPolicy{}, 0, err
 	}
+	remedy := "make it smaller, or send such messages elsewhere with a fallback output"
+	if kafkaio.JunctionOf(res).Replication() != nil {
+		remedy = "give the replication processors that shrink or drop such records"
+	}
 	producer, err := kafka.NewProducer(kafka.ProducerConfig{
 		Client:         append(cfg.ClientOptions(cfg.Producer), cfg.options...),
 		Log:            res.Logger(),
 		MaxRecordBytes: cfg.maxRecordBytes,
-		TooLarge:       "Hermes takes at most 2 MB: make it smaller, or send such messages elsewhere with a fallback output",
+		TooLarge:       "Hermes takes at most 2 MB: " + remedy,
 		CreateTopics:   cfg.CreateTopics,
 	})
 	if err != nil {

@@ -3,7 +3,9 @@ package kafkaio
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -221,10 +223,18 @@ func (in *Input) acknowledger(d *delivery) service.AckFunc {
 				len(d.undelivered(err)), d.batch.Topic.Name, err)
 			d.batch.Ack()
 		default:
-			d.batch.Retry(d.undelivered(err), err)
+			d.batch.Retry(d.undelivered(err), causeOf(err))
 		}
 		return nil
 	}
+}
+
+// causeOf goes by the text, since reject_errored has no sentinel or type for its error.
+func causeOf(nack error) error {
+	if strings.HasPrefix(nack.Error(), "rejecting due to failed processing") {
+		return fmt.Errorf("%w: %w", kafka.ErrProcessing, nack)
+	}
+	return nack
 }
 
 // undelivered returns every record that err does not show to have been delivered.

@@ -15,7 +15,10 @@ import (
 	"github.com/snconnect/snconnect/internal/kafka"
 	"github.com/snconnect/snconnect/internal/plugin/hold"
 	"github.com/snconnect/snconnect/internal/plugin/hosting"
+	"github.com/snconnect/snconnect/internal/wait"
 )
+
+var loginWaits = wait.Backoff{First: time.Second, Longest: time.Second}
 
 // OutputConfig describes an Output.
 type OutputConfig struct {
@@ -42,6 +45,8 @@ type Output struct {
 	started  sync.Once
 	stop     context.CancelFunc
 	reporter sync.WaitGroup
+	// loginFailedAt is when Connect last said so.
+	loginFailedAt time.Time
 	// held has at most one slow write, which stands for all in /ready. Benthos lets one batch at a time reconnect, so a second
 	// would wait for the first to end.
 	held      hold.Writes[*pending]
@@ -109,18 +114,27 @@ func (out *Output) Connect(ctx context.Context) error {
 	return nil
 }
 
+// login returns its first failure at once, and then one now and again, since Benthos logs each.
 func (out *Output) login(ctx context.Context) error {
+	err := wait.Retry(ctx, loginWaits, func() error { return out.tryLogin(ctx) }, func(f wait.Failure) bool {
+		return !kafka.IsLoginFailure(f.Err) && time.Since(out.loginFailedAt) < repeatProblemAfter
+	})
+	out.loginFailedAt = time.Now()
+	if kafka.IsLoginFailure(err) {
+		out.cfg.Stream.Fail(err)
+		return service.NewErrBackOff(err, repeatProblemAfter)
+	}
+	return err
+}
+
+func (out *Output) tryLogin(ctx context.Context) error {
 	err := out.cfg.Producer.Connect(ctx)
 	if err != nil {
 		err = fmt.Errorf("%s: %w", out.cfg.Name, err)
 	}
 	out.mu.Lock()
+	defer out.mu.Unlock()
 	out.connected, out.connectErr = err == nil, err
-	out.mu.Unlock()
-	if kafka.IsLoginFailure(err) {
-		out.cfg.Stream.Fail(err)
-		return service.NewErrBackOff(err, repeatProblemAfter)
-	}
 	return err
 }
 
