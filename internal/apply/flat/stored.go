@@ -80,20 +80,6 @@ func StoredIn(zone *time.Location, name, columnType string, value jsontext.Value
 	return text, nil
 }
 
-// ParseInstant reads ISO 8601 times; one without an offset is taken to be in zone. The instance's own form is not one.
-func ParseInstant(text string, zone *time.Location) (time.Time, bool) {
-	if len(text) < len(time.DateTime) || text[4] != '-' || (len(text) == len(time.DateTime) && text[10] == ' ') {
-		return time.Time{}, false
-	}
-	text = strings.ToUpper(text[:10] + strings.Replace(text[10:11], " ", "T", 1) + strings.ReplaceAll(text[11:], " ", ""))
-	for _, offset := range []string{"Z07:00", "Z0700", "Z07", ""} {
-		if instant, err := time.ParseInLocation("2006-01-02T15:04:05"+offset, text, zone); err == nil {
-			return instant, true
-		}
-	}
-	return time.Time{}, false
-}
-
 func isTimeOfDay(text string) bool {
 	_, err := time.Parse(time.TimeOnly, text)
 	return err == nil && len(text) == len(time.TimeOnly)
