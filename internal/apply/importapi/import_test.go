@@ -2,6 +2,8 @@ package importapi_test
 
 import (
 	"fmt"
+	"io"
+	"net/http"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -110,6 +112,45 @@ func TestOneFailedMapFailsTheRowAndEachIsReported(t *testing.T) {
 	})
 }
 
+func TestAMapThatSkipsARowFailsItOnlyIfNoOtherKnowsItsRecord(t *testing.T) {
+	const (
+		skipped  = `{"status":"skipped"},`
+		scripted = `{"status":"ignored","status_message":"Row transform ignored by onBefore script"}`
+	)
+	for verdicts, want := range map[string]apply.Outcome{
+		skipped + scripted: apply.Rejected,
+		skipped + scripted + `,{"status":"ignored","sys_id":"a"}`:                   apply.Ignored,
+		skipped + `{"status":"ignored","status_message":"No field values changed"}`: apply.Ignored,
+	} {
+		run(t, verdicts, fake.Settings{}, func(r *rig) {
+			r.answerImports(http.StatusCreated, `{"result":[`+verdicts+`]}`)
+			assert.Equal(r, want, r.one(ann).Outcome)
+		})
+	}
+}
+
+func TestAnUnexplained403ForEveryRowHoldsTheStream(t *testing.T) {
+	run(t, "", fake.Settings{}, func(r *rig) {
+		r.answerImports(http.StatusForbidden, `{"error":{"message":"Operation Failed","detail":"Rolle fehlt"},"status":"failure"}`)
+		assert.Equal(r, map[apply.Outcome]int{apply.Created: 20}, applytest.Tally(r.Write(r.employees(20)...)))
+	})
+}
+
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(req *http.Request) (*http.Response, error) { return f(req) }
+
+// answerImports stands in for the instance for an hour.
+func (r *rig) answerImports(status int, body string) {
+	instance, until := r.Transport, time.Now().Add(time.Hour)
+	r.Transport = roundTripper(func(req *http.Request) (*http.Response, error) {
+		if req.Method != http.MethodPost || time.Now().After(until) {
+			return instance.RoundTrip(req)
+		}
+		return &http.Response{StatusCode: status, Header: http.Header{}, Body: io.NopCloser(strings.NewReader(body))}, nil
+	})
+}
+
 func TestATableWithoutAMapAcknowledgesNothing(t *testing.T) {
 	run(t, "", fake.Settings{}, func(r *rig) {
 		r.conf.Table = "u_unmapped"
@@ -129,6 +170,7 @@ func TestValuesGoAsFlatStrings(t *testing.T) {
 		for body, want := range map[string]string{
 			`{"u_name":{"first":"A"}}`: "would mangle", `{"u_name":["A"]}`: "would mangle", `{"Name":"A"}`: "none of the fields Name",
 			`{"u_name":null}`: "blank row", `[{}]`: "unarchive", "": "cannot delete",
+			`{"u_starts_at":1769846400000}`: "ts_format",
 		} {
 			message := r.Message("", body)
 			message.Tombstone = body == ""

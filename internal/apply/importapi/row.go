@@ -95,6 +95,9 @@ func (t *Target) addField(ctx context.Context, r *row, name string, object flat.
 	case flat.IsNested(value):
 		return apply.Reject(apply.ClassInvalid, "the field %.80q holds an object or a list, which the Import Set API would mangle; "+
 			"flatten it in a mapping, or make it text with string()", name)
+	case isDateTime(columnType) && value.Kind() == '0':
+		return apply.Reject(apply.ClassInvalid, "the field %.80q is a number, which its date-time column would not keep; "+
+			"give a time in ISO 8601, as a mapping's ts_format() makes of seconds since 1970", name)
 	case isDateTime(columnType):
 		f.Value, err = flat.StoredIn(r.zone, name, columnType, value)
 	default:

@@ -99,10 +99,15 @@ func (all Transforms) deciding() *Transform {
 	if at := slices.IndexFunc(all, func(t Transform) bool { return !slices.Contains(known, t.Status) }); at >= 0 {
 		return &all[at]
 	}
-	if unchanged := all.first(Ignored); unchanged != nil && unchanged.SysID != "" {
-		return cmp.Or(all.first(Error, Inserted, Updated), unchanged)
+	if at := slices.IndexFunc(all, Transform.changedNothing); at >= 0 {
+		return cmp.Or(all.first(Error, Inserted, Updated), &all[at])
 	}
 	return all.first(known...)
+}
+
+// changedNothing tells a map that found its record up to date from one whose script left the row out.
+func (t Transform) changedNothing() bool {
+	return t.Status == Ignored && (t.SysID != "" || strings.Contains(strings.ToLower(t.words()), "no field values changed"))
 }
 
 // rejection is nil if the row was imported, or ignored on purpose.
@@ -132,7 +137,7 @@ func (all Transforms) rejection() error {
 		"look at it in the staging table before replaying the message", by, t.Status)
 }
 
-func (t *Transform) words() string {
+func (t Transform) words() string {
 	if t.ErrorMessage == "" || t.StatusMessage == "" || t.ErrorMessage == t.StatusMessage {
 		return cmp.Or(t.ErrorMessage, t.StatusMessage)
 	}
