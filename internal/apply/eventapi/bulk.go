@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"sync/atomic"
 
 	"github.com/go-json-experiment/json"
@@ -28,15 +29,7 @@ const (
 	Remedy = "events need the Event Management plugin, and the role evt_mgmt_integration"
 )
 
-var (
-	errNotStored       = errors.New("the instance counted 0 events inserted, and gave no reason; see its system log")
-	errNoCount   error = servicenow.Malformed("it does not count the events that were sent")
-)
-
-// refusedAlone is the refusal of a call with one event, by an API that then took a call without any.
-type refusedAlone struct{ failure *servicenow.Error }
-
-func (r refusedAlone) Error() string { return r.failure.Error() }
+var errNoCount error = servicenow.Malformed("it does not count the events that were sent")
 
 // bulk is the apply.Carrier. Each request that it gets is a whole call for one event.
 type bulk struct {
@@ -84,9 +77,14 @@ func blamesUser(err error) bool {
 	return ok && (failure.Status == http.StatusForbidden || says(failure, aboutTheUser))
 }
 
+func givesReason(failure *servicenow.Error) bool {
+	message, detail := failure.Words()
+	return detail != "" || (message != "" && !strings.EqualFold(message, http.StatusText(failure.Status)))
+}
+
 var (
 	aboutTheBody = regexp.MustCompile(`(?i)payload|json\b|records|empty|malformed`)
-	aboutTheUser = regexp.MustCompile(`(?i)role|plugin|authori[sz]|permission|privilege`)
+	aboutTheUser = regexp.MustCompile(`(?i)role|plugin|authori[sz]|permission|privilege|access|denied|forbidden`)
 	// aboutTheSetup is what no event's own refusal says.
 	aboutTheSetup = regexp.MustCompile(`(?i)evt_mgmt_integration|does not represent any resource`)
 )
@@ -117,11 +115,12 @@ func (b *bulk) Carry(ctx context.Context, requests []servicenow.Request) ([]appl
 		return nil, b.client.FailureInside(resp, errNoCount)
 	case stored == len(events):
 		return slices.Repeat([]apply.Answer{{Response: resp}}, len(events)), nil
+	case stored > 0:
+		return nil, newShortCall(stored)
 	case len(events) > 1:
-		return nil, &apply.Unserviced{MayHaveRun: stored > 0, Alone: true, Ended: true}
+		return nil, &apply.Unserviced{Alone: true, Ended: true}
 	}
-	// A user who may not insert events might get this too.
-	return []apply.Answer{{Response: resp, Err: apply.Denial(errNotStored)}}, nil
+	return []apply.Answer{{Response: resp, Err: errNotStored}}, nil
 }
 
 // explain tells a refusal of the user from one of an event, though both may be a 400, by what a call without events gets.
@@ -139,10 +138,10 @@ func (b *bulk) explain(ctx context.Context, failure *servicenow.Error, events in
 		return general
 	case events > 1:
 		return &apply.Unserviced{Alone: true, Ended: true}
-	case empty != nil || blamesUser(failure):
+	case apply.SameRefusal(failure, empty), blamesUser(failure), !givesReason(failure):
 		return apply.Denial(failure)
 	}
-	return refusedAlone{failure}
+	return apply.Reject(apply.Classify(failure), "%w", failure)
 }
 
 var firstNumber = regexp.MustCompile(`\d+`)

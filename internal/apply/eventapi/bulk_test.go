@@ -62,6 +62,25 @@ func TestABadEventFailsAloneAndNothingIsLost(t *testing.T) {
 	}
 }
 
+func TestManyBadEventsAtTheEndOfAStreamAreNoOutage(t *testing.T) {
+	for _, handling := range []fake.BadEventHandling{fake.BadEventSkipped, fake.BadEventSpoils} {
+		for _, bad := range []int{1, 5, 50} {
+			settings := fake.EventSettings{OnBadEvent: handling, Refuse: refuseByType, EmptyRefused: true}
+			run(t, fmt.Sprint(handling, " ", bad), settings, func(r *rig) {
+				r.Slots = 1
+				r.In.Set(func(s *fake.Settings) { s.Latency.PerRequest = 10 * time.Millisecond })
+				messages, began := r.firings(100-bad), time.Now()
+				for i := range bad {
+					messages = append(messages, r.Message("", `{"message_key":"bad%d","severity":1,"type":"No such type"}`, i))
+				}
+				defer time.AfterFunc(time.Hour, func() { r.switches(func(s *fake.EventSettings) { s.Refuse = nil }) }).Stop()
+				assert.Equal(r, map[apply.Outcome]int{apply.Created: 100 - bad, apply.Rejected: bad}, applytest.Tally(r.Write(messages...)))
+				assert.Less(r, time.Since(began), r.Policy.OutageGracePeriod)
+			})
+		}
+	}
+}
+
 func TestRefusedEventsInARowAreNoOutage(t *testing.T) {
 	run(t, "", fake.EventSettings{OnBadEvent: fake.BadEventSpoils, Refuse: func(fake.Row) string { return "No" }}, func(r *rig) {
 		assert.Equal(r, map[apply.Outcome]int{apply.Rejected: 10}, applytest.Tally(r.Write(r.firings(10)...)))
@@ -73,12 +92,13 @@ func TestAMissingRoleOrPluginHoldsEveryEvent(t *testing.T) {
 		settings fake.EventSettings
 		events   int
 	}{
-		"a 400, and one event": {fake.EventSettings{RoleMissing: fake.RoleAs400}, 1},
-		"a 400":                {fake.EventSettings{RoleMissing: fake.RoleAs400}, 100},
-		"a 400 after the body": {fake.EventSettings{RoleMissing: fake.RoleAsLate400}, 1},
-		"a 403":                {fake.EventSettings{RoleMissing: fake.RoleAs403}, 1},
-		"a count of 0":         {fake.EventSettings{RoleMissing: fake.RoleAsNothing}, 100},
-		"no plugin":            {fake.EventSettings{PluginMissing: true}, 1},
+		"a 400, and one event":   {fake.EventSettings{RoleMissing: fake.RoleAs400}, 1},
+		"a 400":                  {fake.EventSettings{RoleMissing: fake.RoleAs400}, 100},
+		"a 400 after the body":   {fake.EventSettings{RoleMissing: fake.RoleAsLate400}, 1},
+		"a 400 without a reason": {fake.EventSettings{OnBadEvent: fake.BadEventSpoils, Refuse: func(fake.Row) string { return "Bad Request" }}, 20},
+		"a 403":                  {fake.EventSettings{RoleMissing: fake.RoleAs403}, 1},
+		"a count of 0":           {fake.EventSettings{RoleMissing: fake.RoleAsNothing}, 100},
+		"no plugin":              {fake.EventSettings{PluginMissing: true}, 1},
 	} {
 		run(t, name, c.settings, func(r *rig) {
 			time.AfterFunc(time.Hour, func() { r.switches(func(s *fake.EventSettings) { *s = fake.EventSettings{} }) })

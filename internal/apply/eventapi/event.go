@@ -1,9 +1,9 @@
 package eventapi
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,6 +20,11 @@ import (
 // maxEventBytes is far above what the columns of an event hold.
 const maxEventBytes = 1 << 20
 
+var documentedFields = []string{
+	"source", "node", "type", "resource", "ci_type", "metric_name", "event_class", "message_key", "description", "severity",
+	"time_of_event", "resolution_state", "additional_info",
+}
+
 // lengths are the documented ones, in characters.
 var lengths = map[string]int{
 	"source": 100, "node": 100, "type": 100, "resource": 100, "ci_type": 100, "message_key": 1024, "description": 4000,
@@ -27,6 +32,11 @@ var lengths = map[string]int{
 
 // severities are in the order of their numbers.
 var severities = []string{"clear", "critical", "major", "minor", "warning", "ok"}
+
+// severitySynonyms leave out words such as error, which tools rank differently. The instance's own forms have labelled 5 Info.
+var severitySynonyms = map[string]string{
+	"cleared": "clear", "crit": "critical", "warn": "warning", "info": "ok", "information": "ok", "informational": "ok",
+}
 
 const severityAdvice = "give 0 to 5, or clear, critical, major, minor, warning, ok or info"
 
@@ -48,9 +58,7 @@ func parseEvent(m apply.Message) (e event, err error) {
 	object, err := flat.Parse(m.Body)
 	for _, name := range object.Names {
 		text, fieldErr := wireForm(name, object.Values[name])
-		if err == nil {
-			err = fieldErr
-		}
+		err = cmp.Or(err, checkSpelling(name, object), fieldErr)
 		if text != "" {
 			e.fields = append(e.fields, flat.Field{Name: name, Value: text})
 		}
@@ -66,6 +74,23 @@ func parseEvent(m apply.Message) (e event, err error) {
 		err = errors.New("the event has no severity, so the instance would store it and then fail to process it; " + severityAdvice)
 	}
 	return e, err
+}
+
+var separators = strings.NewReplacer("_", "", "-", "", " ", "")
+
+// checkSpelling catches a name such as messageKey, which the instance would take without a word, and merge alerts for the lack of.
+// Other names pass, since they may be columns of that instance's own.
+func checkSpelling(name string, object flat.Object) error {
+	if slices.Contains(documentedFields, name) {
+		return nil
+	}
+	letters := separators.Replace(strings.ToLower(name))
+	for _, field := range documentedFields {
+		if letters == separators.Replace(field) && !object.Has(field) {
+			return fmt.Errorf("the instance does not know the field %.80q; name it %s in a mapping", name, field)
+		}
+	}
+	return nil
 }
 
 // alertKey is the same for all events that may feed one alert, and empty if there is nothing to tell by.
@@ -88,6 +113,10 @@ func wireForm(name string, value jsontext.Value) (string, error) {
 	if name == "additional_info" {
 		return additionalInfo(value)
 	}
+	if name == "records" && value.Kind() == '[' {
+		return "", errors.New("the message is a whole call, and must be one event; split it with the mapping root = this.records " +
+			"and the unarchive processor (format: json_array)")
+	}
 	if flat.IsNested(value) {
 		return "", fmt.Errorf("the field %.80q holds an object or a list; make it text, or move it into additional_info", name)
 	}
@@ -108,9 +137,7 @@ func wireForm(name string, value jsontext.Value) (string, error) {
 
 func severity(text string) (string, error) {
 	name := strings.ToLower(text)
-	if name == "info" { // as the instance's own forms have labelled 5
-		name = "ok"
-	}
+	name = cmp.Or(severitySynonyms[name], name)
 	for number, known := range severities {
 		if parsed, err := strconv.ParseFloat(text, 64); name == known || (err == nil && parsed == float64(number)) {
 			return strconv.Itoa(number), nil
@@ -119,22 +146,13 @@ func severity(text string) (string, error) {
 	return "", fmt.Errorf("%.40q is not a severity; %s", text, severityAdvice)
 }
 
-// otherTimeLayouts are the instance's own, and the spellings of ISO 8601 that flat.ParseInstant leaves alone.
-var otherTimeLayouts = []string{time.DateTime, time.DateOnly, "2006-01-02T15:04", "20060102T150405", "20060102T1504"}
-
-// zoneName is what Java adds after the offset, as in +01:00[Europe/Paris].
-var zoneName = regexp.MustCompile(`(Z|[+-]\d\d:\d\d)\[[^]]+]$`)
-
 func timeOfEvent(text string) (string, error) {
-	text = zoneName.ReplaceAllString(text, "$1")
 	if instant, ok := flat.ParseInstant(text, time.UTC); ok {
 		return instant.UTC().Format(time.DateTime), nil
 	}
-	for _, layout := range otherTimeLayouts {
-		for _, offset := range []string{"", "Z07:00", "Z0700", "Z07"} {
-			if instant, err := time.Parse(layout+offset, text); err == nil {
-				return instant.UTC().Format(time.DateTime), nil
-			}
+	for _, layout := range []string{time.DateTime, "2006-01-02 15:04", time.DateOnly} {
+		if instant, err := time.Parse(layout, text); err == nil {
+			return instant.Format(time.DateTime), nil
 		}
 	}
 	return "", fmt.Errorf("time_of_event %.40q is not a time in ISO 8601, such as 2026-01-31T23:59:59Z; "+

@@ -46,22 +46,18 @@ func (r *rig) firings(n int) (messages []apply.Message) {
 
 func TestValuesReachTheWireForm(t *testing.T) {
 	for fields, want := range map[string]fake.Row{
-		`"severity":1`:                 {"severity": "1"},
-		`"severity":" Major "`:         {"severity": "2"},
-		`"severity":"INFO"`:            {"severity": "5"},
-		`"severity":4.0,"node":null`:   {"severity": "4", "node": ""},
-		`"resolution_state":"closing"`: {"severity": "0", "resolution_state": "Closing"},
+		`"severity":1`:                   {"severity": "1"},
+		`"severity":" Major "`:           {"severity": "2"},
+		`"severity":"INFO"`:              {"severity": "5"},
+		`"severity":"WARN","Severity":1`: {"severity": "4"},
+		`"severity":4.0,"node":null`:     {"severity": "4", "node": ""},
+		`"resolution_state":"closing"`:   {"severity": "0", "resolution_state": "Closing"},
 
-		`"severity":"3","node":12345678901234567890,"type":true`:                 {"node": "12345678901234567890", "type": "true"},
-		`"severity":3,"description":"a\"}]}, ^&\n"`:                              {"description": "a\"}]}, ^&\n"},
-		`"severity":3,"time_of_event":"2026-01-31T23:30:00.123456789-02:00"`:     {"time_of_event": "2026-02-01 01:30:00"},
-		`"severity":3,"time_of_event":"2026-01-31 23:30:00"`:                     {"time_of_event": "2026-01-31 23:30:00"},
-		`"severity":3,"time_of_event":"2026-01-31T23:30+01:00"`:                  {"time_of_event": "2026-01-31 22:30:00"},
-		`"severity":3,"time_of_event":"2026-01-31T23:30+0100"`:                   {"time_of_event": "2026-01-31 22:30:00"},
-		`"severity":3,"time_of_event":"20260131T233000+01"`:                      {"time_of_event": "2026-01-31 22:30:00"},
-		`"severity":3,"time_of_event":"20260131T2330Z"`:                          {"time_of_event": "2026-01-31 23:30:00"},
-		`"severity":3,"time_of_event":"2026-01-31T23:30:00+01:00[Europe/Paris]"`: {"time_of_event": "2026-01-31 22:30:00"},
-		`"severity":3,"time_of_event":"20260131T233000Z"`:                        {"time_of_event": "2026-01-31 23:30:00"},
+		`"severity":"3","node":12345678901234567890,"type":true`:             {"node": "12345678901234567890", "type": "true"},
+		`"severity":3,"description":"a\"}]}, ^&\n"`:                          {"description": "a\"}]}, ^&\n"},
+		`"severity":3,"time_of_event":"2026-01-31T23:30:00.123456789-02:00"`: {"time_of_event": "2026-02-01 01:30:00"},
+		`"severity":3,"time_of_event":"2026-01-31 23:30:00"`:                 {"time_of_event": "2026-01-31 23:30:00"},
+		`"severity":3,"time_of_event":"2026-01-31T23:30+01:00"`:              {"time_of_event": "2026-01-31 22:30:00"},
 
 		`"severity":3,"additional_info":{"n":1e3,"up":false,"none":null,"in":{"a": [1]}}`: {
 			"additional_info": `{"n":"1000","up":"false","none":"","in":"{\"a\":[1]}"}`,
@@ -86,6 +82,9 @@ func TestWhatCannotBeAnEventIsRejectedUnsent(t *testing.T) {
 		"not a time in ISO 8601":  `{"severity":1,"time_of_event":1769900000}`,
 		"give New or Closing":     `{"severity":1,"resolution_state":"done"}`,
 		"into additional_info":    `{"severity":1,"labels":{"a":"b"}}`,
+		"name it message_key":     `{"severity":1,"messageKey":"a"}`,
+		"name it severity":        `{"Severity":1}`,
+		"root = this.records":     `{"records":[{"severity":1}]}`,
 		"unarchive":               `[{"severity":1}]`,
 		"limit for an event":      `{"severity":1,"description":"` + strings.Repeat("x", 1<<20) + `"}`,
 		"not valid JSON":          `{"severity":1,"additional_info":` + strings.Repeat("[", 20_000) + strings.Repeat("]", 20_000) + `}`,

@@ -11,8 +11,9 @@ import (
 
 // write is one event on its way. It implements apply.Write.
 type write struct {
-	event    event
-	warnings *apply.Warnings
+	event      event
+	warnings   *apply.Warnings
+	shortCalls shortCalls
 }
 
 // Try first lets a call whose answer was lost finish, or that could land after the key's next event.
@@ -21,16 +22,24 @@ func (w *write) Try(ctx context.Context, sender *apply.Sender) error {
 		return err
 	}
 	req := apply.Request{Request: post(w.event.fields.Encode()), Verb: apply.VerbCreate}
-	send := func() error { return sender.Send(ctx, req, func(answer apply.Answer) error { return answer.Err }) }
-	err := send()
-	// A role may have come back between the refusal and the call that showed the API to work, so it takes two in a row.
-	if _, singledOut := errors.AsType[refusedAlone](err); singledOut {
-		err = send()
-	}
-	if refused, singledOut := errors.AsType[refusedAlone](err); singledOut {
-		return apply.Reject(apply.Classify(refused.failure), "%w", refused.failure)
+	err := sender.Send(ctx, req, w.check)
+	// A role may have come back between a refusal and the call that showed the API to work, so it takes two in a row.
+	if _, rejected := errors.AsType[*apply.Rejection](err); rejected {
+		return sender.Send(ctx, req, w.check)
 	}
 	return err
+}
+
+func (w *write) check(answer apply.Answer) error {
+	switch short, isShort := errors.AsType[*shortCall](answer.Err); {
+	case answer.Err == nil:
+		w.shortCalls.noteStored()
+	case isShort:
+		w.shortCalls = append(w.shortCalls, short)
+	case errors.Is(answer.Err, errNotStored):
+		return w.shortCalls.explainUncounted()
+	}
+	return answer.Err
 }
 
 // Finish has no sys_id to give, since the API tells none.
