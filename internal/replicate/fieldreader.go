@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"time"
 
@@ -39,21 +40,36 @@ func (f *fieldReader) err() error {
 	return errors.Join(shown...)
 }
 
-// hasOnly refuses unknown and repeated fields, and reports whether block is a map at all.
+// runTogether finds the name in {password:hunter2}, all of which YAML takes for a name.
+var runTogether = regexp.MustCompile(`^(\w+)[:= ]`)
+
+// checkNames goes through every level, since the components would take a repeated field, and quote a name that holds a secret.
+func (f *fieldReader) checkNames(block pipeline.Value) {
+	seen := map[string]bool{}
+	for name, value := range block.Fields() {
+		if found := runTogether.FindStringSubmatch(name.Text()); found != nil && !value.Exists() {
+			f.failf(name, "%.60s needs a colon and a space before its value", found[1])
+		} else if seen[name.Text()] {
+			f.failf(name, "%.60s is given twice: keep one, or begin the next item of the list with a dash", name.Text())
+		}
+		seen[name.Text()] = true
+		f.checkNames(value)
+	}
+	for _, item := range block.Items() {
+		f.checkNames(item)
+	}
+}
+
+// hasOnly refuses unknown fields, and reports whether block is a map at all.
 func (f *fieldReader) hasOnly(block pipeline.Value, what string, known []string) bool {
 	if !block.IsMap() {
 		f.failf(block, "%s must be a map of fields, each as name: value", what)
 		return false
 	}
-	seen := map[string]bool{}
 	for name := range block.Fields() {
-		switch {
-		case seen[name.Text()]:
-			f.failf(name, "%.60s is given twice: keep one, or begin the next item of the list with a dash", name.Text())
-		case !slices.Contains(known, name.Text()):
+		if !slices.Contains(known, name.Text()) {
 			f.failf(name, "%s has no field %.60q: %s", what, name.Text(), remedyForUnknown(name.Text(), known))
 		}
-		seen[name.Text()] = true
 	}
 	return true
 }

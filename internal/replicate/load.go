@@ -86,7 +86,7 @@ func (l *loader) load() error {
 	case l.root.Field("input").Exists():
 		return errors.New("this is a pipeline, not a replication file: give it to `snconnect run`")
 	}
-	for _, step := range []func(){l.readTop, l.readClusters, l.lint, l.checkTogether} {
+	for _, step := range []func(){func() { l.checkNames(l.root) }, l.readTop, l.readClusters, l.lint, l.checkTogether} {
 		if step(); len(l.problems) > 0 {
 			return l.err()
 		}

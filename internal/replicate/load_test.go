@@ -144,6 +144,7 @@ func TestAFaultIsNamedWithItsLine(t *testing.T) {
 		"line 10: servicenow_topic: topic":                                          edited("sn_streamconnect.alerts", "snc.other.alerts"),
 		"line 10: topic: ":                                                          edited("topic: alerts", "topic: 'a,b'"),
 		"line 10: topic is given twice":                                             edited("topic: alerts", "topic: a, topic: b"),
+		"line 3: path is given twice":                                               edited("{path: keystore", "{path: old.p12, path: keystore"),
 		"line 11: topic is missing":                                                 edited("topic: incidents, ", ""),
 		"line 12: a replication is a map":                                           sample + "      - alerts\n",
 		"line 12: value soon is not a valid option":                                 sample + entry("to", "a", "a", "start_offset: soon"),
@@ -176,6 +177,10 @@ func TestNoPartOfAPasswordIsQuoted(t *testing.T) {
 			assert.Regexp(t, `^r.yaml(\(3\)|: line 3): `, err.Error())
 			assert.NotContains(t, err.Error(), "hunter2")
 		}
+	}
+	for _, typo := range []string{"password:hunter2", "password=hunter2", "password hunter2"} {
+		_, err := replicate.Parse("r.yaml", []byte(edited("password_file: /run/secrets/hermes", typo)))
+		assert.EqualError(t, err, "r.yaml: line 3: password needs a colon and a space before its value")
 	}
 	t.Setenv("PASSWORD", "hunter2")
 	assert.Len(t, parse(t, "---\n"+edited("password_file: /run/secrets/hermes", "password: ${PASSWORD}")+"---\n"), 2)
