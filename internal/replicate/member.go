@@ -20,7 +20,7 @@ const (
 // retries are slow enough not to lock an account whose password is wrong.
 var retries = wait.Backoff{First: 2 * time.Second, Longest: time.Minute, Jitter: 0.1}
 
-// member is one replication of a Set, through all its edits. Only the Set's goroutine touches its fields, but for unbuilt.
+// member is one replication of a Set, through all its edits. Only the Set's goroutine touches its fields, but for the atomic ones.
 type member struct {
 	shown  *live.Replication
 	unlist func()
@@ -28,6 +28,8 @@ type member struct {
 	term   term
 	// unbuilt says that the last try to build its stream failed.
 	unbuilt atomic.Bool
+	// running is nil between two runs.
+	running atomic.Pointer[Stream]
 }
 
 // term is the time for which a member follows one plan.
@@ -116,6 +118,8 @@ func (s *Set) runOnce(ctx context.Context, m *member, stream Stream) error {
 	if ctx.Err() == nil {
 		stream.Start()
 	}
+	m.running.Store(&stream)
+	defer m.running.Store(nil)
 	for proven := time.After(provenAfter); ; {
 		select {
 		case <-proven:

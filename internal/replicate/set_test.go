@@ -123,6 +123,8 @@ type toyStream struct {
 
 func (s *toyStream) Failed() <-chan error { return s.failed }
 
+func (s *toyStream) DestinationID() string { return "cloned" }
+
 func (s *toyStream) Start() {
 	s.rig.with(func() { s.started, s.rig.streams[s.topic] = true, s })
 	s.rig.note(s.topic + " starts")
@@ -277,5 +279,18 @@ func TestOneThatIsRemovedAndPutBackWaitsForItsOldStream(t *testing.T) {
 		assert.Empty(t, r.save(head+to("a")))
 		assert.Empty(t, r.save(head+to("a")+to("b")))
 		assert.Equal(t, []string{"b stops", "b starts"}, r.after(20*time.Second))
+	})
+}
+
+func TestClustersThatTheLoopGuardTakesForOneAreNamed(t *testing.T) {
+	bothWays := func(topic string) string { return entry("to", topic, "hub") + entry("from", topic, "hub") }
+	text := "allow_shared_destinations: true\n" + head + bothWays("a") + secondCluster
+	run(t, text+bothWays("a"), func(t *testing.T, r *rig) {
+		r.after(time.Second)
+		assert.Contains(t, r.refusals(), "line 13: prod and dr both have the Kafka cluster id cloned")
+		for _, harmless := range []string{text + bothWays("b"), text + entry("from", "a", "hub")} {
+			r.save(harmless)
+			assert.Empty(t, r.refusals())
+		}
 	})
 }

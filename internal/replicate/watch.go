@@ -25,6 +25,8 @@ func (s *Set) Watch(ctx context.Context, file *File) {
 	w := watcher{set: s, first: file, running: file}
 	w.edit = notice{set: s, component: status.ReplicationFile, logAs: "The edit is refused, and the replications go on as they were: %v"}
 	w.renewal = notice{set: s, component: status.Certificates, logAs: "The changed certificates cannot be used, so the old ones stay: %v"}
+	w.clones = notice{set: s, component: status.LocalClusters, logAs: "Records are being skipped: %v"}
+	defer w.clones.show(nil)
 	defer w.edit.show(nil)
 	defer w.renewal.show(nil)
 	w.noteFiles(file)
@@ -45,6 +47,7 @@ func (s *Set) Watch(ctx context.Context, file *File) {
 			w.edit.show(w.reload(data, err))
 			w.renewal.show(s.renew(w.running))
 		}
+		w.clones.show(s.findClones(w.running))
 	}
 }
 
@@ -52,8 +55,8 @@ type watcher struct {
 	set            *Set
 	first, running *File
 	// needed are the files of the running version and of the last that could be parsed, which may be waiting for one.
-	needed        []string
-	edit, renewal notice
+	needed                []string
+	edit, renewal, clones notice
 }
 
 // read does not ask a pipe a second time, which would have nothing more to say, or never answer.

@@ -40,6 +40,7 @@ const (
 const (
 	ReplicationFile = "the replication file"
 	Certificates    = "the changed certificates"
+	LocalClusters   = "the local clusters as they are"
 )
 
 // MinutesKept is the length of a replication's statistics.

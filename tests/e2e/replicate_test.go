@@ -90,6 +90,20 @@ func TestReplicateBothWaysNeitherLoopsNorRepeatsAcrossARestart(t *testing.T) {
 	assert.Equal(t, []int{600, 600}, []int{r.count(0), r.count(1)})
 }
 
+func TestReplicateLetsNoRecordPassOneThatAProcessorFailsOn(t *testing.T) {
+	r := newReplicateRig(t)
+	r.kafka.CreateTopic(t, "orders", 1)
+	r.kafka.Produce(t, "orders", kgo.StringRecord("1"), kgo.StringRecord("2"), kgo.StringRecord("3"))
+	const failsOnce = `root = if content() == "2" && count("tries") == 1 { throw("not yet") }`
+	r.save(replicateEntry("to", "orders", "orders", "processors: [{mapping: '"+failsOnce+"'}]"))
+	r.replicate()
+	var values []string
+	for _, record := range r.side(1).WaitForRecords(t, fakehermes.Prefix+"orders", 3) {
+		values = append(values, string(record.Value))
+	}
+	assert.Equal(t, []string{"1", "2", "3"}, values)
+}
+
 func TestReplicateProcessesShareThePartitions(t *testing.T) {
 	r := newReplicateRig(t)
 	r.createOnKafka()

@@ -24,7 +24,8 @@ type streamEngine struct {
 // NewEngine returns the engine for a replicate.Set. metrics may be nil.
 func NewEngine(log *slog.Logger, metrics *service.Metrics) replicate.Engine {
 	env := service.NewEnvironment()
-	// Only a name that Benthos does not allow could fail this.
+	// Only a name that Benthos does not allow could fail these.
+	_ = env.RegisterBatchProcessor(keepOrderName, service.NewConfigSpec(), newKeepOrder)
 	_ = env.RegisterMetricsExporter("relay", service.NewConfigSpec().Field(service.NewStringField("stream")),
 		func(conf *service.ParsedConfig, _ *service.Logger) (service.MetricsExporter, error) {
 			name, err := conf.FieldString("stream")
@@ -36,6 +37,9 @@ func NewEngine(log *slog.Logger, metrics *service.Metrics) replicate.Engine {
 func (e streamEngine) Build(r *replicate.Replication, shown *live.Replication) (replicate.Stream, error) {
 	none := pipeline.MapValue()
 	config := r.Config().With("metrics", none.With("relay", none.With("stream", pipeline.TextValue(r.Name()))))
+	if r.HasProcessors() {
+		config = withKeepOrder(config)
+	}
 	s := newStream(e.log.With("stream", r.Name()))
 	builder := e.env.NewStreamBuilder()
 	builder.DisableLinting() // The file has been.
@@ -53,6 +57,7 @@ func (e streamEngine) Build(r *replicate.Replication, shown *live.Replication) (
 	if !r.HasProcessors() {
 		kafkaio.Survey{}.Publish(built.Resources())
 	}
+	s.junction = kafkaio.JunctionOf(built.Resources())
 	if err := s.assemble(built); err != nil {
 		return nil, err
 	}

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/redpanda-data/benthos/v4/public/service"
+
+	"github.com/snconnect/snconnect/internal/plugin/kafkaio"
 )
 
 // initPrefix is how Benthos names a component that it cannot make, by a place that a replication file does not have.
@@ -19,8 +21,9 @@ var initPrefix = regexp.MustCompile(`failed to init \w+ (?:<no label>|'[^']*') p
 
 // stream is a Benthos stream whose components are made, and so checked, before they may connect. It is their hosting.Stream.
 type stream struct {
-	log     *slog.Logger
-	benthos *service.Stream
+	log      *slog.Logger
+	benthos  *service.Stream
+	junction *kafkaio.Junction
 	// assembled is closed when Benthos has made the last component.
 	assembled chan struct{}
 	failed    chan error
@@ -84,6 +87,8 @@ func (s *stream) Fail(err error) {
 }
 
 func (s *stream) Failed() <-chan error { return s.failed }
+
+func (s *stream) DestinationID() string { return s.junction.Into() }
 
 func (s *stream) Start() { s.decide(nil) }
 

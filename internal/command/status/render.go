@@ -98,7 +98,7 @@ func trouble(report status.Report, tables []status.Table) string {
 		if failure.Resource {
 			subject = "The resource " + failure.Component + " has failed, and what uses it waits; mend it and restart"
 		}
-		if failure.Component == status.ReplicationFile || failure.Component == status.Certificates {
+		if failure.Component == status.ReplicationFile || failure.Component == status.Certificates || failure.Component == status.LocalClusters {
 			subject = "The process cannot use " + failure.Component + ", and its replications go on as they were"
 		}
 		add(subject, failure.Since, failure.Message)

@@ -14,7 +14,7 @@ const REPLICATION_EFFECTS = {
   stream: 'Stopped',
 };
 // What `snconnect replicate` can refuse to take up, by the names that its failures give.
-const REFUSED = ['the replication file', 'the changed certificates'];
+const REFUSED = ['the replication file', 'the changed certificates', 'the local clusters as they are'];
 
 let report;
 let showAll = false;

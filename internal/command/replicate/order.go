@@ -1,0 +1,42 @@
+package replicate
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/redpanda-data/benthos/v4/public/service"
+
+	"github.com/snconnect/snconnect/internal/pipeline"
+)
+
+const keepOrderName = "keep_order"
+
+var errBehindFailure = errors.New("a processor has failed on an earlier record")
+
+// keepOrder follows a replication's processors, and fails each record behind one that they have failed on. Otherwise the rest of
+// the batch would be written first, and the retried record would end up as the latest of its key.
+type keepOrder struct{}
+
+func withKeepOrder(config pipeline.Value) pipeline.Value {
+	none := pipeline.MapValue()
+	processors := append(config.Field("pipeline", "processors").Items(), none.With(keepOrderName, none))
+	return config.With("pipeline", none.With("processors", pipeline.ListValue(processors...)))
+}
+
+func newKeepOrder(*service.ParsedConfig, *service.Resources) (service.BatchProcessor, error) {
+	return keepOrder{}, nil
+}
+
+func (keepOrder) ProcessBatch(_ context.Context, batch service.MessageBatch) ([]service.MessageBatch, error) {
+	if first := slices.IndexFunc(batch, func(msg *service.Message) bool { return msg.GetError() != nil }); first >= 0 {
+		for _, msg := range batch[first+1:] {
+			if msg.GetError() == nil {
+				msg.SetError(errBehindFailure)
+			}
+		}
+	}
+	return []service.MessageBatch{batch}, nil
+}
+
+func (keepOrder) Close(context.Context) error { return nil }
