@@ -152,7 +152,7 @@ func TestAFaultIsNamedWithItsLine(t *testing.T) {
 		"line 12: preserve_partitions contradicts":                                  sample + entry("from", "a", "a", "preserve_partitions: true", "partitioner: round_robin"),
 		"to_servicenow has no field \"topics\"":                                     sample + entry("to", "a", "a", "topics: [b]"),
 		"line 12: the cluster on line 6 is called":                                  sample + strings.Replace(secondCluster, "dr", "PROD", 1),
-		"line 12: field adress not recognised":                                      sample + "http: {adress: x}\n",
+		"line 12: field listen not recognised":                                      sample + "http: {listen: x}\n",
 		"line 17: expected":                                                         sample + "      - direction: to_servicenow\n        topic: a\n        servicenow_topic: a\n        processors:\n          - noop: {}\n          - mapping: 'root = ('\n",
 		"is on line 10 already":                                                     sample + entry("to", "alerts", "snc.acme.sn_streamconnect.alerts", "active: false"),
 		"line 15: b [dr] -> sn_streamconnect.alerts [SN] has the same destination as alerts [prod] -> sn_streamconnect.alerts [SN] on line 10": sample + secondCluster + entry("to", "b", "sn_streamconnect.alerts"),

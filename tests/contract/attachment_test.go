@@ -15,10 +15,11 @@ import (
 	"github.com/snconnect/snconnect/internal/servicenow"
 )
 
+const attachments reliance = "servicenow_attachment"
+
 const (
-	attachments   reliance = "servicenow_attachment"
-	attachmentAPI          = "/api/now/attachment"
-	fileContent            = "snconnect contract test; safe to delete\r\né\n"
+	attachmentAPI = "/api/now/attachment"
+	fileContent   = "snconnect contract test; safe to delete\r\né\n"
 )
 
 var attachmentAssumptions = []assumption{

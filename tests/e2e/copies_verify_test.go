@@ -121,8 +121,8 @@ func TestVerifyKeepsToTheWindowWhateverTheOrderOfTimestamps(t *testing.T) {
 	r.createOnHermes()
 	r.createOnKafka()
 	var records []*kgo.Record
-	for _, hours := range []time.Duration{30, 2, 40, 1, 3, -1} {
-		records = append(records, copiesRecord("k", "v", hours*time.Hour))
+	for _, hours := range []int{30, 2, 40, 1, 3, -1} {
+		records = append(records, copiesRecord("k", "v", time.Duration(hours)*time.Hour))
 		r.put(0, records[len(records)-1])
 	}
 	r.commit(0)

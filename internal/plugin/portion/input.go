@@ -99,7 +99,7 @@ func (d *delivery) note(failures []error) {
 			d.failed = service.NewBatchError(d.batch, failure)
 		}
 		if failure != nil {
-			d.failed.Failed(d.done, failure)
+			d.failed = d.failed.Failed(d.done, failure)
 		}
 		d.done++
 	}
