@@ -61,7 +61,7 @@ func Command() *cli.Command {
 			&cli.GenericFlag{Name: "cluster", Value: &o.clusters, Usage: "only the replications of the cluster with this `NAME`; may be repeated"},
 			&cli.BoolFlag{Name: "content", Destination: &o.Content, Usage: "compare values too, which finds changes that left the stamp alone"},
 			&cli.StringFlag{Name: "ghosts", Destination: &o.ghosts, Value: "auto", Usage: "`WHICH` records of rows that have gone are a loss: auto (those that the pipeline should have deleted), all or none"},
-			&cli.StringFlag{Name: "wait", Destination: &o.waitText, Usage: "give a running reader this `DURATION` to deliver recent changes (default: two polls and 5s; for a replication 5s)"},
+			&cli.StringFlag{Name: "wait", Destination: &o.waitText, Usage: "give a running reader this `DURATION` to deliver recent changes; a replication gets 5s (default: two polls and 5s)"},
 			&cli.BoolFlag{Name: "repair", Destination: &o.repair, Usage: "send missing and stale rows again and delete ghosts, through the running reader or else through the pipeline"},
 			&cli.BoolFlag{Name: "live", Destination: &o.OnlyLive, Usage: "repair only through a running reader, and never take a silent one for stopped; for scheduled runs"},
 			&cli.BoolFlag{Name: "yes", Aliases: []string{"y"}, Destination: &o.yes, Usage: "repair without asking; it asks only on a terminal"},
