@@ -10,8 +10,12 @@ import (
 	"github.com/snconnect/snconnect/internal/servicenow"
 )
 
-// linger lets lanes that start together share a call.
-const linger = 2 * time.Millisecond
+const (
+	// linger lets lanes that start together share a call.
+	linger = 2 * time.Millisecond
+	// mostLingers bounds the wait for a large batch, whose lanes take several lingers to start.
+	mostLingers = 15
+)
 
 // batcher gathers the requests of many lanes into a Carrier's calls. A lane has one request out at a time, so a call never
 // holds two for one key.
@@ -108,14 +112,27 @@ func (b *batcher) withdraw(item *queued) {
 
 func (b *batcher) schedule() {
 	if b.timer == nil && len(b.queue) > 0 && b.calls < b.slots {
-		b.timer = time.AfterFunc(linger, b.dispatch)
+		b.gather(mostLingers)
 	}
 }
 
+// gather lingers again while requests keep coming to idle slots. The first few would otherwise take every slot, and the rest
+// need a second round of calls.
+func (b *batcher) gather(lingers int) {
+	queued := len(b.queue)
+	b.timer = time.AfterFunc(linger, func() {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		if lingers > 1 && b.calls == 0 && len(b.queue) > queued {
+			b.gather(lingers - 1)
+			return
+		}
+		b.timer = nil
+		b.dispatch()
+	})
+}
+
 func (b *batcher) dispatch() {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.timer = nil
 	b.queue = slices.DeleteFunc(b.queue, func(item *queued) bool { return item.ctx.Err() != nil })
 	capacity, waiting := b.carrier.Capacity(), weightOf(b.queue)
 	packer := newPacker(b.queue, capacity, b.locked)

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -97,6 +98,18 @@ func TestKeysShareCallsAndEachKeepsItsOrder(t *testing.T) {
 			}
 			assert.Len(r, keys, len(call), "two for one key in %v", call)
 		}
+	})
+}
+
+func TestMessagesThatTrickleInToIdleSlotsNeedOneRoundOfCalls(t *testing.T) {
+	withToy(t, func(r *rig) {
+		var writing sync.WaitGroup
+		for _, line := range lines(40, 1) {
+			writing.Go(func() { assert.Equal(r, created(1), r.write(line)) })
+			time.Sleep(300 * time.Microsecond)
+		}
+		writing.Wait()
+		assert.Len(r, r.calls, 2)
 	})
 }
 

@@ -19,6 +19,9 @@ var (
 
 // ParseInstant reads ISO 8601 times; one without an offset is taken to be in zone. The instance's own form is not one.
 func ParseInstant(text string, zone *time.Location) (time.Time, bool) {
+	if instant, err := time.Parse(time.RFC3339, text); err == nil { // Nearly all are, and the rest is slow.
+		return instant, true
+	}
 	if !dateThenTime.MatchString(text) || instanceForm.MatchString(text) {
 		return time.Time{}, false
 	}

@@ -59,6 +59,3 @@ func (r *rehearsal[M]) Close() {
 	r.writes.Close()
 	r.client.Close()
 }
-
-// IsSecretMetadata reports whether a metadata key, or a header, is named as if it held a secret.
-func IsSecretMetadata(key string) bool { return secretMetadata.MatchString(key) }

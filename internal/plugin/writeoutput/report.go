@@ -5,9 +5,9 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/redpanda-data/benthos/v4/public/service"
@@ -54,8 +54,14 @@ type originalMessage struct {
 	Metadata    map[string]string `json:"metadata"`
 }
 
-// secretMetadata matches what inputs such as http_server copy from a request's headers.
-var secretMetadata = regexp.MustCompile(`(?i)authorization|cookie|password|secret|token|api.?key`)
+var secretWords = []string{"authorization", "cookie", "password", "secret", "token", "apikey", "api-key", "api_key", "api.key", "api key"}
+
+// IsSecretMetadata matches what inputs such as http_server copy from a request's headers. A regular expression here would be
+// most of a report's cost.
+func IsSecretMetadata(key string) bool {
+	key = strings.ToLower(key)
+	return slices.ContainsFunc(secretWords, func(word string) bool { return strings.Contains(key, word) })
+}
 
 // reporter sends reports to success_output and error_output.
 type reporter struct {
@@ -83,11 +89,16 @@ func (r *reporter) report(msg *service.Message, result apply.Result, original *o
 	}
 
 	out := service.NewMessage(nil)
-	metadata := map[string]string{}
+	if result.Err != nil {
+		report.Error, report.Original, original.Metadata = result.Err.Error(), original, map[string]string{}
+	}
 	_ = msg.MetaWalkMut(func(key string, value any) error {
-		if value != nil && !secretMetadata.MatchString(key) {
-			metadata[key] = MetaText(msg, key)
-			out.MetaSetMut(key, value)
+		if value == nil || IsSecretMetadata(key) {
+			return nil
+		}
+		out.MetaSetMut(key, value)
+		if report.Original != nil {
+			original.Metadata[key] = MetaText(msg, key)
 		}
 		return nil
 	})
@@ -96,9 +107,6 @@ func (r *reporter) report(msg *service.Message, result apply.Result, original *o
 	out.MetaSet(meta.Outcome, string(result.Outcome))
 	out.MetaSet(meta.ErrorClass, string(result.Class))
 
-	if result.Err != nil {
-		report.Error, report.Original, original.Metadata = result.Err.Error(), original, metadata
-	}
 	encoded, _ := json.Marshal(report) // Only RequestBody could fail, and the writer made that.
 	out.SetBytes(withDetails(encoded, result.Details))
 	return out
