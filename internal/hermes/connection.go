@@ -64,7 +64,8 @@ func NewConnection(instance, host string) (Connection, error) {
 func (c Connection) ClientOptions(e Endpoint) []kgo.Opt {
 	dialer := &tls.Dialer{NetDialer: &net.Dialer{Timeout: dialTimeout}, Config: c.Stores.TLSConfig()}
 	opts := append(kafka.MetadataAge(time.Minute),
-		kgo.SeedBrokers(e.Addresses...), kgo.ClientID(c.ClientID), kgo.Dialer(dialer.DialContext))
+		kgo.SeedBrokers(e.Addresses...), kgo.ClientID(c.ClientID), kgo.Dialer(dialer.DialContext),
+		kgo.DisableClientMetrics()) // No user can see them on Hermes, and each push takes a compressor of a megabyte.
 	if c.MaxVersions != nil {
 		opts = append(opts, kgo.MaxVersions(c.MaxVersions))
 	}
