@@ -25,7 +25,7 @@ RPK_PLUGIN_DIR ?= $(HOME)/.local/bin
 # -parallel. `make vet` does the vetting once.
 GO_TEST = SNCONNECT_BIN="$(CURDIR)/$(BIN)" go test -count=1 -vet=off -parallel=6 -timeout=15m $(TESTFLAGS)
 INTEGRATION_PACKAGES = $(sort $(dir $(shell grep -rl --include='*_test.go' '^//go:build integration' ./internal ./input ./output ./tests)))
-RACE_PACKAGES = $(patsubst %,./internal/%/...,wait servicenow capture apply kafka hermes coordination keystore plugin components/kafka components/boltcache components/prometheus console control status)
+RACE_PACKAGES = $(patsubst %,./internal/%/...,wait servicenow capture apply kafka hermes coordination keystore replicate plugin components/kafka components/boltcache components/prometheus console control status)
 # Tests of volume take minutes under the detector, and replays need the order of goroutines that it shuffles.
 RACE_SKIP = TestAHundredTablesKeep TestABulkUpdateInsideTheWindow TestFiftyThousandRowsInOneSecond TestTenIdleTablesWithDeletes \
 	TestAMostlyHiddenTable TestTenThousandWrites TestABackfillOverFiftyClasses TestABackfillKeepsEveryWorkerBusy \
@@ -40,12 +40,13 @@ build:
 demo: build
 	$(BIN) demo
 
+# The packages under tests wait the longest, so they start first and others compute meanwhile.
 test: build
-	$(GO_TEST) ./...
+	$(GO_TEST) -p 3 ./tests/... ./...
 
 # The engines and their adapters under the race detector, which needs a C compiler.
 test-race:
-	CGO_ENABLED=1 SIM_SEEDS=$${SIM_SEEDS:-30} $(GO_TEST) -race -skip "$$(echo $(RACE_SKIP) | tr ' ' '|')" $(RACE_PACKAGES)
+	CGO_ENABLED=1 SIM_SEEDS=$${SIM_SEEDS:-30} SIM_CLASS_SEEDS=$${SIM_CLASS_SEEDS:-5} $(GO_TEST) -race -skip "$$(echo $(RACE_SKIP) | tr ' ' '|')" $(RACE_PACKAGES)
 
 # Uses KAFKA_BROKERS if set, else Redpanda if Docker answers, else Apache Kafka through Maven; -v shows which.
 test-integration: build
