@@ -66,6 +66,21 @@ func TestRejectedRowsNoLongerCountTowardsAnOutage(t *testing.T) {
 	})
 }
 
+func TestARowThatIsRejectedDuringATryIsRejectedAsHeldToo(t *testing.T) {
+	withToy(t, func(r *rig) {
+		r.refuseBad(forbidden)
+		done := r.startWrite("a:bad", "b:bad", "c:bad")
+		time.Sleep(time.Hour)
+		for r.carrying.Load() == 0 {
+			time.Sleep(50 * time.Millisecond)
+		}
+		r.writer.RejectHeld(r.Context())
+		for _, result := range <-done {
+			assert.Equal(r, apply.ClassHeld, result.Class, "one that is refused by itself would count towards the next outage")
+		}
+	})
+}
+
 func TestRejectHeldSaysThatAnUnconfirmedWriteIsUnknownAndItsKeyWaits(t *testing.T) {
 	withToy(t, func(r *rig) {
 		var lastFailure, next time.Time

@@ -42,6 +42,9 @@ func (j *job) run(ctx context.Context) (rejection *Rejection, decided bool) {
 			return nil, false
 		}
 		j.turn.enter(j.sender.stage())
+		if _, ownFault := errors.AsType[*Rejection](err); !ownFault && j.waiting.Err() != nil {
+			return j.interrupted(ctx) // It was rejected during this try.
+		}
 		ruling := j.judge.weigh(ctx, err, j.sender.lastAttempt())
 		if ruling.rejection != nil || ctx.Err() != nil {
 			return ruling.rejection, ruling.rejection != nil

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/snconnect/snconnect/internal/apply"
@@ -16,6 +17,8 @@ import (
 // toy is the least that a write API takes: a Target and Carrier for a bulk API that appends lines to a log, and gives its
 // verdict on each inside a 200. A message is "key:text".
 type toy struct {
+	carrying atomic.Int32 // calls under way
+
 	mu  sync.Mutex
 	log []string
 	// calls holds the lines of each call that reached the API.
@@ -60,6 +63,8 @@ func (t *toy) Plan(line string) apply.Plan {
 }
 
 func (t *toy) Carry(_ context.Context, requests []servicenow.Request) (answers []apply.Answer, err error) {
+	t.carrying.Add(1)
+	defer t.carrying.Add(-1)
 	time.Sleep(100 * time.Millisecond)
 	t.mu.Lock()
 	defer t.mu.Unlock()
