@@ -32,7 +32,10 @@ func (a address) isNamed(stored string) bool {
 var plainName = regexp.MustCompile(`^[\w.-]([\w. -]{0,98}[\w.-])?$`)
 
 // hasPlainName reports whether the name may stand in a query. Any other is looked for among all of its record's files.
-func (a address) hasPlainName() bool { return plainName.MatchString(a.name) }
+func (a address) hasPlainName() bool { return plainName.MatchString(a.name) && !meansEmpty(a.name) }
+
+// meansEmpty reports whether a query would take the text for no value.
+func meansEmpty(text string) bool { return strings.EqualFold(text, "NULL") }
 
 // listing is what an address holds.
 type listing struct {

@@ -83,7 +83,7 @@ func checkID(id string) error {
 	if id == "" {
 		return errors.New("sys_id is empty for the message; check that the message has what the sys_id field asks for")
 	}
-	if !plainID.MatchString(id) {
+	if !plainID.MatchString(id) || meansEmpty(id) {
 		return fmt.Errorf("%.60q is not a sys_id, which has 32 hexadecimal digits; check the sys_id field and the message", id)
 	}
 	return nil

@@ -79,7 +79,7 @@ func TestANameStaysText(t *testing.T) {
 		var want []string
 		for _, name := range []string{
 			"../../etc/passwd", "a&table_name=sys_user", "a^ORfile_name!=x", "javascript:gs.now()", "a b+c%20#?,.txt", "nul\x00.txt",
-			"line\r\nX-Evil: 1", "résumé 日本.pdf", "A.txt", "a.txt", " padded ", strings.Repeat("é", 500),
+			"line\r\nX-Evil: 1", "résumé 日本.pdf", "A.txt", "a.txt", " padded ", "NULL", strings.Repeat("é", 500),
 		} {
 			messages, want = append(messages, r.file(name, "x")), append(want, name+"=x")
 		}
@@ -158,6 +158,7 @@ func TestABadMessageFailsAloneWithItsReason(t *testing.T) {
 		"unauthorized to access table":            func(m *message) { m.Table = "cmdb_ci" },
 		"not a table name":                        func(m *message) { m.Table = "incident^ORx=y" },
 		"not a sys_id":                            func(m *message) { m.SysID = "a^NQsys_id!=x" },
+		`"NULL" is not a sys_id`:                  func(m *message) { m.SysID = "NULL" },
 		"not a media type":                        func(m *message) { m.ContentType = "text/plain\r\nX-Evil: 1" },
 		"file_name is empty":                      func(m *message) { m.FileName = "" },
 		"at most 1024 bytes":                      func(m *message) { m.FileName = strings.Repeat("a", 5000) },
