@@ -62,6 +62,15 @@ func Refusal(err error) error {
 	return &Rejection{class, failure}
 }
 
+// RefusalOrDenial is Refusal for an API whose words for a missing role are not known: any 403 that names no rule is a Denial.
+func RefusalOrDenial(err error) error {
+	if failure := asFailure(err); failure != nil && failure.Status == http.StatusForbidden &&
+		failure.Kind == servicenow.KindRefused && Classify(failure) == ClassRefused {
+		return Denial(err)
+	}
+	return Refusal(err)
+}
+
 // businessRule finds a rule's name, which in any language is given with its id, as in 'Close tasks^0a1b…'.
 // Gateways have rules too, so it counts only in the instance's own envelope.
 var businessRule = regexp.MustCompile(`business rule|\^[0-9a-f]{32}\b`)

@@ -5,8 +5,10 @@ package applytest
 import (
 	"context"
 	"fmt"
+	"io"
 	"net/http"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -114,6 +116,21 @@ func (r *Rig[M]) WriteTo(deadLetter apply.DeadLetter, messages ...M) []apply.Res
 func (r *Rig[M]) FailNextWrite(fault fake.Fault) {
 	r.Started()
 	r.In.SetFaults(fake.When(fake.Request.IsWrite, fake.Next(1, fault)))
+}
+
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(req *http.Request) (*http.Response, error) { return f(req) }
+
+// AnswerPosts stands in for the instance for an hour, in words that the fake does not have. Call it before the writer starts.
+func (r *Rig[M]) AnswerPosts(status int, body string) {
+	instance, until := r.Transport, time.Now().Add(time.Hour)
+	r.Transport = roundTripper(func(req *http.Request) (*http.Response, error) {
+		if req.Method != http.MethodPost || time.Now().After(until) {
+			return instance.RoundTrip(req)
+		}
+		return &http.Response{StatusCode: status, Header: http.Header{}, Body: io.NopCloser(strings.NewReader(body))}, nil
+	})
 }
 
 // Tally counts results by outcome.

@@ -18,7 +18,7 @@ var limits = []struct{ words, remedy string }{
 	{"maximum attachment size", "the property com.glide.attachment.max_size sets the limit"},
 }
 
-// refusal judges a write's failure as apply.Refusal does, and knows what is particular to files.
+// refusal judges a write's failure as apply.RefusalOrDenial does, and knows what is particular to files.
 func refusal(err error) error {
 	failure, ok := errors.AsType[*servicenow.Error](err)
 	if !ok {
@@ -42,7 +42,7 @@ func refusal(err error) error {
 		// A message names its record, and may name its table, so this may be its own fault. The Writer weighs it against the others.
 		return apply.Denial(failure)
 	default:
-		return apply.Refusal(err)
+		return apply.RefusalOrDenial(err)
 	}
 }
 

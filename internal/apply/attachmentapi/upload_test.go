@@ -206,6 +206,13 @@ func TestALostRoleHoldsEveryFile(t *testing.T) {
 	}
 }
 
+func TestAnUnexplained403ForEveryFileHoldsTheStream(t *testing.T) {
+	run(t, "", settings{}, func(r *rig) {
+		r.AnswerPosts(http.StatusForbidden, `{"error":{"message":"Operation Failed","detail":"Rolle fehlt"},"status":"failure"}`)
+		assert.Equal(r, map[apply.Outcome]int{apply.Created: 20}, applytest.Tally(r.Write(r.files(20)...)))
+	})
+}
+
 func TestEvenOneFileIsHeldWhileTheOutputsOwnTableIsDenied(t *testing.T) {
 	run(t, "", settings{}, func(r *rig) {
 		r.table = "incident"

@@ -2,9 +2,7 @@ package cmdbapi
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"net/http"
 	"slices"
 	"strings"
 
@@ -48,7 +46,8 @@ func (w *write) Try(ctx context.Context, sender *apply.Sender) error {
 func (w *write) check(answer apply.Answer) error {
 	w.answer = share{}
 	if answer.Err != nil {
-		return refusal(answer.Err)
+		// The API refuses an item under a 200, and a user may be let into the dry run and yet kept from writing.
+		return apply.RefusalOrDenial(answer.Err)
 	}
 	_ = json.Unmarshal(answer.Response.Body, &w.answer) // The carrier has encoded it.
 	w.noteInserts()
@@ -67,16 +66,6 @@ func (w *write) check(answer apply.Answer) error {
 	default:
 		return servicenow.Malformed("it lacks the result of one of the message's items or relations")
 	}
-}
-
-// refusal leaves a 403 to be weighed against other messages' answers, whatever its words. The API refuses an item under a 200,
-// and a user may be let into the dry run and yet kept from writing.
-func refusal(err error) error {
-	if failure, ok := errors.AsType[*servicenow.Error](err); ok && failure.Status == http.StatusForbidden &&
-		failure.Kind == servicenow.KindRefused && apply.Classify(failure) == apply.ClassRefused {
-		return apply.Denial(err)
-	}
-	return apply.Refusal(err)
 }
 
 // noteInserts makes the answer say INSERT for a CI that an earlier try created.

@@ -2,7 +2,6 @@ package importapi_test
 
 import (
 	"fmt"
-	"io"
 	"net/http"
 	"strings"
 	"testing"
@@ -123,7 +122,7 @@ func TestAMapThatSkipsARowFailsItOnlyIfNoOtherKnowsItsRecord(t *testing.T) {
 		skipped + `{"status":"ignored","status_message":"No field values changed"}`: apply.Ignored,
 	} {
 		run(t, verdicts, fake.Settings{}, func(r *rig) {
-			r.answerImports(http.StatusCreated, `{"result":[`+verdicts+`]}`)
+			r.AnswerPosts(http.StatusCreated, `{"result":[`+verdicts+`]}`)
 			assert.Equal(r, want, r.one(ann).Outcome)
 		})
 	}
@@ -131,23 +130,8 @@ func TestAMapThatSkipsARowFailsItOnlyIfNoOtherKnowsItsRecord(t *testing.T) {
 
 func TestAnUnexplained403ForEveryRowHoldsTheStream(t *testing.T) {
 	run(t, "", fake.Settings{}, func(r *rig) {
-		r.answerImports(http.StatusForbidden, `{"error":{"message":"Operation Failed","detail":"Rolle fehlt"},"status":"failure"}`)
+		r.AnswerPosts(http.StatusForbidden, `{"error":{"message":"Operation Failed","detail":"Rolle fehlt"},"status":"failure"}`)
 		assert.Equal(r, map[apply.Outcome]int{apply.Created: 20}, applytest.Tally(r.Write(r.employees(20)...)))
-	})
-}
-
-type roundTripper func(*http.Request) (*http.Response, error)
-
-func (f roundTripper) RoundTrip(req *http.Request) (*http.Response, error) { return f(req) }
-
-// answerImports stands in for the instance for an hour.
-func (r *rig) answerImports(status int, body string) {
-	instance, until := r.Transport, time.Now().Add(time.Hour)
-	r.Transport = roundTripper(func(req *http.Request) (*http.Response, error) {
-		if req.Method != http.MethodPost || time.Now().After(until) {
-			return instance.RoundTrip(req)
-		}
-		return &http.Response{StatusCode: status, Header: http.Header{}, Body: io.NopCloser(strings.NewReader(body))}, nil
 	})
 }
 
