@@ -25,8 +25,9 @@ const (
 
 	bodyStart, bodyEnd = `{"records":[`, `]}`
 
+	role = "evt_mgmt_integration"
 	// Remedy is for a refusal of every event.
-	Remedy = "events need the Event Management plugin, and the role evt_mgmt_integration"
+	Remedy = "events need the Event Management plugin, and the role " + role
 )
 
 var errNoCount error = servicenow.Malformed("it does not count the events that were sent")
@@ -129,8 +130,11 @@ func (b *bulk) explain(ctx context.Context, failure *servicenow.Error, events in
 		b.size.Store(min(b.size.Load(), int64(events+1)/2))
 		return &apply.Unserviced{Alone: true, Ended: true}
 	}
+	if failure.Kind == servicenow.KindTableDenied {
+		return apply.Outage(servicenow.ByRole(failure, role))
+	}
 	general := apply.Outage(fmt.Errorf("%w; %s", failure, Remedy))
-	if failure.Kind == servicenow.KindTableDenied || says(failure, aboutTheSetup) {
+	if says(failure, aboutTheSetup) {
 		return general
 	}
 	switch empty := SendNothing(ctx, b.client); {

@@ -105,6 +105,7 @@ func TestAMissingRoleOrPluginHoldsEveryEvent(t *testing.T) {
 			assert.Equal(r, map[apply.Outcome]int{apply.Created: c.events}, applytest.Tally(r.Write(r.firings(c.events)...)))
 			assert.Equal(r, c.events, r.In.Count("em_event"))
 			assert.Positive(r, r.Warned("role"))
+			assert.Zero(r, r.Warned("table's ACLs"), "they do not decide")
 			assert.Less(r, r.In.Stats().Requests, 1000)
 		})
 	}
