@@ -84,7 +84,7 @@ func givesReason(failure *servicenow.Error) bool {
 }
 
 var (
-	aboutTheBody = regexp.MustCompile(`(?i)payload|json\b|records|empty|malformed`)
+	aboutTheBody = regexp.MustCompile(`(?i)payload|json\b|records|empty|malformed|\bno events?\b|at least one`)
 	aboutTheUser = regexp.MustCompile(`(?i)role|plugin|authori[sz]|permission|privilege|access|denied|forbidden`)
 	// aboutTheSetup is what no event's own refusal says.
 	aboutTheSetup = regexp.MustCompile(`(?i)evt_mgmt_integration|does not represent any resource`)

@@ -2,6 +2,7 @@ package eventapi_test
 
 import (
 	"fmt"
+	"net/http"
 	"testing"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 
 	"github.com/snconnect/snconnect/internal/apply"
 	"github.com/snconnect/snconnect/internal/apply/applytest"
+	"github.com/snconnect/snconnect/internal/apply/eventapi"
 	"github.com/snconnect/snconnect/internal/fake"
 )
 
@@ -107,6 +109,19 @@ func TestAMissingRoleOrPluginHoldsEveryEvent(t *testing.T) {
 			assert.Positive(r, r.Warned("role"))
 			assert.Zero(r, r.Warned("table's ACLs"), "they do not decide")
 			assert.Less(r, r.In.Stats().Requests, 1000)
+		})
+	}
+}
+
+func TestARefusalOfAnEmptyCallIsToldFromAMissingRole(t *testing.T) {
+	for words, wantsAnEvent := range map[string]bool{
+		"Invalid payload": true, "No events to insert": true, "Send at least one event": true,
+		"Bad Request": false, "No events are taken without the role": false,
+	} {
+		run(t, words, fake.EventSettings{}, func(r *rig) {
+			r.AnswerPosts(http.StatusBadRequest, fmt.Sprintf(`{"error":{"message":%q},"status":"failure"}`, words))
+			r.Started()
+			assert.Equal(r, wantsAnEvent, eventapi.MayWantAnEvent(eventapi.SendNothing(r.Context(), r.Client)))
 		})
 	}
 }
