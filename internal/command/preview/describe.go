@@ -59,7 +59,7 @@ func describe(m preview.Message) string {
 		}
 		line("left out", strings.Join(w.DroppedFields, ", "))
 		if w.FollowsAnother {
-			line("note", "an earlier message is for the same record, and the look-ups did not see its write; a real run may differ")
+			line("note", "an earlier message is for the same record, and has not really been written; a real run may differ")
 		}
 	}
 	return text.String()
