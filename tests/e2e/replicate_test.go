@@ -104,6 +104,31 @@ func TestReplicateLetsNoRecordPassOneThatAProcessorFailsOn(t *testing.T) {
 	assert.Equal(t, []string{"1", "2", "3"}, values)
 }
 
+func TestReplicateKeepsOrderThroughProcessorsThatDivideABatch(t *testing.T) {
+	const failsOnce = `{mapping: 'root = if content() == "2" && count("tries") == 1 { throw("not yet") }'}`
+	for name, processors := range map[string]string{
+		"split":    "{split: {size: 1}}, " + failsOnce,
+		"group_by": `{group_by_value: {value: '${! content().number() % 2 }'}}`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newReplicateRig(t)
+			r.kafka.CreateTopic(t, "orders", 1)
+			var records []*kgo.Record
+			var want, got []string
+			for i := range 50 {
+				records, want = append(records, kgo.KeyStringRecord("k", fmt.Sprint(i))), append(want, fmt.Sprint(i))
+			}
+			r.kafka.Produce(t, "orders", records...)
+			r.save(replicateEntry("to", "orders", "orders", "processors: ["+processors+"]"))
+			r.replicate()
+			for _, record := range r.side(1).WaitForRecords(t, fakehermes.Prefix+"orders", len(want)) {
+				got = append(got, string(record.Value))
+			}
+			assert.Equal(t, want, got)
+		})
+	}
+}
+
 func TestReplicateProcessesShareThePartitions(t *testing.T) {
 	r := newReplicateRig(t)
 	r.createOnKafka()

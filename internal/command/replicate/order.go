@@ -18,10 +18,12 @@ var errBehindFailure = errors.New("a processor has failed on an earlier record")
 // the batch would be written first, and the retried record would end up as the latest of its key.
 type keepOrder struct{}
 
+// withKeepOrder also makes the processors the one case of a switch, which joins what they yield into one batch in the source's
+// order. The batches of a split or a group_by would otherwise be written side by side.
 func withKeepOrder(config pipeline.Value) pipeline.Value {
 	none := pipeline.MapValue()
-	processors := append(config.Field("pipeline", "processors").Items(), none.With(keepOrderName, none))
-	return config.With("pipeline", none.With("processors", pipeline.ListValue(processors...)))
+	joined := none.With("switch", pipeline.ListValue(none.With("processors", config.Field("pipeline", "processors"))))
+	return config.With("pipeline", none.With("processors", pipeline.ListValue(joined, none.With(keepOrderName, none))))
 }
 
 func newKeepOrder(*service.ParsedConfig, *service.Resources) (service.BatchProcessor, error) {

@@ -16,8 +16,9 @@ import (
 )
 
 // initPrefix is how Benthos names a component that it cannot make, by a place that a replication file does not have.
-// Only the place among the processors is kept.
-var initPrefix = regexp.MustCompile(`failed to init \w+ (?:<no label>|'[^']*') path root\.(?:pipeline\.([\w.]+: )|[\w.]+: )`)
+// Only the place among the replication's own processors is kept, which withKeepOrder has put in a switch.
+var initPrefix = regexp.MustCompile(`(?:case '\d+' parse error: |processor \d+: )*failed to init \w+ (?:<no label>|'[^']*') ` +
+	`path root\.(?:pipeline\.processors\.0\.switch\.0\.([\w.]+: )|[\w.]+: )`)
 
 // stream is a Benthos stream whose components are made, and so checked, before they may connect. It is their hosting.Stream.
 type stream struct {
