@@ -104,6 +104,20 @@ func TestReplicateLetsNoRecordPassOneThatAProcessorFailsOn(t *testing.T) {
 	assert.Equal(t, []string{"1", "2", "3"}, values)
 }
 
+func TestReplicateWritesNoPartOfARecordThatAProcessorFailsOn(t *testing.T) {
+	r := newReplicateRig(t)
+	r.kafka.CreateTopic(t, "orders", 1)
+	r.kafka.Produce(t, "orders", kgo.StringRecord("[1,2]"), kgo.StringRecord("[3,4,5]"))
+	const failsOnce = `root = if this == 4 && count("tries") == 1 { throw("not yet") }`
+	r.save(replicateEntry("to", "orders", "orders", "processors: [{unarchive: {format: json_array}}, {mapping: '"+failsOnce+"'}]"))
+	r.replicate()
+	var values []string
+	for _, record := range r.side(1).WaitForRecords(t, fakehermes.Prefix+"orders", 5) {
+		values = append(values, string(record.Value))
+	}
+	assert.Equal(t, []string{"1", "2", "3", "4", "5"}, values)
+}
+
 func TestReplicateKeepsOrderThroughProcessorsThatDivideABatch(t *testing.T) {
 	const failsOnce = `{mapping: 'root = if content() == "2" && count("tries") == 1 { throw("not yet") }'}`
 	for name, processors := range map[string]string{

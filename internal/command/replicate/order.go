@@ -8,11 +8,12 @@ import (
 	"github.com/redpanda-data/benthos/v4/public/service"
 
 	"github.com/snconnect/snconnect/internal/pipeline"
+	"github.com/snconnect/snconnect/internal/plugin/meta"
 )
 
 const keepOrderName = "keep_order"
 
-var errBehindFailure = errors.New("a processor has failed on an earlier record")
+var errBehindFailure = errors.New("a processor has failed on this record or an earlier one")
 
 // keepOrder follows a replication's processors, and fails each record behind one that they have failed on. Otherwise the rest of
 // the batch would be written first, and the retried record would end up as the latest of its key.
@@ -32,13 +33,24 @@ func newKeepOrder(*service.ParsedConfig, *service.Resources) (service.BatchProce
 
 func (keepOrder) ProcessBatch(_ context.Context, batch service.MessageBatch) ([]service.MessageBatch, error) {
 	if first := slices.IndexFunc(batch, func(msg *service.Message) bool { return msg.GetError() != nil }); first >= 0 {
-		for _, msg := range batch[first+1:] {
+		for first > 0 && ofOneRecord(batch[first-1], batch[first]) {
+			first--
+		}
+		for _, msg := range batch[first:] {
 			if msg.GetError() == nil {
 				msg.SetError(errBehindFailure)
 			}
 		}
 	}
 	return []service.MessageBatch{batch}, nil
+}
+
+// ofOneRecord reports whether a processor has made both from one record. That is retried whole, so a part that was written would
+// be written again at each try.
+func ofOneRecord(a, b *service.Message) bool {
+	offset, known := a.MetaGet(meta.KafkaOffset)
+	other, _ := b.MetaGet(meta.KafkaOffset)
+	return known && offset == other
 }
 
 func (keepOrder) Close(context.Context) error { return nil }
