@@ -12,6 +12,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/urfave/cli/v2"
 )
@@ -72,6 +73,19 @@ func TestTheBrokerCreatesTopicsAndTakesLargeRecords(t *testing.T) {
 	require.NoError(t, err)
 	defer client.Close()
 	require.NoError(t, client.ProduceSync(t.Context(), &kgo.Record{Topic: "new", Value: make([]byte, 3<<20)}).FirstErr())
+}
+
+func TestEachBrokerHasAClusterIDOfItsOwn(t *testing.T) {
+	var ids []string
+	for range 2 {
+		client, err := kgo.NewClient(kgo.SeedBrokers(start(t, "--listen 127.0.0.1:0 --kafka 127.0.0.1:0 --rows 0")["KAFKA_BROKERS"]))
+		require.NoError(t, err)
+		t.Cleanup(client.Close)
+		metadata, err := kadm.NewClient(client).BrokerMetadata(t.Context())
+		require.NoError(t, err)
+		ids = append(ids, metadata.Cluster)
+	}
+	assert.NotEqual(t, ids[0], ids[1], "the loop guard would take two local clusters for one")
 }
 
 func TestBadFlagsAreNamed(t *testing.T) {

@@ -143,9 +143,14 @@ func startBroker(address string) (*kfake.Cluster, error) {
 	if host, _, _ := splitAddress("kafka", address); net.ParseIP(host).IsUnspecified() {
 		return nil, fmt.Errorf("--kafka %q: the broker sends clients to the address that it listens on, so give one that they can reach", address)
 	}
+	listener, err := listen("kafka", address)
+	if err != nil {
+		return nil, err
+	}
 	return kfake.NewCluster(
 		kfake.NumBrokers(1),
-		kfake.ListenFn(func(string, string) (net.Listener, error) { return listen("kafka", address) }),
+		kfake.ListenFn(func(string, string) (net.Listener, error) { return listener, nil }),
+		kfake.ClusterID("fake-"+listener.Addr().String()), // The loop guard tells two local clusters apart by their ids.
 		kfake.AllowAutoTopicCreation(),
 		kfake.DefaultNumPartitions(partitions),
 		kfake.BrokerConfigs(map[string]string{"message.max.bytes": maxMessageBytes}),
