@@ -143,6 +143,14 @@ func TestReplicateKeepsOrderThroughProcessorsThatDivideABatch(t *testing.T) {
 	}
 }
 
+func TestReplicateSaysWhatToDoWhenAProcessorDropsThePartition(t *testing.T) {
+	r := newReplicateRig(t)
+	r.createOnHermes(1, 2)
+	r.write(1, 0, 1)
+	r.save(replicateEntry("from", "events", "events", "processors: [{mapping: 'meta = deleted()'}]"))
+	r.replicate().WaitForLog("such as kafka_partition, or partition by key")
+}
+
 func TestReplicateProcessesShareThePartitions(t *testing.T) {
 	r := newReplicateRig(t)
 	r.createOnKafka()

@@ -222,7 +222,8 @@ func (e *encoder) partitionOf(i int, o *origin) (int32, error) {
 	}
 	number, present, err := e.partition.number(i)
 	if err == nil && (!present || number < 0 || number > math.MaxInt32) {
-		err = errors.New("the message has no partition number to keep, or a negative one")
+		err = errors.New("the message has no partition number to keep, or a negative one: " +
+			"have its processors keep the metadata that gives it, such as kafka_partition, or partition by key")
 	}
 	return int32(number), err
 }
