@@ -30,6 +30,15 @@ func RunReplications(
 	for _, s := range asked.all {
 		r.endpoint(s)
 	}
+	localID := func(one *replicate.Replication) string {
+		if !one.Active {
+			return ""
+		}
+		return asked.byID[plans[one].route.Local()].clusterID
+	}
+	if err := file.FindClones(localID); err != nil {
+		r.verdict("loop guard", path, err, "")
+	}
 	judge := &settingsJudge{kafka: kafka, verdicts: map[string]error{}}
 	for _, one := range file.Replications() {
 		switch {

@@ -25,6 +25,8 @@ type survey struct {
 	// err is nil if topics could be listed.
 	err    error
 	topics map[string]inspect.Topic
+	// clusterID is that of a local cluster.
+	clusterID string
 }
 
 // groupSurvey is where a group stands in a topic.
@@ -80,6 +82,11 @@ func (s *survey) run(ctx context.Context) error {
 	defer cluster.Close()
 	if s.topics, err = cluster.Topics(ctx, s.names...); err != nil {
 		return err
+	}
+	if !s.IsHermes {
+		if s.clusterID, err = cluster.ID(ctx); err != nil {
+			return err
+		}
 	}
 	// One limit for them all, or a coordinator that is away would be waited for again and again.
 	ctx, cancel := context.WithTimeout(ctx, 2*brokerPatience)

@@ -2,23 +2,31 @@ package replicate
 
 import "fmt"
 
-// findClones looks for two local clusters that the loop guard takes for one, since it goes by their ids. Clusters that were
-// started from one image or one compose file often have the same.
-func (s *Set) findClones(running *File) error {
+// FindClones looks for two local clusters that the loop guard takes for one, since it goes by their ids. Clusters that were
+// started from one image or one compose file often have the same. idOf gives that of a replication's local cluster, or "".
+func (f *File) FindClones(idOf func(*Replication) string) error {
 	type mark struct{ clusterID, topic string }
-	writers := map[mark]*Replication{}
-	for _, r := range running.replications {
-		stream := s.members[r.Name()].running.Load()
-		if stream == nil || !r.LoopGuard || r.Direction != FromServiceNow {
+	guarded := map[mark]*Replication{}
+	for _, r := range f.replications {
+		if !r.LoopGuard {
 			continue
 		}
-		id := (*stream).DestinationID()
-		other := claim(writers, mark{id, r.Topic}, r)
-		if id != "" && other != nil && running.routeOf(other).to != running.routeOf(r).to {
+		id := idOf(r)
+		other := claim(guarded, mark{id, r.Topic}, r)
+		if id != "" && other != nil && f.localEndOf(other) != f.localEndOf(r) {
 			return fmt.Errorf("%s: line %d: %s and %s both have the Kafka cluster id %s, so the loop guard keeps the records of "+
 				"each one's topic %s from the other: give the topic another name on one of them, or that cluster an id of its own",
-				running.Path, r.Line, other.Cluster.Name, r.Cluster.Name, id, r.Topic)
+				f.Path, r.Line, other.Cluster.Name, r.Cluster.Name, id, r.Topic)
 		}
 	}
 	return nil
+}
+
+// localID is known only to a running replication that writes to its local cluster.
+func (s *Set) localID(r *Replication) string {
+	stream := s.members[r.Name()].running.Load()
+	if stream == nil || r.Direction != FromServiceNow {
+		return ""
+	}
+	return (*stream).DestinationID()
 }

@@ -107,6 +107,14 @@ func (r Route) Topics() (source, destination string) {
 	return r.HermesTopic, r.Topic
 }
 
+// Local is the endpoint of its local cluster.
+func (r Route) Local() *Endpoint {
+	if r.Direction == ToServiceNow {
+		return r.Sources[0]
+	}
+	return r.Writer
+}
+
 // Components returns the input and the output.
 func (r Route) Components() (input, output pipeline.Component) {
 	reader, writer := r.Direction.components()

@@ -11,12 +11,16 @@ type place struct {
 // route is where a replication reads and writes.
 type route struct{ from, to place }
 
-// routeOf takes two clusters that share a broker for one.
-func (f *File) routeOf(r *Replication) route {
+// localEndOf takes two clusters that share a broker for one.
+func (f *File) localEndOf(r *Replication) place {
 	first := slices.IndexFunc(f.Clusters, func(c *Cluster) bool {
 		return c == r.Cluster || slices.ContainsFunc(c.seeds, func(seed string) bool { return slices.Contains(r.Cluster.seeds, seed) })
 	})
-	local, onHermes := place{f.Clusters[first], r.Topic}, place{nil, r.HermesTopic}
+	return place{f.Clusters[first], r.Topic}
+}
+
+func (f *File) routeOf(r *Replication) route {
+	local, onHermes := f.localEndOf(r), place{nil, r.HermesTopic}
 	if r.Direction == ToServiceNow {
 		return route{local, onHermes}
 	}

@@ -47,7 +47,7 @@ func (s *Set) Watch(ctx context.Context, file *File) {
 			w.edit.show(w.reload(data, err))
 			w.renewal.show(s.renew(w.running))
 		}
-		w.clones.show(s.findClones(w.running))
+		w.clones.show(w.running.FindClones(s.localID))
 	}
 }
 

@@ -77,6 +77,28 @@ func TestVerifyLooksOnBothHermesClustersAndNeverPassesWithoutOne(t *testing.T) {
 	assert.Equal(t, []string{"Hermes cluster 2"}, report.Unreached)
 }
 
+func TestVerifyAndCheckDoNotPassClustersThatTheLoopGuardTakesForOne(t *testing.T) {
+	r := newCopiesRig(t)
+	r.createOnHermes()
+	r.createOnKafka()
+	records := r.write(0, 0, 4)
+	for _, record := range records {
+		record.Headers = append(record.Headers, kgo.RecordHeader{Key: "snconnect_origin", Value: []byte("local/events")})
+	}
+	r.put(1, records...)
+	twin := harness.FakeKafka(t, kfake.ClusterID("local"), kfake.SeedTopics(hermesPartitions, hermesTopic))
+	r.configure(`  - name: dr
+    seed_brokers: ['`+twin.Addrs[0]+`']
+    replications:
+      - {direction: from_servicenow, servicenow_topic: events, topic: events}
+      - {direction: to_servicenow, servicenow_topic: events, topic: events}
+allow_shared_destinations: true
+`, copiesFrom, copiesTo)
+	const cause = "prod and dr both have the Kafka cluster id local"
+	assert.Contains(t, r.run(3, "verify", "--wait", "0s").Stdout, cause)
+	assert.Contains(t, r.run(1, "check").Stdout, cause)
+}
+
 func TestVerifyTakesNoOtherRecordForACopy(t *testing.T) {
 	r := newCopiesRig(t, copiesFrom)
 	r.createOnHermes()

@@ -71,6 +71,17 @@ func open(ctx context.Context, endpoint *replicate.Endpoint) (*cluster, error) {
 	return c, nil
 }
 
+// localIDs gives the id of a replication's local cluster, and "" if that is not among the routes or did not answer.
+func (all clusters) localIDs(routes []replicate.Route) func(*replicate.Replication) string {
+	ids := map[*replicate.Replication]string{}
+	for _, route := range routes {
+		if local := all[route.Local()]; local != nil {
+			ids[route.Replication] = local.identity
+		}
+	}
+	return func(r *replicate.Replication) string { return ids[r] }
+}
+
 func (all clusters) close() {
 	for _, c := range all {
 		c.Close()

@@ -63,6 +63,9 @@ func Run(ctx context.Context, file *replicate.File, chosen Choice, options Optio
 	clusters, unreachable := connect(ctx, routes)
 	defer clusters.close()
 	report.Doubts = append(report.Doubts, unreachable...)
+	if err := file.FindClones(clusters.localIDs(routes)); err != nil {
+		report.Doubts = append(report.Doubts, err.Error())
+	}
 
 	step := options.Progress.Start("Records read", func() int { return 0 })
 	var work errgroup.Group
