@@ -68,6 +68,16 @@ func (t *Topic) Shape() (clusterID string, partitions int32) {
 	return t.clusterID, t.count
 }
 
+// ClusterID is empty until the cluster has answered.
+func (c *Consumer) ClusterID() (id string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, t := range c.topics {
+		id = max(id, t.clusterID)
+	}
+	return id
+}
+
 // Status reports on this topic.
 func (t *Topic) Status() TopicStatus {
 	t.consumer.mu.Lock()

@@ -22,11 +22,11 @@ func (f *File) FindClones(idOf func(*Replication) string) error {
 	return nil
 }
 
-// localID is known only to a running replication that writes to its local cluster.
+// localID is known only to a running replication.
 func (s *Set) localID(r *Replication) string {
 	stream := s.members[r.Name()].running.Load()
-	if stream == nil || r.Direction != FromServiceNow {
+	if stream == nil {
 		return ""
 	}
-	return (*stream).DestinationID()
+	return (*stream).LocalClusterID()
 }

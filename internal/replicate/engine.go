@@ -19,8 +19,8 @@ type Stream interface {
 	Start()
 	// Failed yields a failure that the stream will not get over.
 	Failed() <-chan error
-	// DestinationID is how the loop guard knows the cluster that it writes to. It is empty until that has been reached.
-	DestinationID() string
+	// LocalClusterID is how the loop guard knows its local cluster. It is empty until that has been reached.
+	LocalClusterID() string
 	// Stop commits what has been copied. It must be called, whether or not the stream was started.
 	Stop(within time.Duration)
 }

@@ -123,7 +123,7 @@ type toyStream struct {
 
 func (s *toyStream) Failed() <-chan error { return s.failed }
 
-func (s *toyStream) DestinationID() string { return "cloned" }
+func (s *toyStream) LocalClusterID() string { return "cloned" }
 
 func (s *toyStream) Start() {
 	s.rig.with(func() { s.started, s.rig.streams[s.topic] = true, s })
@@ -287,7 +287,7 @@ func TestClustersThatTheLoopGuardTakesForOneAreNamed(t *testing.T) {
 	text := "allow_shared_destinations: true\n" + head + bothWays("a") + secondCluster
 	run(t, text+bothWays("a"), func(t *testing.T, r *rig) {
 		r.after(time.Second)
-		assert.Contains(t, r.refusals(), "line 13: prod and dr both have the Kafka cluster id cloned")
+		assert.Contains(t, r.refusals(), "line 12: prod and dr both have the Kafka cluster id cloned")
 		for _, harmless := range []string{text + bothWays("b"), text + entry("from", "a", "hub")} {
 			r.save(harmless)
 			assert.Empty(t, r.refusals())

@@ -77,7 +77,7 @@ func TestVerifyLooksOnBothHermesClustersAndNeverPassesWithoutOne(t *testing.T) {
 	assert.Equal(t, []string{"Hermes cluster 2"}, report.Unreached)
 }
 
-func TestVerifyAndCheckDoNotPassClustersThatTheLoopGuardTakesForOne(t *testing.T) {
+func TestNoCommandPassesClustersThatTheLoopGuardTakesForOne(t *testing.T) {
 	r := newCopiesRig(t)
 	r.createOnHermes()
 	r.createOnKafka()
@@ -97,6 +97,14 @@ allow_shared_destinations: true
 	const cause = "prod and dr both have the Kafka cluster id local"
 	assert.Contains(t, r.run(3, "verify", "--wait", "0s").Stdout, cause)
 	assert.Contains(t, r.run(1, "check").Stdout, cause)
+
+	r.configure(`  - name: dr
+    seed_brokers: ['`+twin.Addrs[0]+`']
+    replications:
+      - {direction: from_servicenow, servicenow_topic: events, topic: events}
+      - {direction: to_servicenow, servicenow_topic: events, topic: events, active: false}
+`, copiesFrom+", active: false", copiesTo)
+	harness.StartReplications(t, r.path, r.env).WaitForLog(cause)
 }
 
 func TestVerifyTakesNoOtherRecordForACopy(t *testing.T) {

@@ -89,7 +89,7 @@ func (s *stream) Fail(err error) {
 
 func (s *stream) Failed() <-chan error { return s.failed }
 
-func (s *stream) DestinationID() string { return s.junction.Into() }
+func (s *stream) LocalClusterID() string { return s.junction.LocalClusterID() }
 
 func (s *stream) Start() { s.decide(nil) }
 

@@ -72,6 +72,19 @@ func (j *Junction) Into() string {
 	return out.cfg.Producer.ClusterID()
 }
 
+// LocalClusterID is the id of the end of a copy that is not Hermes. It is empty until that is known.
+func (j *Junction) LocalClusterID() string {
+	if out := j.MainOutput(); out != nil && !out.IsHermes() {
+		return out.cfg.Producer.ClusterID()
+	}
+	for _, in := range j.Inputs() {
+		if !in.IsHermes() {
+			return in.cfg.Sources[0].Consumer.ClusterID()
+		}
+	}
+	return ""
+}
+
 // IntoHermes is Into if that is a Hermes, and else empty.
 func (j *Junction) IntoHermes() string {
 	if out := j.MainOutput(); out != nil {
