@@ -45,8 +45,8 @@ func SameRefusal(a, b error) bool {
 	return x != nil && y != nil && x.Status == y.Status && x.Message == y.Message && x.Detail == y.Detail
 }
 
-// Refusal turns the instance's no to a write into a *Rejection or, if it may come of a lost role, into an error that the
-// Writer weighs against other records' answers. Other errors pass through.
+// Refusal turns the instance's no to a write into a *Rejection or, if it may come of a lost role or a gateway, into an error
+// that the Writer weighs against other records' answers. Other errors pass through.
 func Refusal(err error) error {
 	failure := asFailure(err)
 	if failure == nil || failure.Kind != servicenow.KindRefused {
@@ -55,6 +55,7 @@ func Refusal(err error) error {
 	class := Classify(failure)
 	message, _ := failure.Words()
 	unexplained := failure.Status == http.StatusMethodNotAllowed ||
+		(failure.Status == http.StatusBadRequest && !failure.GivesReason()) ||
 		(failure.Status == http.StatusForbidden && !strings.EqualFold(message, "Operation Failed"))
 	if class == ClassACL || (class == ClassRefused && unexplained) {
 		return &denial{class, failure}

@@ -13,9 +13,9 @@ import (
 
 // judge decides, for one message, whether its failures are its own fault or an outage.
 //
-// Two kinds of failure can be either. A denial (403) may mean a protected record or a lost role, and a server failure
-// (a 5xx or a timeout) a record that breaks a script or an instance that is down. So the judge reports each to the
-// table's outageDetector for that kind, which knows whether other records have been failing or succeeding meanwhile.
+// Two kinds of failure can be either. A denial (a 403 or a bare 400) may mean a protected record or a lost role, and a server
+// failure (a 5xx or a timeout) a record that breaks a script or an instance that is down. So the judge reports each to
+// the table's outageDetector for that kind, which knows whether other records have been failing or succeeding meanwhile.
 type judge struct {
 	outages     *outageWatch
 	policy      Policy
@@ -87,7 +87,8 @@ func (j *judge) weighDenial(refusal *denial, last attempt) ruling {
 	case detector.isOutage():
 		detector.breaker.fail()
 		reason := fmt.Errorf("%w; so many records in a row were refused that the user seems to have lost a role: "+
-			"restore it, or run `snconnect resume --reject-held` if these records are meant to be refused", refusal.error)
+			"restore it, check any gateway before the instance, or run `snconnect resume --reject-held` "+
+			"if these records are meant to be refused", refusal.error)
 		return ruling{hold: reason, pace: detector.breaker}
 	case j.denied.singledOut || j.policy.OutageThreshold == 0 || time.Since(j.denied.since) >= j.policy.OutageGracePeriod:
 		return ruling{rejection: &Rejection{refusal.class, refusal.error}}

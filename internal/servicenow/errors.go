@@ -3,6 +3,7 @@ package servicenow
 import (
 	"errors"
 	"fmt"
+	"net/http"
 	"strings"
 	"time"
 )
@@ -70,6 +71,12 @@ func (e *Error) Words() (message, detail string) {
 		return e.Message, e.Detail
 	}
 	return e.unscrubbed.message, e.unscrubbed.detail
+}
+
+// GivesReason reports whether the answer says more than its status does.
+func (e *Error) GivesReason() bool {
+	message, detail := e.Words()
+	return detail != "" || (message != "" && !strings.EqualFold(message, http.StatusText(e.Status)))
 }
 
 func (e *Error) Error() string {

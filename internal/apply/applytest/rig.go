@@ -133,6 +133,9 @@ func (r *Rig[M]) AnswerPosts(status int, body string) {
 	})
 }
 
+// Bare400s are bodies of a 400 that name neither the message nor the user, from the instance and from a gateway.
+var Bare400s = []string{`{"error":{"message":"Bad Request"},"status":"failure"}`, `<html><h1>400 Bad Request</h1></html>`, ``}
+
 // Tally counts results by outcome.
 func Tally(results []apply.Result) map[apply.Outcome]int {
 	counts := map[apply.Outcome]int{}

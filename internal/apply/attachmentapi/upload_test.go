@@ -213,6 +213,15 @@ func TestAnUnexplained403ForEveryFileHoldsTheStream(t *testing.T) {
 	})
 }
 
+func TestABare400ForEveryFileHoldsTheStream(t *testing.T) {
+	for _, body := range applytest.Bare400s {
+		run(t, body, settings{}, func(r *rig) {
+			r.AnswerPosts(http.StatusBadRequest, body)
+			assert.Equal(r, map[apply.Outcome]int{apply.Created: 20}, applytest.Tally(r.Write(r.files(20)...)))
+		})
+	}
+}
+
 func TestEvenOneFileIsHeldWhileTheOutputsOwnTableIsDenied(t *testing.T) {
 	run(t, "", settings{}, func(r *rig) {
 		r.table = "incident"

@@ -9,7 +9,6 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 	"sync/atomic"
 
 	"github.com/go-json-experiment/json"
@@ -78,11 +77,6 @@ func blamesUser(err error) bool {
 	return ok && (failure.Status == http.StatusForbidden || says(failure, aboutTheUser))
 }
 
-func givesReason(failure *servicenow.Error) bool {
-	message, detail := failure.Words()
-	return detail != "" || (message != "" && !strings.EqualFold(message, http.StatusText(failure.Status)))
-}
-
 var (
 	aboutTheBody = regexp.MustCompile(`(?i)payload|json\b|records|empty|malformed|\bno events?\b|at least one`)
 	aboutTheUser = regexp.MustCompile(`(?i)role|plugin|authori[sz]|permission|privilege|access|denied|forbidden`)
@@ -142,7 +136,7 @@ func (b *bulk) explain(ctx context.Context, failure *servicenow.Error, events in
 		return general
 	case events > 1:
 		return &apply.Unserviced{Alone: true, Ended: true}
-	case apply.SameRefusal(failure, empty), blamesUser(failure), !givesReason(failure):
+	case apply.SameRefusal(failure, empty), blamesUser(failure), !failure.GivesReason():
 		return apply.Denial(failure)
 	}
 	return apply.Reject(apply.Classify(failure), "%w", failure)

@@ -135,6 +135,15 @@ func TestAnUnexplained403ForEveryRowHoldsTheStream(t *testing.T) {
 	})
 }
 
+func TestABare400ForEveryRowHoldsTheStream(t *testing.T) {
+	for _, body := range applytest.Bare400s {
+		run(t, body, fake.Settings{}, func(r *rig) {
+			r.AnswerPosts(http.StatusBadRequest, body)
+			assert.Equal(r, map[apply.Outcome]int{apply.Created: 20}, applytest.Tally(r.Write(r.employees(20)...)))
+		})
+	}
+}
+
 func TestATableWithoutAMapAcknowledgesNothing(t *testing.T) {
 	run(t, "", fake.Settings{}, func(r *rig) {
 		r.conf.Table = "u_unmapped"

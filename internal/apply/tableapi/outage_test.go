@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -75,6 +76,22 @@ func TestOutageHoldsTheStreamAndFailsNothing(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestABare400ForEveryCreateHoldsTheStream(t *testing.T) {
+	for _, body := range applytest.Bare400s {
+		run(t, body, func(r *rig) {
+			r.AnswerPosts(http.StatusBadRequest, body)
+			assert.Equal(r, map[apply.Outcome]int{apply.Created: 20}, applytest.Tally(r.Write(r.creates(20)...)))
+		})
+	}
+}
+
+func TestABare400ForOneCreateFailsItAlone(t *testing.T) {
+	run(t, "", func(r *rig) {
+		r.AnswerPosts(http.StatusBadRequest, "")
+		assert.Equal(r, map[apply.Outcome]int{apply.Rejected: 1}, applytest.Tally(r.Write(r.creates(1)...)))
+	})
 }
 
 func TestLostReadRoleIsNotTakenForMissingRecords(t *testing.T) {
