@@ -59,8 +59,8 @@ func (c *Client) List(ctx context.Context, req ListRequest) (page Page, err erro
 // ListShrinking reads one page, and asks for less while the instance cancels it or cannot deliver its rows. It first
 // leaves out the count, which a smaller page does not make cheaper. Then smaller may lower the limit, and say that it has.
 func (c *Client) ListShrinking(ctx context.Context, req *ListRequest, smaller func(failure error) bool) (Page, error) {
-	for withCount := req.Count; ; c.CountRetry() {
-		try := *req
+	for withCount, recounted := req.Count, false; ; c.CountRetry() {
+		try, began := *req, time.Now()
 		try.Count = withCount
 		page, err := c.ListOnce(ctx, try)
 		c.judgeByOneRow(ctx, try, err)
@@ -71,6 +71,8 @@ func (c *Client) ListShrinking(ctx context.Context, req *ListRequest, smaller fu
 		case err == nil:
 			page.CountFailed = req.Count && !withCount
 			return page, nil
+		case withCount && !recounted && brokeOffEarly(err, began):
+			recounted = true // Doing without a count is costly, so one cut answer must not bring that about.
 		case cancelled && withCount && !IsInRows(err):
 			withCount = false
 		case (cancelled || IsInRows(err)) && smaller(err):
@@ -79,6 +81,12 @@ func (c *Client) ListShrinking(ctx context.Context, req *ListRequest, smaller fu
 			return page, err
 		}
 	}
+}
+
+// brokeOffEarly reports whether an answer was cut too soon for a cancellation to be the likely cause.
+func brokeOffEarly(err error, began time.Time) bool {
+	failure, ok := errors.AsType[*Error](err)
+	return ok && failure.what == breaksOff && time.Since(began) < time.Second
 }
 
 // Halve is the plain way for ListShrinking to ask for less: half the rows after each cancellation.

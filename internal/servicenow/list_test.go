@@ -2,6 +2,7 @@ package servicenow
 
 import (
 	"testing"
+	"testing/synctest"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -43,4 +44,20 @@ func TestListAllCrossesHiddenPagesAndNeedsTheCount(t *testing.T) {
 	in.Set(func(s *fake.Settings) { s.OmitTotal = true })
 	_, _, err = client.ListAll(t.Context(), req)
 	assert.ErrorContains(t, err, "X-Total-Count")
+}
+
+func TestOneCutAnswerIsNotTakenForACancelledCount(t *testing.T) {
+	for cuts, wantCount := range map[int]int{1: 30, 2: -1} {
+		synctest.Test(t, func(t *testing.T) {
+			in := fake.New(fake.Options{})
+			in.Seed("incident", fake.Seeding{Rows: 30})
+			client, req := connect(t, in, Config{}), ListRequest{Table: "incident", Limit: 4, Count: true}
+			in.SetFaults(fake.Next(cuts, fake.Fault{Kind: fake.CutJSON}))
+			page, err := client.ListShrinking(t.Context(), &req, req.Halve)
+			require.NoError(t, err)
+			assert.Len(t, page.Rows, 4)
+			assert.Equal(t, wantCount, page.Count)
+			assert.Equal(t, wantCount < 0, page.CountFailed)
+		})
+	}
 }

@@ -36,6 +36,8 @@ var (
 	errTooManyRows = errors.New("it has more rows than were asked for")
 )
 
+const breaksOff = "the instance's answer breaks off"
+
 // parsePage accepts only a complete {"result":[objects]} with no error beside it. It stops at the first row past
 // limit, since each costs memory however small it is.
 func parsePage(body []byte, keys []string, limit int) ([]Row, *Error) {
@@ -50,7 +52,7 @@ func parsePage(body []byte, keys []string, limit int) ([]Row, *Error) {
 		return nil, failure
 	case errors.Is(err, io.ErrUnexpectedEOF), err == nil && p.stray:
 		// This is how a cancellation looks when it comes with no message.
-		return nil, &Error{Kind: KindTooBig, Sent: true, what: "the instance's answer breaks off"}
+		return nil, &Error{Kind: KindTooBig, Sent: true, what: breaksOff}
 	case err != nil && endsInFailure(body[max(0, len(body)-cancellationTail):]):
 		return nil, &Error{Kind: KindTooBig, Sent: true, what: "the instance cancelled the transaction in the middle of its answer"}
 	case errors.Is(err, errTooManyRows):
