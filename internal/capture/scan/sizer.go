@@ -22,6 +22,8 @@ type pageSizer struct {
 	// goes backTo what it was. Otherwise a few per cent of cut answers would wear it down to one row.
 	worked bool
 	backTo int
+	// chancy says that a served size has failed since a larger one last did. That one's failure may then be chance too.
+	chancy bool
 }
 
 func newPageSizer(ceiling, first int) *pageSizer {
@@ -62,7 +64,9 @@ func (p *pageSizer) shrink(failed int) bool {
 	switch {
 	case p.backTo > 0:
 	case p.worked:
-		p.backTo = p.size
+		p.backTo, p.chancy = p.size, true
+	case p.justGrew && p.chancy:
+		p.backTo, p.chancy = p.size, false
 	case p.justGrew:
 		p.good, p.justGrew, p.patience = 0, false, min(2*p.patience, mostPatience)
 	default:
