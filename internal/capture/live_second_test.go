@@ -61,6 +61,24 @@ func TestAChangeArrivesAtTheNextPollAndOnlyOnce(t *testing.T) {
 	})
 }
 
+func TestATablesFirstBurstOfChangesArrivesInOnePoll(t *testing.T) {
+	withRig(t, quickAnswers(), func(r *rig) {
+		r.table().PollInterval, r.table().Start.Now = time.Second, true // No row has shown yet what a page should hold.
+		r.seed(1)
+		r.untilInSecond(600 * time.Millisecond) // where polls then fall
+		r.start()
+		r.wait(time.Minute)
+		r.untilInSecond(time.Millisecond)
+		for range 50 {
+			r.in.Insert(items, nil)
+		}
+		r.wait(time.Second)
+		assert.Len(t, r.take(), 50)
+		r.wait(time.Hour)
+		assert.Empty(t, r.take())
+	})
+}
+
 func TestASecondWriteUnderTheSameVersionIsSent(t *testing.T) {
 	for name, c := range map[string]struct{ noModCount, restart bool }{
 		"with one mod count": {}, "with none": {noModCount: true}, "across a restart": {restart: true},

@@ -95,7 +95,9 @@ func (r *Rows) sweep(ctx context.Context, s scan.Span, reached func(checkpoint.P
 	if err := r.departures.follow(ctx, scan.Read{Span: s, Provisional: r.follower.provisional}, closed.Stamp); err != nil {
 		return err
 	}
+	lastPageRows := 0
 	each := func(rows []servicenow.Record, at checkpoint.Position) (err error) {
+		lastPageRows = len(rows)
 		isOpen := at.Stamp >= closed.Stamp
 		if isOpen {
 			at = closed
@@ -114,8 +116,14 @@ func (r *Rows) sweep(ctx context.Context, s scan.Span, reached func(checkpoint.P
 	if open {
 		s.Until.Stamp += openAhead
 	}
+	pageSize := r.conf.Source.PageSize()
 	err := r.scan(ctx, s, each)
 	r.sawEverything = err == nil && open
+	// A table's first page is small, since nothing is known of what rows weigh. The rest need not wait for the next poll.
+	if errors.Is(err, errOpenSecond) && lastPageRows >= pageSize && r.conf.Source.PageSize() > pageSize {
+		s.After = closed
+		err = r.scan(ctx, s, each)
+	}
 	if errors.Is(err, errOpenSecond) {
 		return nil
 	}
