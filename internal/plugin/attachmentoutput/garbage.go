@@ -1,7 +1,7 @@
 package attachmentoutput
 
 import (
-	"runtime"
+	"runtime/debug"
 	"sync/atomic"
 )
 
@@ -11,9 +11,10 @@ const collectEvery = 24 << 20
 // taken counts the bytes that the process's outputs have been given.
 var taken atomic.Int64
 
-// collectGarbageAfter notes further bytes. Left to itself, Go lets the heap grow to twice the files that are in flight.
+// collectGarbageAfter notes further bytes. Left to itself, Go lets the heap grow to twice the files that are in flight,
+// and is slow to give back the gaps that they leave.
 func collectGarbageAfter(bytes int) {
 	if total := taken.Add(int64(bytes)); total/collectEvery != (total-int64(bytes))/collectEvery {
-		runtime.GC()
+		debug.FreeOSMemory()
 	}
 }
