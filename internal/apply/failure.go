@@ -65,11 +65,17 @@ func Refusal(err error) error {
 
 // RefusalOrDenial is Refusal for an API whose words for a missing role are not known: any 403 that names no rule is a Denial.
 func RefusalOrDenial(err error) error {
-	if failure := asFailure(err); failure != nil && failure.Status == http.StatusForbidden &&
-		failure.Kind == servicenow.KindRefused && Classify(failure) == ClassRefused {
+	if ForbiddenByNoRule(err) {
 		return Denial(err)
 	}
 	return Refusal(err)
+}
+
+// ForbiddenByNoRule reports whether err is a 403 that names no ACL, business rule, data policy or conflict.
+func ForbiddenByNoRule(err error) bool {
+	failure := asFailure(err)
+	return failure != nil && failure.Status == http.StatusForbidden && failure.Kind == servicenow.KindRefused &&
+		Classify(failure) == ClassRefused
 }
 
 // businessRule finds a rule's name, which in any language is given with its id, as in 'Close tasks^0a1b…'.

@@ -54,7 +54,7 @@ func (w *write) send(ctx context.Context, sender *apply.Sender) error {
 			return apply.Outage(fmt.Errorf("%w; %s", failure, Remedy))
 		}
 		t.role.noteNotRefused()
-		if servicenow.IsRefusal(answer.Err) && failure.Status == http.StatusForbidden && apply.Classify(failure) == apply.ClassRefused {
+		if apply.ForbiddenByNoRule(answer.Err) {
 			return apply.Denial(fmt.Errorf("%w; %s", failure, Remedy)) // A map's failure would have come as a verdict.
 		}
 		if failure != nil && failure.Status == http.StatusBadRequest {
