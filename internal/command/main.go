@@ -62,10 +62,15 @@ func Main() int {
 	var survey surveyor
 	supervisor := supervise.New(ctx)
 	var console consoleServer
+	signals := newSignalKeeper(ctx, cancel)
 	opts := slices.Concat(branding(), []service.CLIOptFunc{
 		service.CLIOptAddTeeLogger(slog.New(slog.NewMultiHandler(&failures, supervisor.LogHandler()))),
-		service.CLIOptOnStreamStart(supervisor.NoteStart),
+		service.CLIOptOnStreamStart(func(summary *service.RunningStreamSummary) error {
+			defer signals.noteStart()
+			return supervisor.NoteStart(summary)
+		}),
 		service.CLIOptOnConfigParse(func(conf *service.ParsedConfig) error {
+			signals.noteConfig(conf)
 			survey.noteConfig(conf)
 			return errors.Join(failures.noteConfig(conf), supervisor.NoteConfig(conf), console.serve(ctx, conf))
 		}),
@@ -91,7 +96,7 @@ func Main() int {
 		service.CLIOptAddCommand(status.Command()),
 		service.CLIOptAddCommand(verify.Command()),
 	})
-	runEngine := func() (int, error) { return service.RunCLIToCode(ctx, opts...) }
+	runEngine := func() (int, error) { return service.RunCLIToCode(signals, opts...) }
 	var code int
 	if isCreate(args) {
 		code, err = withOptionalFieldsOff(runEngine)
