@@ -33,10 +33,11 @@ type outage struct{ error }
 type denial struct {
 	class Class
 	error
+	mayHaveRun bool
 }
 
 // Denial marks a refusal that may be of the user rather than of the message. The Writer tells by how other messages fare.
-func Denial(err error) error { return &denial{ClassRefused, err} }
+func Denial(err error) error { return &denial{class: ClassRefused, error: err} }
 
 // SameRefusal reports whether two requests were turned down in the same words. If one of them held no message, the other's
 // message is not to blame.
@@ -58,9 +59,19 @@ func Refusal(err error) error {
 		(failure.Status == http.StatusBadRequest && !failure.GivesReason()) ||
 		(failure.Status == http.StatusForbidden && !strings.EqualFold(message, "Operation Failed"))
 	if class == ClassACL || (class == ClassRefused && unexplained) {
-		return &denial{class, failure}
+		return &denial{class: class, error: failure}
 	}
 	return &Rejection{class, failure}
+}
+
+// LateRefusal is Refusal for an answer that may have come after the write took effect. If the Writer is to try again, the
+// request is Unconfirmed.
+func LateRefusal(err error) error {
+	err = Refusal(err)
+	if refusal, ok := errors.AsType[*denial](err); ok {
+		refusal.mayHaveRun = true
+	}
+	return err
 }
 
 // RefusalOrDenial is Refusal for an API whose words for a missing role are not known: any 403 that names no rule is a Denial.

@@ -129,8 +129,24 @@ func (r *Rig[M]) AnswerPosts(status int, body string) {
 		if req.Method != http.MethodPost || time.Now().After(until) {
 			return instance.RoundTrip(req)
 		}
-		return &http.Response{StatusCode: status, Header: http.Header{}, Body: io.NopCloser(strings.NewReader(body))}, nil
+		return answerOf(status, body), nil
 	})
+}
+
+// ReplaceAnswersToPosts is AnswerPosts for requests that the instance has carried out.
+func (r *Rig[M]) ReplaceAnswersToPosts(status int, body string) {
+	instance := r.Transport
+	r.Transport = roundTripper(func(req *http.Request) (*http.Response, error) {
+		resp, err := instance.RoundTrip(req)
+		if err != nil || req.Method != http.MethodPost {
+			return resp, err
+		}
+		return answerOf(status, body), resp.Body.Close()
+	})
+}
+
+func answerOf(status int, body string) *http.Response {
+	return &http.Response{StatusCode: status, Header: http.Header{}, Body: io.NopCloser(strings.NewReader(body))}
 }
 
 // Bare400s are bodies of a 400 that name neither the message nor the user, from the instance and from a gateway.

@@ -144,6 +144,19 @@ func TestABare400ForEveryRowHoldsTheStream(t *testing.T) {
 	}
 }
 
+func TestARowThatDrawsABare400AfterItWasStagedIsStagedOnce(t *testing.T) {
+	for want, postOnly := range map[apply.Outcome]bool{apply.Created: false, apply.Unknown: true} {
+		run(t, string(want), fake.Settings{}, func(r *rig) {
+			if postOnly {
+				r.postOnly()
+			}
+			r.ReplaceAnswersToPosts(http.StatusBadRequest, applytest.Bare400s[0])
+			assert.Equal(r, want, r.one(ann).Outcome)
+			assert.Equal(r, 1, r.In.Count(fake.HRStaging))
+		})
+	}
+}
+
 func TestATableWithoutAMapAcknowledgesNothing(t *testing.T) {
 	run(t, "", fake.Settings{}, func(r *rig) {
 		r.conf.Table = "u_unmapped"

@@ -23,6 +23,8 @@ type write struct {
 	row row
 	// transforms is nil until the instance has given its verdicts.
 	transforms Transforms
+	// drew400 is about the latest request. A transform may fail in that way, after the row was staged.
+	drew400 bool
 }
 
 func (w *write) Try(ctx context.Context, sender *apply.Sender) (err error) {
@@ -57,8 +59,8 @@ func (w *write) send(ctx context.Context, sender *apply.Sender) error {
 		if apply.ForbiddenByNoRule(answer.Err) {
 			return apply.Denial(fmt.Errorf("%w; %s", failure, Remedy)) // A map's failure would have come as a verdict.
 		}
-		if failure != nil && failure.Status == http.StatusBadRequest {
-			t.recent.noteUnsure(w.content, began) // A transform may have failed in this way, after the row was staged.
+		if w.drew400 = failure != nil && failure.Status == http.StatusBadRequest; w.drew400 && failure.FromInstance {
+			return apply.LateRefusal(answer.Err)
 		}
 		if answer.Err != nil {
 			return apply.Refusal(answer.Err)
@@ -114,7 +116,7 @@ func (w *write) Finish(sent apply.Sent, rejection *apply.Rejection) apply.Result
 		result.Number = deciding.DisplayValue
 	}
 	if rejection != nil {
-		if rejection.Class == apply.ClassUnknown && w.transforms == nil {
+		if (rejection.Class == apply.ClassUnknown || w.drew400) && w.transforms == nil {
 			w.target.recent.noteUnsure(w.content, time.Now())
 		}
 		result.Message = deciding.words()
