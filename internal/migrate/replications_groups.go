@@ -1,6 +1,10 @@
 package migrate
 
-import "github.com/snconnect/snconnect/internal/replicate"
+import (
+	"cmp"
+
+	"github.com/snconnect/snconnect/internal/replicate"
+)
 
 // reading is a group's part in one topic. Two replications with the same one would each get only part of the records.
 type reading struct {
@@ -41,12 +45,24 @@ func (rs *routes) chooseGroups() {
 		if r.direction == replicate.ToServiceNow || r.readers[other] != nil {
 			continue
 		}
-		if owner := taken.give(r, other, twinGroup(r.groups[r.side], r.side)); owner != nil {
-			r.m.notes.todo("It and " + owner.m.file + " copy one topic from Hermes' two clusters to different places. A replication reads " +
-				"both clusters, so each place would get every record. To join them, give both one destination and migrate again.")
+		owner := taken.give(r, other, twinGroup(r.groups[r.side], r.side))
+		if twin := cmp.Or(owner, rs.otherHalf(r)); twin != nil {
+			r.m.notes.todo("It and " + twin.m.file + " copy one topic from Hermes' two clusters to different places. A replication reads " +
+				"both clusters, so each place would get every record, and twice if the two are one. To join them, give both the same " +
+				"dest.kafka.bootstrap.servers and destination topic, and migrate again.")
 			continue
 		}
 		r.m.notes.check("No config copies the same topics from Hermes' " + sideNames[other] + ", so the group there is a guess. " +
 			"If there is such a connector, migrate again with its config too, and stop both: a replication reads both clusters.")
 	}
+}
+
+// otherHalf finds a route whose connector reads the same topic as r's, but only on the other of Hermes' clusters.
+func (rs *routes) otherHalf(r *route) *route {
+	for _, half := range rs.all {
+		if half.direction == r.direction && half.hermes == r.hermes && half.readers[r.side] == nil {
+			return half
+		}
+	}
+	return nil
 }

@@ -130,6 +130,11 @@ func TestConnectorsBecomeReplicationsThatKeepTheirGroups(t *testing.T) {
 			[]config{near(t), far(t, config{groupKey: guessed, "topic.rename.format": "far"})},
 			[]string{in + main + " new", incidents + " [SN] -> far [kafka] new " + guessed}, "TO DO a.json: It and b.json copy one topic",
 		},
+		"a pair that names its cluster by different brokers": {
+			[]config{near(t), far(t, elsewhere)},
+			[]string{in + main + " " + guessed, incidents + " [SN] -> incidents [dr] snc.acme.far snc.acme.far"},
+			"TO DO a.json: It and b.json copy one topic",
+		},
 		"one route in two groups": {
 			[]config{outbound(t), outbound(t, config{groupKey: "other"})}, []string{out}, "TO DO b.json: It copies a topic just as a.json does",
 		},
