@@ -80,7 +80,11 @@ func newInput(conf *service.ParsedConfig, res *service.Resources) (service.Batch
 		}
 		reporting.Wait()
 	}
-	return portion.Input(res, kafkaio.NewInput(res, input)), nil
+	afterFailure := portion.HandBack
+	if input.DropNacked {
+		afterFailure = portion.GoOn
+	}
+	return portion.Input(res, kafkaio.NewInput(res, input), afterFailure), nil
 }
 
 func reportLag(ctx context.Context, consumer *kafka.Consumer, metrics *service.Metrics, period time.Duration) {

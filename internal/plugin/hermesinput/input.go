@@ -146,5 +146,5 @@ func (cfg *Config) build(res *service.Resources) (service.BatchInput, error) {
 		Stream: hosting.StreamOf(res),
 		Report: func(ctx context.Context) { status.Run(ctx, hermesio.FromHermes(res, cfg.Instance, input)) },
 	})
-	return portion.Input(res, input), nil
+	return portion.Input(res, input, portion.HandBack), nil
 }

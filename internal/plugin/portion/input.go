@@ -11,16 +11,30 @@ import (
 	"github.com/snconnect/snconnect/internal/wait"
 )
 
-var errStopped = errors.New("the pipeline stopped before the message's turn")
+var (
+	errStopped = errors.New("the pipeline stopped before the message's turn")
+	errNotSent = errors.New("not sent, because an earlier message of its batch failed")
+)
+
+// AfterFailure is what becomes of a batch's other portions when one has failed.
+type AfterFailure int
+
+const (
+	// GoOn is for an input that drops what fails, or has each key once in a batch.
+	GoOn AfterFailure = iota
+	// HandBack fails them unsent, so that they do not overtake a message that the input will replay.
+	HandBack
+)
 
 // Input wraps one whose batches may be heavy. A batch's portions go on one at a time, each when the one before has been
 // acknowledged, which keeps any order that the input promises. The batch is acknowledged after its last.
-func Input(res *service.Resources, whole service.BatchInput) service.BatchInput {
-	return &input{BatchInput: whole, splitter: NewSplitter(res), room: semaphore.NewWeighted(2 * Bytes)}
+func Input(res *service.Resources, whole service.BatchInput, after AfterFailure) service.BatchInput {
+	return &input{BatchInput: whole, after: after, splitter: NewSplitter(res), room: semaphore.NewWeighted(2 * Bytes)}
 }
 
 type input struct {
 	service.BatchInput
+	after    AfterFailure
 	splitter Splitter
 	room     *semaphore.Weighted
 	// current is nil unless a batch has portions left. Benthos never calls ReadBatch or Close concurrently.
@@ -53,6 +67,12 @@ func (in *input) ReadBatch(ctx context.Context) (service.MessageBatch, service.A
 	case <-d.turn:
 	case <-ctx.Done():
 		return nil, nil, ctx.Err()
+	}
+	if d.failed != nil && in.after == HandBack {
+		if err := in.handBack(ctx, errNotSent); err != nil {
+			return nil, nil, err
+		}
+		return in.ReadBatch(ctx)
 	}
 	next := d.left[0]
 	if err := in.room.Acquire(ctx, next.Weight); err != nil {
@@ -112,14 +132,20 @@ func (d *delivery) finish(ctx context.Context) error {
 	return d.ack(ctx, nil)
 }
 
+// handBack ends the current delivery, whose turn it must be.
+func (in *input) handBack(ctx context.Context, why error) error {
+	d := in.current
+	in.current = nil
+	d.note(slices.Repeat([]error{why}, len(d.batch)-d.done))
+	return d.finish(ctx)
+}
+
 // Close hands back what has not gone on, under a context that has ended, which is how an input tells a stop from a refusal.
 func (in *input) Close(ctx context.Context) error {
 	if d := in.current; d != nil && len(d.turn) > 0 {
-		in.current = nil
 		stopped, stop := context.WithCancel(ctx)
 		stop()
-		d.note(slices.Repeat([]error{errStopped}, len(d.batch)-d.done))
-		_ = d.finish(stopped) // Whatever is not acknowledged comes again.
+		_ = in.handBack(stopped, errStopped) // Whatever is not acknowledged comes again.
 	}
 	return in.BatchInput.Close(ctx)
 }

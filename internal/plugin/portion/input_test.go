@@ -45,13 +45,13 @@ func bodyOf(msg *service.Message) string {
 	return string(body)
 }
 
-func portioned(whole service.BatchInput) service.BatchInput {
+func portioned(whole service.BatchInput, after portion.AfterFailure) service.BatchInput {
 	res := service.MockResources()
 	portion.Announce(res, func(msg *service.Message) int64 {
 		size, _ := strconv.ParseInt(bodyOf(msg), 10, 64)
 		return size << 20
 	})
-	return portion.Input(res, whole)
+	return portion.Input(res, whole, after)
 }
 
 // next expects a portion, or with "" that none comes.
@@ -71,7 +71,7 @@ func next(t *testing.T, in service.BatchInput, want string) (service.MessageBatc
 func TestPortionsGoOnInOrderAndWithinTheBound(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		from := &source{batches: []string{"10 20 0 30", "30", "500"}}
-		in := portioned(from)
+		in := portioned(from, portion.HandBack)
 		_, ack := next(t, in, "10 20 0")
 		next(t, in, "")
 		ack(nil)
@@ -88,7 +88,7 @@ func TestPortionsGoOnInOrderAndWithinTheBound(t *testing.T) {
 
 func TestWithoutAnAnnouncementBatchesStayWhole(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		in := portion.Input(service.MockResources(), &source{batches: []string{"500 500", "500"}})
+		in := portion.Input(service.MockResources(), &source{batches: []string{"500 500", "500"}}, portion.GoOn)
 		next(t, in, "500 500")
 		next(t, in, "500")
 	})
@@ -97,7 +97,7 @@ func TestWithoutAnAnnouncementBatchesStayWhole(t *testing.T) {
 func TestOnlyWhatFailedComesAgain(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		from := &source{batches: []string{"30 11 12 31"}}
-		in := portioned(service.AutoRetryNacksBatched(from))
+		in := portioned(service.AutoRetryNacksBatched(from), portion.GoOn)
 		defer in.Close(t.Context())
 		_, ack := next(t, in, "30")
 		ack(nil)
@@ -112,10 +112,26 @@ func TestOnlyWhatFailedComesAgain(t *testing.T) {
 	})
 }
 
+func TestNoLaterPortionOvertakesAFailedOne(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		in := portioned(service.AutoRetryNacksBatched(&source{batches: []string{"30 31 32"}}), portion.HandBack)
+		defer in.Close(t.Context())
+		_, ack := next(t, in, "30")
+		ack(nil)
+		_, ack = next(t, in, "31")
+		ack(errors.New("refused"))
+		_, ack = next(t, in, "31")
+		ack(nil)
+		_, ack = next(t, in, "32")
+		ack(nil)
+		next(t, in, "")
+	})
+}
+
 func TestAStopHandsBackWhatHasNotGoneOn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		from := &source{batches: []string{"30 31"}}
-		in := portioned(from)
+		in := portioned(from, portion.HandBack)
 		_, ack := next(t, in, "30")
 		ack(nil)
 		require.NoError(t, in.Close(t.Context()))

@@ -21,7 +21,7 @@ func New(conf *service.ParsedConfig, res *service.Resources) (service.BatchInput
 	if err != nil {
 		return nil, err
 	}
-	return portion.Input(res, service.AutoRetryNacksBatched(in)), nil
+	return portion.Input(res, service.AutoRetryNacksBatched(in), portion.GoOn), nil
 }
 
 // tableInput runs one reader for its whole life. "Connected" only mirrors whether any table can be read, for /ready.
