@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"regexp"
 	"slices"
 	"testing"
 	"time"
@@ -47,6 +48,13 @@ func TestCheckNamesACappedLimitAndDoesNotTakeItForHiddenRows(t *testing.T) {
 func TestCheckTimesAnEmptyPoll(t *testing.T) {
 	r := newCommandRig(t, 30, commandPipeline{})
 	r.kafka.CreateTopic(t, verifyTopic, 1)
+	// An empty poll asks for a time that is yet to come. One slow answer is no reason for an index.
+	since := regexp.MustCompile(`sys_updated_on>=?([-\d]+ [:\d]+)`)
+	isEmptyPoll := func(req fake.Request) bool {
+		match := since.FindStringSubmatch(req.Query)
+		return match != nil && match[1] > time.Now().UTC().Format(time.DateTime)
+	}
+	r.instance.SetFaults(fake.When(isEmptyPoll, fake.Next(1, fake.Fault{Delay: 600 * time.Millisecond})))
 	assert.Regexp(t, `(?m)^ok poll incident: .*\d ?m?s\b`, checkLines(t, 0, r.path, r.env))
 
 	// That is more than the pipeline's poll_interval.

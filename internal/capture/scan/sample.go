@@ -151,13 +151,20 @@ func MeasureHidden(ctx context.Context, src *Source) (HiddenShare, error) {
 	return share, err
 }
 
-// TimeEmptyPoll returns how long the instance takes to find that nothing has changed.
+// TimeEmptyPoll returns how long the instance takes to find that nothing has changed. A time that is slow, but short enough
+// to be a hiccup, is the least of three.
 func TimeEmptyPoll(ctx context.Context, src *Source) (time.Duration, error) {
 	soon := src.Now() + servicenow.Seconds(time.Minute)
 	req := src.request(Read{Span: Between(soon, soon+1), Filtered: true})
 	req.Count = true
-	answer, err := src.list(ctx, &req)
-	return answer.Took, err
+	var times []time.Duration
+	for {
+		answer, err := src.list(ctx, &req)
+		times = append(times, answer.Took)
+		if least := slices.Min(times); err != nil || least < SlowPoll || least > 10*SlowPoll || len(times) == 3 {
+			return least, err
+		}
+	}
 }
 
 // Finds reports whether a row is found by its id and a term. A term that the instance refuses finds nothing.
