@@ -17,16 +17,19 @@ const (
 	portCount = 12000
 )
 
-var givenPorts sync.Map
+// claims keeps a UDP socket open on each port that was given out, which tells the tests of other packages too.
+var claims sync.Map
 
-// FreePort returns a loopback port that is free, and that this process has not been given before.
+// FreePort returns a loopback port that is free, and that no running test process has been given before.
 func FreePort(t testing.TB) int {
 	t.Helper()
 	for range 1000 {
 		port := firstPort + rand.IntN(portCount)
-		if _, given := givenPorts.LoadOrStore(port, true); given {
+		claim, err := net.ListenPacket("udp", loopback(port))
+		if err != nil {
 			continue
 		}
+		claims.Store(port, claim)
 		if listener, err := net.Listen("tcp", loopback(port)); err == nil {
 			require.NoError(t, listener.Close())
 			return port
