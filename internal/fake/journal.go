@@ -118,11 +118,12 @@ type Stats struct {
 }
 
 type journal struct {
-	stats    Stats
-	requests []Request
-	writes   []Write
-	sequence int
-	inFlight int
+	forgotten int // the last request to arrive before a reset
+	stats     Stats
+	requests  []Request
+	writes    []Write
+	sequence  int
+	inFlight  int
 }
 
 // Stats returns the counters.
@@ -147,10 +148,10 @@ func (in *Instance) Writes(table, id string) []Write {
 	})
 }
 
-// ResetJournal forgets the requests, the writes and the counters.
+// ResetJournal forgets the requests, the writes and the counters. Requests also leaves out those that are under way.
 func (in *Instance) ResetJournal() {
 	defer in.lock()()
-	in.journal = journal{sequence: in.journal.sequence, inFlight: in.journal.inFlight}
+	in.journal = journal{sequence: in.journal.sequence, forgotten: in.journal.sequence, inFlight: in.journal.inFlight}
 }
 
 // arrive numbers a request and picks its fault.
@@ -176,7 +177,7 @@ func (in *Instance) depart(req *Request, a *answer) {
 	defer in.lock()()
 	j := &in.journal
 	req.Status = a.status
-	if !in.options.CountersOnly {
+	if !in.options.CountersOnly && req.Seq > j.forgotten {
 		j.requests = append(j.requests, *req)
 	}
 	if req.Fault != "" {

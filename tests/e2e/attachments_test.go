@@ -137,7 +137,7 @@ func TestRecipeAttachmentsToFilesKeepsEveryNameInsideItsDirectory(t *testing.T) 
 		_, body := p.Get("/servicenow/status")
 		return strings.Contains(body, "hibernating")
 	})
-	assert.Contains(t, p.Output(), "A download is held")
+	p.WaitForLog("A download is held")
 	r.SetFaults(nil)
 	r.records(p, pointers, len(want)+1)
 

@@ -53,13 +53,15 @@ func TestHermesClusterThatIsOutJoinsLater(t *testing.T) {
 			p.WaitReady()
 			if state == fakehermes.Down {
 				hermesAwaitState(p, "1", "failed")
-				assert.Positive(t, hermesMetric(p, "error_since_timestamp_seconds", `cluster="1"`))
-				assert.Positive(t, hermesMetric(p, "last_error_timestamp_seconds", `reason="UNREACHABLE"`))
+				p.WaitUntil("the error's times", func() bool {
+					return hermesMetric(p, "error_since_timestamp_seconds", `cluster="1"`) > 0 &&
+						hermesMetric(p, "last_error_timestamp_seconds", `reason="UNREACHABLE"`) > 0
+				})
 			}
 			r.SetState(1, fakehermes.Up)
 			assert.Zero(t, r.awaitOnKafka(p, first, second))
 			p.WaitUntil("the statistics", func() bool { return hermesMetric(p, "messages_total") == 200 && hermesMetric(p, "lag") == 0 })
-			assert.Zero(t, hermesMetric(p, "error_since_timestamp_seconds"))
+			p.WaitUntil("the error to end", func() bool { return hermesMetric(p, "error_since_timestamp_seconds") == 0 })
 
 			r.SetState(1, fakehermes.Down)
 			r.SetState(2, fakehermes.Down)

@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/snconnect/snconnect/internal/fake"
+	"github.com/snconnect/snconnect/internal/status"
 	"github.com/snconnect/snconnect/tests/harness"
 )
 
@@ -108,11 +109,15 @@ func TestReadSendsEachKindOfChangeWithItsMetadataAndMetrics(t *testing.T) {
 		"servicenow_instance":"`+strings.TrimPrefix(r.env["URL"], "http://")+`","servicenow_updated_on":"2025-03-04 05:06:07",
 		"servicenow_updated_ms":1741064767000,"servicenow_mod_count":0}`, string(meta))
 
+	passed := time.Now()
+	awaitReport(p, "a position past the stamp of a row that commits late", func(report status.Report) bool {
+		return len(report.Tables) == 1 && report.Tables[0].Position.After(passed.Add(time.Second))
+	})
 	for i, step := range []struct {
 		change    func()
 		operation string
 	}{
-		{func() { r.in.Insert("incident", fake.Row{"sys_id": "b"}, fake.Late(3*time.Second)) }, "insert"},
+		{func() { r.in.Insert("incident", fake.Row{"sys_id": "b"}, fake.At(passed)) }, "insert"},
 		{func() { r.in.Update("incident", "a", fake.Row{"state": "2"}) }, "update"},
 		{func() { r.in.Update("incident", "a", fake.Row{"active": "false"}) }, "delete"},
 		{func() { r.in.Delete("incident", "b") }, "delete"},

@@ -184,7 +184,7 @@ func TestRowsThatAPausedReplicaOverwritesAreSentAgainByTheNewOwner(t *testing.T)
 	require.False(t, current(), "the held batch should have overwritten the rows")
 	paused.Resume()
 	successor.WaitUntil("the repair", current)
-	assert.Contains(t, successor.Output(), "repeating the changes since")
+	successor.WaitForLog("repeating the changes since")
 	paused.WaitForLog("gives this replica 0 of its 1 tables")
 	paused.WaitReady()
 }

@@ -41,7 +41,7 @@ func TestASignalDuringTheStartStopsInGoodOrder(t *testing.T) {
 	for _, command := range []string{"run", "streams"} {
 		for name, signal := range map[string]syscall.Signal{"SIGTERM": syscall.SIGTERM, "SIGINT": syscall.SIGINT} {
 			p, finish := startSlowly(t, command)
-			require.NoError(t, syscall.Kill(p.PID(), signal))
+			p.Signal(signal)
 			p.WaitForLog("Asked to stop while starting")
 			finish()
 			assert.Zero(t, p.Wait(), "%s after %s", command, name)
@@ -53,7 +53,7 @@ func TestASignalDuringTheStartStopsInGoodOrder(t *testing.T) {
 func TestASecondSignalEndsAStartThatHangs(t *testing.T) {
 	t.Parallel()
 	p, _ := startSlowly(t, "run")
-	require.NoError(t, syscall.Kill(p.PID(), syscall.SIGTERM))
+	p.Signal(syscall.SIGTERM)
 	p.WaitForLog("Asked to stop while starting")
 	assert.Equal(t, -1, p.Terminate())
 }

@@ -59,7 +59,8 @@ func TestStatusWithBoltAsksTheProcessAndOtherwiseTheFile(t *testing.T) {
 
 	p := s.start()
 	awaitReport(p, "a row and a parked table", func(report status.Report) bool {
-		return len(report.Tables) == 2 && report.Tables[0].Rows == 1 && report.Tables[1].Phase == "parked"
+		return len(report.Tables) == 2 && report.Tables[0].Rows == 1 && report.Tables[0].Phase == "following" &&
+			report.Tables[1].Phase == "parked"
 	})
 	assert.Regexp(t, `(?s)^Running as .*! sys_user \(changes\), since .*grant it a role.*sys_user +parked.*incident +following`,
 		harness.MustRun(t, s.command("status")))

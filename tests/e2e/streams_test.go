@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -60,7 +61,8 @@ func TestStreamsAFailureEndsOnlyItsOwnAndStaysVisible(t *testing.T) {
 		r.await("/ready", notReady, "stream "+id+" has failed: .*"+stream.cause)
 		r.await("/servicenow/status", http.StatusOK, `"stream":"`+id+`","component":"[^"]+","message":"[^\n]*`+stream.cause)
 		r.await("/metrics", http.StatusOK, `servicenow_stream_failed\{.*stream="`+id+`"\} 1`)
-		assert.Regexp(t, "The stream stops until.*"+stream.cause+".*stream="+id, r.Output())
+		line := regexp.MustCompile("The stream stops until.*" + stream.cause + ".*stream=" + id)
+		r.WaitUntil("a log line like "+line.String(), func() bool { return line.MatchString(r.Output()) })
 	}
 	shown := r.status("-r", "caches.yaml", "streams/reader.yaml")
 	assert.Regexp(t, `(?s)reader has stopped until.*u_nothing`, shown)
@@ -100,9 +102,9 @@ func TestStreamsFollowTheirFilesAndTakeTheirMetricsAlong(t *testing.T) {
 	r.await("/streams/tables", http.StatusNotFound, "")
 
 	r.save("streams/tables.yaml", r.reader("{name: incident}"))
+	r.awaitNoMetric(`table="change_request"`) // Until it has begun to watch, the engine would miss a removal.
 	require.NoError(t, os.Remove(filepath.Join(r.dir, "streams/writer.yaml")))
-	r.awaitNoMetric(`stream="writer"`)
-	page := r.awaitNoMetric(`table="change_request"`)
+	page := r.awaitNoMetric(`stream="writer"`)
 	assert.Regexp(t, `servicenow_rows_total\{.*table="incident"\} 3\n`, page)
 	assert.Regexp(t, `servicenow_lag_seconds\{.*table="incident"\}`, page)
 

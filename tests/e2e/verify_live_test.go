@@ -30,7 +30,7 @@ func (r *commandRig) resent(topic string, after int) (byReader []bool) {
 	return byReader
 }
 
-// followToTheEnd also waits until the checkpoint shows that the backfill is over.
+// followToTheEnd also waits until the backfill is over, since a repair is refused before that.
 func (r *commandRig) followToTheEnd() *harness.Process {
 	reader := r.follow()
 	reader.WaitForLog("backfill complete")

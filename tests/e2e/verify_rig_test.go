@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -21,6 +22,9 @@ const (
 	verifyHeaders = `metadata: {include_patterns: ['^(table|operation|servicenow_.+)$']}`
 	verifyKeyed   = `topic: 'sn.${! @table }', key: '${! @servicenow_sys_id }'`
 )
+
+// scansTheLastRange tells the request of `verify` that finds the greatest ids. The other ranges are read beside it, in any order.
+func scansTheLastRange(req fake.Request) bool { return strings.Contains(req.Query, "sys_id>e") }
 
 // commandRig is an instance, a broker and a pipeline between them, for the commands that inspect one.
 type commandRig struct {

@@ -200,11 +200,11 @@ func TestVerifyAllowsForChurnWithoutHidingALoss(t *testing.T) {
 	require.Zero(t, reader.Terminate())
 	r.export()
 
-	// With the reader stopped, rows change as soon as the scan has begun.
+	// With the reader stopped, rows change just before the scan comes to them.
 	rows := r.instance.Rows("incident")
 	var once sync.Once
 	r.instance.SetFaults(func(req fake.Request) fake.Fault {
-		if strings.Contains(req.Query, "sys_id<=2") {
+		if scansTheLastRange(req) {
 			once.Do(func() {
 				r.instance.Update("incident", rows[len(rows)-1]["sys_id"], nil)
 				r.instance.Delete("incident", rows[len(rows)-2]["sys_id"])

@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"os"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -25,7 +24,7 @@ func TestVerifySaysHowManyRowsACLsHidAndTakesNoChangeForOne(t *testing.T) {
 	r.verify(0, "--repair")
 	rows := r.instance.Rows("incident")
 	r.instance.SetFaults(func(req fake.Request) fake.Fault {
-		if strings.Contains(req.Query, "sys_id<=2") {
+		if scansTheLastRange(req) {
 			r.instance.Delete("incident", rows[len(rows)-1]["sys_id"])
 			r.instance.Delete("incident", rows[len(rows)-2]["sys_id"])
 		}

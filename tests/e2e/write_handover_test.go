@@ -119,8 +119,9 @@ func TestHandoverDuringARetryAfterOverwritesNothing(t *testing.T) {
 			pipeline := handoverPipeline(orDeadLetters, settings+", max_concurrent_requests: 1")
 			first := harness.StartPipeline(t, pipeline, r.env)
 			first.WaitForLog("is held")
+			written := r.instance.Stats().Writes
 			second := harness.StartPipeline(t, pipeline, r.env)
-			r.awaitMoreWrites(second, 20)
+			second.WaitUntil("the writes of its partitions", func() bool { return r.instance.Stats().Writes >= written+20 })
 			assert.Zero(t, first.Terminate())
 			assert.NotContains(t, first.Output(), "repeats")
 			second.WaitUntil("the last states", r.tickets.Finished)
@@ -133,11 +134,14 @@ func TestHandoverDuringARetryAfterOverwritesNothing(t *testing.T) {
 func TestStopDuringAnOutagePassesOnTheWritesInDoubt(t *testing.T) {
 	r := newHandoverRig(t, 20, 10, 50*time.Millisecond)
 	pipeline := handoverPipeline(orDeadLetters, "settle_time: 500ms")
-	first := harness.StartPipeline(t, pipeline, r.env)
-	r.awaitMoreWrites(first, 10)
 	r.instance.SetFaults(func(req fake.Request) fake.Fault {
+		if r.instance.Stats().Writes < 10 {
+			return fake.Fault{}
+		}
 		return fake.Fault{Kind: fake.BadGateway, AfterCommit: req.IsWrite()}
 	})
+	first := harness.StartPipeline(t, pipeline, r.env)
+	first.WaitUntil("the outage", func() bool { return r.instance.Stats().Faults > 0 })
 	first.WaitUntil("503", func() bool {
 		status, _ := first.Get("/ready")
 		return status == http.StatusServiceUnavailable

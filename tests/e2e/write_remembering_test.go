@@ -1,13 +1,15 @@
 package e2e
 
 import (
+	"context"
 	"fmt"
 	"strings"
+	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"github.com/snconnect/snconnect/internal/fake"
 	"github.com/snconnect/snconnect/tests/harness"
@@ -49,10 +51,18 @@ func TestStopLosesNothingBehindAStepThatRemembers(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := newHandoverRig(t, 20, 5, 100*time.Millisecond)
 			cache := seenCache(t)
+			stopping, letThrough := context.WithCancel(t.Context())
+			var writing atomic.Bool
+			r.instance.SetFaults(fake.When(fake.Request.IsWrite, func(fake.Request) fake.Fault {
+				writing.Store(true)
+				<-stopping.Done()
+				return fake.Fault{}
+			}))
 			first := start(r, cache)
-			r.awaitMoreWrites(first, 1)
-			require.False(t, r.tickets.Finished(), "the stop came after the last write")
-			assert.Zero(t, first.Terminate())
+			first.WaitUntil("a write", writing.Load)
+			first.Signal(syscall.SIGTERM)
+			letThrough()
+			assert.Zero(t, first.Wait())
 			assert.Equal(t, 1, strings.Count(first.Output(), finishedWarning))
 			start(r, cache).WaitUntil("the last states", r.tickets.Finished)
 			r.tickets.Check(t)

@@ -207,7 +207,7 @@ output_resources:
       - mapping: 'root = if this.outcome == "updated" && counter() < 3 { throw("not yet") }'
 `, r.env)
 	assert.Len(t, r.reports(p, "ok", 2), 2)
-	assert.Contains(t, p.Output(), "did not take 1 reports")
+	p.WaitForLog("did not take 1 reports")
 	assert.Len(t, r.instance.Writes("incident", id), 1)
 }
 

@@ -188,6 +188,9 @@ func (p *Process) WaitUpTo(limit time.Duration) int {
 	return p.child.cmd.ProcessState.ExitCode()
 }
 
+// Signal sends one, and does not wait for its effect.
+func (p *Process) Signal(signal syscall.Signal) { p.child.signal(signal) }
+
 // Terminate sends SIGTERM and returns the exit code.
 func (p *Process) Terminate() int {
 	p.t.Helper()
