@@ -2,6 +2,7 @@ package harness
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -133,6 +134,19 @@ func (b Broker) WaitForRecords(t testing.TB, topic string, n int) []*kgo.Record 
 		return nil
 	})
 	return b.ReadAll(t, topic)
+}
+
+// WaitForTransactions waits until a topic has no open transaction. A broker confirms the end of one before it writes the markers.
+func (b Broker) WaitForTransactions(t testing.TB, topic string) {
+	t.Helper()
+	admin := b.Admin(t)
+	Eventually(t, "the transactions of "+topic+" to end", func() bool {
+		ends, endErr := admin.ListEndOffsets(patientContext(t), topic)
+		stable, err := admin.ListCommittedOffsets(patientContext(t), topic)
+		isOpen := errors.Join(endErr, err, ends.Error(), stable.Error()) != nil
+		ends.Each(func(end kadm.ListedOffset) { isOpen = isOpen || stable[topic][end.Partition].Offset < end.Offset })
+		return !isOpen
+	})
 }
 
 // ReadAll returns every record that a topic holds now, in order within each partition. The topic must exist.

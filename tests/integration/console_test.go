@@ -198,6 +198,7 @@ func (r *consoleRig) checkPauseAndResumeWithTheToken() {
 	assert.Contains(r.t, r.text(row("in/incident")), "Following")
 	r.press(consoleToken + kb.Enter)
 	r.await(row("in/incident"), "Paused")
+	r.await("dialog", "^$")
 	assert.Equal(r.t, "Resume in/incident", r.focused())
 
 	r.expectRows(func() {

@@ -62,5 +62,6 @@ clusters:
 	broker.Produce(t, topic, fakehermes.Samples(49, 50, 2)...)
 	assert.Contains(t, verify(3).Doubts[0], "has an open transaction")
 	require.NoError(t, other.EndTransaction(t.Context(), kgo.TryAbort))
+	broker.WaitForTransactions(t, topic)
 	assert.Equal(t, copies.Counts{Records: 50, Copied: 50}, verify(0).Counts)
 }

@@ -86,13 +86,13 @@ func TestALiveRepairUnderChurnSurvivesAKillInMidResend(t *testing.T) {
 		stopChurns = append(stopChurns, stop)
 	}
 	repair := harness.Start(t, harness.Command{Args: []string{"verify", "--content", "--repair", file}, Env: env})
-	repair.WaitForLog("of u_second again")
-	assert.Equal(t, 2, strings.Count(repair.Output(), "through the running reader"))
+	const planned = "of u_second again"
 
 	// The first table's resend gets some pages out, and is then held until its replica is dead.
 	pages, held, killed := make(chan struct{}, 4), make(chan struct{}, 1), make(chan struct{})
 	instance.SetFaults(func(req fake.Request) fake.Fault {
-		if req.Table == "u_first" && strings.Contains(req.Query, "sys_idIN") && strings.Count(req.Query, ",") >= 40 {
+		isPageOfIDs := req.Table == "u_first" && strings.Contains(req.Query, "sys_idIN") && strings.Count(req.Query, ",") >= 40
+		if isPageOfIDs && strings.Contains(repair.Output(), planned) {
 			select {
 			case pages <- struct{}{}:
 			case <-killed:
@@ -109,6 +109,7 @@ func TestALiveRepairUnderChurnSurvivesAKillInMidResend(t *testing.T) {
 	repair.WaitUntil("the resend to be under way", func() bool { return len(held) > 0 })
 	owners["u_first"].Kill()
 	close(killed)
+	assert.Equal(t, 2, strings.Count(repair.Output(), "through the running reader"))
 	resent := len(slices.DeleteFunc(broker.ReadAll(t, name+".u_first"), func(r *kgo.Record) bool { return headerOf(r, meta.ResendID) == "" }))
 	require.True(t, resent > 0 && resent < unstamped*3/4, "the kill came after %d rows of the resend", resent)
 

@@ -37,6 +37,7 @@ func TestVerifyCountsOnlyCommittedRecords(t *testing.T) {
 	}
 	write(ids[1:], kgo.TryCommit)
 	write(ids[:1], kgo.TryAbort)
+	broker.WaitForTransactions(t, topic)
 
 	state := t.TempDir()
 	// A repair would ask whatever listens at the default address whether it is the reader.

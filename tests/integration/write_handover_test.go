@@ -72,6 +72,7 @@ func TestUpdatesLandOnceAndInOrderThroughARollingRestartAJoinAndThrottling(t *te
 		}
 		return fake.Fault{}
 	}))
+	broker.Produce(t, topic, tickets.Updates(1, partitions)...) // So that no partition has run out of work.
 	replicas = append(replicas, start())
 	replicas[3].WaitForLog("is held")
 	stop(replicas[1])

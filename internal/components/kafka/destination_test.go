@@ -2,13 +2,14 @@ package kafka
 
 import (
 	"strings"
+	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/redpanda-data/benthos/v4/public/service"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/snconnect/snconnect/tests/harness"
 )
@@ -26,10 +27,23 @@ func TestADestinationThatIsDeletedOrMadeAgainDrawsOneWarning(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			b := harness.FakeKafka(t, kfake.SeedTopics(1, "out"))
+			// The output looks the topic up just after its first write.
+			var written, lookedUp atomic.Bool
+			b.Cluster.Control(func(r kmsg.Request) (kmsg.Response, error, bool) {
+				switch r := r.(type) {
+				case *kmsg.ProduceRequest:
+					written.Store(true)
+				case *kmsg.MetadataRequest:
+					if written.Load() && len(r.Topics) == 1 && !r.AllowAutoTopicCreation {
+						lookedUp.Store(true)
+					}
+				}
+				return nil, nil, false
+			})
 			s := run(t, "", component(b, "%s", c.settings), nil)
 			admin := b.Admin(t)
 			require.NoError(t, s.send(t.Context(), service.MessageBatch{keyed("k", "before")}))
-			time.Sleep(time.Second) // The output looks the topic up just after its first write.
+			harness.Eventually(t, "the look-up", lookedUp.Load)
 
 			_, err := admin.DeleteTopic(t.Context(), "out")
 			require.NoError(t, err)

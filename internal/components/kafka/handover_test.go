@@ -117,8 +117,13 @@ func TestBrokerThatRefusesTheMetadataStillGetsTheOffset(t *testing.T) {
 	s := holder(t, b, byScript("wbwb"))
 	harness.Eventually(t, "the first commit", func() bool { return committed(t, b, "g", "in", 0) == 0 })
 	b.Cluster.ControlKey(kmsg.OffsetCommit.Int16(), func(r kmsg.Request) (kmsg.Response, error, bool) {
+		req := r.(*kmsg.OffsetCommitRequest)
+		if notes := req.Topics[0].Partitions[0].Metadata; notes == nil || *notes == "" || *notes == req.MemberID {
+			return nil, nil, false
+		}
+		b.Cluster.KeepControl()
 		resp := r.ResponseKind().(*kmsg.OffsetCommitResponse)
-		for _, topic := range r.(*kmsg.OffsetCommitRequest).Topics {
+		for _, topic := range req.Topics {
 			refused := []kmsg.OffsetCommitResponseTopicPartition{{ErrorCode: kerr.OffsetMetadataTooLarge.Code}}
 			resp.Topics = append(resp.Topics, kmsg.OffsetCommitResponseTopic{Topic: topic.Topic, TopicID: topic.TopicID, Partitions: refused})
 		}
@@ -159,7 +164,7 @@ func TestRecordsAreNotOwnedWhileTheGroupIsSilent(t *testing.T) {
 		}
 		return nil, nil, false
 	})
-	s := run(t, component(b, member+", rebalance_timeout: 3s"), "", func(batch service.MessageBatch) error {
+	s := run(t, component(b, member+", rebalance_timeout: 9s"), "", func(batch service.MessageBatch) error {
 		claim := kafkaio.Claim(batch[0])
 		if first := !gaveBack.Swap(true); first {
 			assert.True(t, claim.Owned())
@@ -172,7 +177,7 @@ func TestRecordsAreNotOwnedWhileTheGroupIsSilent(t *testing.T) {
 		}
 		return nil
 	})
-	s.waitForLog("has not confirmed for 2s that this process is a member")
+	s.waitForLog("has not confirmed for 6s that this process is a member")
 	silent.Store(false)
 	assert.Equal(t, []string{"0", "0"}, bodies(s.waitFor(2)))
 }

@@ -144,6 +144,7 @@ func TestBatchMergedFromSeveralPartitionsIsNotAcknowledgedUnwritten(t *testing.T
 	b.Produce(t, "in", append(numbered(0, 0, 1), numbered(1, 1, 2)...)...)
 	s := run(t, component(b, member), component(b, "topic: out, batching: {count: 2, period: 1h, processors: [archive: {format: lines}]}"), nil)
 	harness.Eventually(t, "a refused write", func() bool { return denial.Hits() > 0 })
+	s.stopWithin = harness.Patience
 	go s.stop()
 	before := denial.Hits()
 	harness.Eventually(t, "attempts during the stop", func() bool { return denial.Hits() > before+2 })

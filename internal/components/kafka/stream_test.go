@@ -25,6 +25,9 @@ type stream struct {
 	stop func()
 	send service.MessageBatchHandlerFunc // without an input
 
+	// stopWithin is how long a stop waits for the output.
+	stopWithin time.Duration
+
 	mu       sync.Mutex
 	log      strings.Builder
 	accepted service.MessageBatch // without an output
@@ -59,7 +62,7 @@ func (s *stream) waitFor(count int) (got service.MessageBatch) {
 // run starts a stream. An empty input is fed by send; an empty output is judge, which may be nil to accept everything.
 func run(t *testing.T, input, output string, judge func(service.MessageBatch) error) *stream {
 	t.Helper()
-	s := &stream{t: t}
+	s := &stream{t: t, stopWithin: 4 * time.Second}
 	builder := service.NewStreamBuilder()
 	builder.SetLogger(slog.New(slog.NewTextHandler(s, nil)))
 	var err error
@@ -95,7 +98,7 @@ func run(t *testing.T, input, output string, judge func(service.MessageBatch) er
 	}()
 	s.stop = sync.OnceFunc(func() {
 		harness.Eventually(t, "the stream to stop", func() bool {
-			_ = built.StopWithin(4 * time.Second) // refused until Run has begun
+			_ = built.StopWithin(s.stopWithin) // refused until Run has begun
 			select {
 			case <-ended:
 				return true

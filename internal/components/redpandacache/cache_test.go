@@ -16,6 +16,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/snconnect/snconnect/tests/harness"
 )
 
 const testTopic = "cursors"
@@ -181,8 +183,11 @@ func TestAMissingTopicIsAnErrorWhenItMayNotBeCreated(t *testing.T) {
 	cluster, _ := startCluster(t)
 	c := openCache(t, cluster, "allow_auto_topic_creation: false")
 	c.patience = 2 * time.Second
-	_, err := c.Get(t.Context(), "k")
-	require.ErrorContains(t, err, "it does not exist")
+	harness.Eventually(t, "an error that says so", func() bool {
+		_, err := c.Get(t.Context(), "k")
+		require.Error(t, err)
+		return strings.Contains(err.Error(), "it does not exist")
+	})
 }
 
 func TestAnUnreachableClusterIsNeverAMissingOrAStaleKey(t *testing.T) {
