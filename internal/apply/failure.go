@@ -33,7 +33,7 @@ type outage struct{ error }
 type denial struct {
 	class Class
 	error
-	mayHaveRun bool
+	late bool // see LateRefusal
 }
 
 // Denial marks a refusal that may be of the user rather than of the message. The Writer tells by how other messages fare.
@@ -64,14 +64,20 @@ func Refusal(err error) error {
 	return &Rejection{class, failure}
 }
 
-// LateRefusal is Refusal for an answer that may have come after the write took effect. If the Writer is to try again, the
-// request is Unconfirmed.
+// LateRefusal is Refusal for an answer that may have come after the write took effect. If the Writer may try again, the
+// request is Unconfirmed without MayHaveRun: a gateway that refuses everything must not make every outcome unknown.
 func LateRefusal(err error) error {
 	err = Refusal(err)
 	if refusal, ok := errors.AsType[*denial](err); ok {
-		refusal.mayHaveRun = true
+		refusal.late = true
 	}
 	return err
+}
+
+// IsLateRefusal reports whether err is one that has left its request Unconfirmed.
+func IsLateRefusal(err error) bool {
+	refusal, ok := errors.AsType[*denial](err)
+	return ok && refusal.late
 }
 
 // RefusalOrDenial is Refusal for an API whose words for a missing role are not known: any 403 that names no rule is a Denial.

@@ -90,11 +90,11 @@ func (s *Sender) Send(ctx context.Context, req Request, check func(Answer) error
 	}
 
 	_, rejected := errors.AsType[*Rejection](err)
-	refusal, denied := errors.AsType[*denial](err)
+	_, denied := errors.AsType[*denial](err)
 	left, unserviced := errors.AsType[*Unserviced](err)
 	switch {
-	case denied && refusal.mayHaveRun:
-		s.noteUnconfirmed(ctx, req, began, answer, err, true)
+	case IsLateRefusal(err):
+		s.noteUnconfirmed(ctx, req, began, answer, err, false)
 	case rejected, denied:
 	case unserviced:
 		s.company.unserviced(left.Alone)

@@ -137,23 +137,31 @@ func TestAnUnexplained403ForEveryRowHoldsTheStream(t *testing.T) {
 
 func TestABare400ForEveryRowHoldsTheStream(t *testing.T) {
 	for _, body := range applytest.Bare400s {
-		run(t, body, fake.Settings{}, func(r *rig) {
-			r.AnswerPosts(http.StatusBadRequest, body)
-			assert.Equal(r, map[apply.Outcome]int{apply.Created: 20}, applytest.Tally(r.Write(r.employees(20)...)))
-		})
+		for _, postOnly := range []bool{false, true} {
+			run(t, fmt.Sprint(body, " post only ", postOnly), fake.Settings{}, func(r *rig) {
+				if postOnly {
+					r.postOnly()
+				}
+				r.AnswerPosts(http.StatusBadRequest, body)
+				assert.Equal(r, map[apply.Outcome]int{apply.Created: 20}, applytest.Tally(r.Write(r.employees(20)...)))
+				assert.Equal(r, 20, r.In.Count(fake.HRStaging))
+			})
+		}
 	}
 }
 
-func TestARowThatDrawsABare400AfterItWasStagedIsStagedOnce(t *testing.T) {
-	for want, postOnly := range map[apply.Outcome]bool{apply.Created: false, apply.Unknown: true} {
-		run(t, string(want), fake.Settings{}, func(r *rig) {
-			if postOnly {
-				r.postOnly()
-			}
-			r.ReplaceAnswersToPosts(http.StatusBadRequest, applytest.Bare400s[0])
-			assert.Equal(r, want, r.one(ann).Outcome)
-			assert.Equal(r, 1, r.In.Count(fake.HRStaging))
-		})
+func TestRowsThatDrawABare400AfterTheyWereStagedAreStagedOnce(t *testing.T) {
+	for _, body := range applytest.Bare400s {
+		for _, threshold := range []int{0, 3} {
+			run(t, fmt.Sprint(body, " threshold ", threshold), fake.Settings{}, func(r *rig) {
+				r.Policy.OutageThreshold = threshold
+				r.ReplaceAnswersToPosts(http.StatusBadRequest, body)
+				began := time.Now()
+				assert.Equal(r, map[apply.Outcome]int{apply.Created: 20}, applytest.Tally(r.Write(r.employees(20)...)))
+				assert.Equal(r, 20, r.In.Count(fake.HRStaging))
+				assert.Less(r, time.Since(began), r.Policy.OutageGracePeriod, "virtual time; it was taken for an outage")
+			})
+		}
 	}
 }
 

@@ -42,7 +42,13 @@ func (w *write) Try(ctx context.Context, sender *apply.Sender) (err error) {
 			return err
 		}
 	}
-	return w.send(ctx, sender)
+	if err = w.send(ctx, sender); apply.IsLateRefusal(err) {
+		// Look now, since the refusal may be final, and a row that was imported must not count towards an outage.
+		if found, err := w.settle(ctx, sender, sender.Unconfirmed(apply.VerbCreate)); err != nil || found {
+			return err
+		}
+	}
+	return err
 }
 
 func (w *write) send(ctx context.Context, sender *apply.Sender) error {
@@ -59,7 +65,7 @@ func (w *write) send(ctx context.Context, sender *apply.Sender) error {
 		if apply.ForbiddenByNoRule(answer.Err) {
 			return apply.Denial(fmt.Errorf("%w; %s", failure, Remedy)) // A map's failure would have come as a verdict.
 		}
-		if w.drew400 = failure != nil && failure.Status == http.StatusBadRequest; w.drew400 && failure.FromInstance {
+		if w.drew400 = failure != nil && failure.Status == http.StatusBadRequest; w.drew400 {
 			return apply.LateRefusal(answer.Err)
 		}
 		if answer.Err != nil {
