@@ -1,7 +1,7 @@
 package migrate
 
 import (
-	"cmp"
+	"strings"
 
 	"github.com/snconnect/snconnect/internal/replicate"
 )
@@ -45,24 +45,41 @@ func (rs *routes) chooseGroups() {
 		if r.direction == replicate.ToServiceNow || r.readers[other] != nil {
 			continue
 		}
-		owner := taken.give(r, other, twinGroup(r.groups[r.side], r.side))
-		if twin := cmp.Or(owner, rs.otherHalf(r)); twin != nil {
-			r.m.notes.todo("It and " + twin.m.file + " copy one topic from Hermes' two clusters to different places. A replication reads " +
-				"both clusters, so each place would get every record, and twice if the two are one. To join them, give both the same " +
-				"dest.kafka.bootstrap.servers and destination topic, and migrate again.")
-			continue
-		}
-		r.m.notes.check("No config copies the same topics from Hermes' " + sideNames[other] + ", so the group there is a guess. " +
+		r.explainGuess(rs.otherHalves(r), taken.give(r, other, twinGroup(r.groups[r.side], r.side)))
+	}
+}
+
+// explainGuess is for a route with a connector on only one of Hermes' clusters. owner has the group that was guessed for the other.
+func (r *route) explainGuess(halves []string, owner *route) {
+	alone := "No config copies the same topics from Hermes' " + sideNames[1-r.side]
+	switch {
+	case halves != nil:
+		r.m.notes.todo("It and " + strings.Join(halves, " or ") + " copy one topic from Hermes' two clusters to different places. " +
+			"A replication reads both clusters, so each place would get every record, and twice if the two are one. To join them, " +
+			"give both the same dest.kafka.bootstrap.servers and destination topic, and migrate again.")
+	case owner != nil:
+		r.m.notes.todo(alone + ", and the likeliest group there went to " + owner.m.file + ". It was given a new group, which has no " +
+			"offsets: migrate with --start-from, or name the group that it should have.")
+	default:
+		r.m.notes.check(alone + ", so the group there is a guess. " +
 			"If there is such a connector, migrate again with its config too, and stop both: a replication reads both clusters.")
 	}
 }
 
-// otherHalf finds a route whose connector reads the same topic as r's, but only on the other of Hermes' clusters.
-func (rs *routes) otherHalf(r *route) *route {
+// otherHalves names the configs that read the same topic as r's, but only on the other of Hermes' clusters. If some also write
+// a topic of the same name, it names just those.
+func (rs *routes) otherHalves(r *route) []string {
+	var all, alike []string
 	for _, half := range rs.all {
-		if half.direction == r.direction && half.hermes == r.hermes && half.readers[r.side] == nil {
-			return half
+		if half.direction != r.direction || half.hermes != r.hermes || half.readers[r.side] != nil {
+			continue
+		}
+		if all = append(all, half.m.file); half.local == r.local {
+			alike = append(alike, half.m.file)
 		}
 	}
-	return nil
+	if alike != nil {
+		return alike
+	}
+	return all
 }

@@ -156,6 +156,22 @@ func TestConnectorsBecomeReplicationsThatKeepTheirGroups(t *testing.T) {
 	}
 }
 
+func TestAToDoNamesOnlyConfigsThatCanBeTheOtherHalf(t *testing.T) {
+	to := func(broker, topic string) config {
+		return config{"dest.kafka.bootstrap.servers": broker + ":9092", "topic.rename.format": topic, groupKey: "snc.acme." + broker}
+	}
+	for want, configs := range map[string][]config{
+		"TO DO c.json: It and d.json copy one topic": {
+			near(t, to("p1", "prod")), far(t, to("p2", "prod")), near(t, to("d1", "dr")), far(t, to("d2", "dr")),
+		},
+		"TO DO a.json: It and b.json or c.json copy one topic": {near(t, to("p1", "x")), far(t, to("p2", "x")), far(t, to("d2", "x"))},
+		"the likeliest group there went to a.json":             {near(t, to("x-4100", "x")), near(t, to("x-4200", "x"))},
+	} {
+		done, _ := joined(t, testOptions, configs...)
+		assert.Contains(t, strings.Join(strings.Fields(done.Summary), " "), want)
+	}
+}
+
 func TestAPatternIsFlaggedAndLeavesAnInactiveExampleWithItsGroups(t *testing.T) {
 	pattern := config{"topic.whitelist": unset, "topic.regex": `snc\.acme\..*`}
 	done, got := joined(t, testOptions, near(t, pattern), far(t, pattern))
