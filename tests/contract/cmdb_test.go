@@ -3,7 +3,6 @@
 package contract
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -11,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/snconnect/snconnect/internal/apply"
 	"github.com/snconnect/snconnect/internal/fake"
 	"github.com/snconnect/snconnect/internal/servicenow"
 )
@@ -25,9 +25,12 @@ var cmdbAssumptions = []assumption{
 		t.expect(answer.Relations.of(0).Operation == "INSERT", "the relation gave %v", answer.Relations)
 	}},
 	{"ci-repeat", forCMDB, "a repeat matches the CIs and the relation that it made before", func(t *trial) {
+		if t.fail(t.ctx.Err()); t.failure != nil {
+			return
+		}
 		first := t.identify("enhanced", "ServiceNow", t.relatedServers("repeat"))
 		second := t.identify("enhanced", "ServiceNow", t.relatedServers("repeat"))
-		defer t.removeInserted(first, second)
+		t.removeLater(first, second)
 		for i := range 2 {
 			made, found := first.Items.of(i), second.Items.of(i)
 			t.expect(made.Operation == "INSERT" && len(made.SysID) == 32 && found.SysID == made.SysID, "item %d gave %v, then %v", i, made, found)
@@ -111,18 +114,18 @@ func (t *trial) identify(endpoint, source, payload string) identified {
 	return answer.Result
 }
 
-// removeInserted deletes the CIs that this run made, and with them a real instance deletes their relationships.
-func (t *trial) removeInserted(answers ...identified) {
+// removeLater has the CIs of some commits deleted at the end. With them a real instance deletes their relationships.
+func (t *trial) removeLater(answers ...identified) {
+	var inserted []string
 	for _, answer := range answers {
 		for _, item := range answer.Items {
-			if item.Operation != "INSERT" {
-				continue
+			if item.Operation == "INSERT" && item.SysID != "" {
+				inserted = append(inserted, item.SysID)
 			}
-			path, err := servicenow.RecordPath("cmdb_ci_linux_server", item.SysID)
-			if err == nil {
-				_, err = t.client.Send(context.WithoutCancel(t.ctx), servicenow.Request{Method: http.MethodDelete, Path: path})
-			}
-			t.expect(err == nil, "delete the CIs whose names begin with %s, since this run could not: %v", t.marker, err)
 		}
 	}
+	if inserted == nil && (t.failure == nil || apply.NotOffered(t.failure)) {
+		return // None was made, and this user may have no right to search for them.
+	}
+	t.undo = append(t.undo, func() error { return t.deleteMarked("cmdb_ci_linux_server", "name", "STARTSWITH", inserted) })
 }

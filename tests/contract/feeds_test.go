@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/snconnect/snconnect/internal/apply"
 	"github.com/snconnect/snconnect/internal/fake"
 	"github.com/snconnect/snconnect/internal/servicenow"
 )
@@ -48,10 +49,15 @@ var feedAssumptions = []assumption{
 	{"event-none", eitherWay, "a call without events is taken", func(t *trial) { t.sendEvents("none") }},
 	{"event-repeat", forEvents, "a repeated event adds no alert, and a clear closes it; checking that needs read on em_alert", func(t *trial) {
 		query := servicenow.ListRequest{Table: "em_alert", Query: "message_key=" + t.marker + "-repeat"}
-		t.list(query)
+		if t.list(query); t.failure != nil {
+			return
+		}
 		for _, severity := range []string{"5", "5", "0"} {
 			t.sendEvents("repeat", severity)
 			t.nextSecond()
+		}
+		if t.failure != nil && !apply.NotOffered(t.failure) {
+			t.undo = append(t.undo, t.closeAlert)
 		}
 		t.eventually(func() bool {
 			alerts := t.list(query).rows
@@ -107,6 +113,16 @@ func (t *trial) stagedRow(name string) (row record) {
 		return row.get(column) == t.stagedValue(name)
 	}, "the user does not find its row")
 	return row
+}
+
+// closeAlert is for a run that was cut short between an event and its clear.
+func (s *sample) closeAlert() error {
+	t := &trial{sample: s}
+	t.nextSecond()
+	if t.sendEvents("repeat", "0"); t.failure != nil {
+		return fmt.Errorf("an alert may be left open; close the one whose message_key is %s-repeat: %w", s.marker, t.failure)
+	}
+	return nil
 }
 
 // sendEvents makes one call with an event of each severity, and returns the words of its count.

@@ -23,6 +23,8 @@ type bench struct {
 	*fake.Instance
 	onRequest  func(*http.Request)
 	onResponse func(*http.Response)
+	// interrupt is Ctrl-C.
+	interrupt func()
 }
 
 func (b *bench) RoundTrip(r *http.Request) (*http.Response, error) {
@@ -123,12 +125,15 @@ var sabotages = map[string]sabotage{
 	},
 }
 
-// examineBench also asserts that the run left the table exactly as it found it.
+// examineBench also asserts that the run left the table exactly as it found it, and no CI or open alert that it does not own up to.
 func examineBench(t *testing.T, limit time.Duration, spoil sabotage) (verdicts map[string]verdict, err error) {
 	synctest.Test(t, func(t *testing.T) {
-		b := &bench{fake.New(fake.Options{History: time.Minute}), func(*http.Request) {}, func(*http.Response) {}}
+		ctx, cancel := context.WithTimeout(t.Context(), limit)
+		defer cancel()
+		b := &bench{fake.New(fake.Options{History: time.Minute}), func(*http.Request) {}, func(*http.Response) {}, cancel}
 		others := b.Seed("incident", fake.Seeding{Rows: 20})
-		before := b.Rows("incident")
+		others = append(others, b.Seed("cmdb_ci_linux_server", fake.Seeding{Rows: 3})...)
+		before, cisBefore := b.Rows("incident"), b.Rows("cmdb_ci")
 		b.DefineHRFeed()
 		spoil(b)
 		address, _ := servicenow.ParseURL(fake.URL)
@@ -136,8 +141,6 @@ func examineBench(t *testing.T, limit time.Duration, spoil sabotage) (verdicts m
 			Type: servicenow.AuthBasic, Username: fake.Username, Secrets: servicenow.Secrets{Password: fake.Password},
 		}})
 		require.NoError(t, failure)
-		ctx, cancel := context.WithTimeout(t.Context(), limit)
-		defer cancel()
 		var findings []finding
 		s := newSample(client, "incident")
 		s.staging = fakeStaging
@@ -147,6 +150,12 @@ func examineBench(t *testing.T, limit time.Duration, spoil sabotage) (verdicts m
 			verdicts[f.name] = f.verdict
 		}
 		assert.Equal(t, before, b.Rows("incident"))
+		if err == nil || !strings.Contains(err.Error(), "left in cmdb_ci") {
+			assert.Equal(t, cisBefore, b.Rows("cmdb_ci"))
+		}
+		for _, alert := range b.Rows("em_alert") {
+			assert.Equal(t, "Closed", alert["state"])
+		}
 		assert.False(t, slices.ContainsFunc(b.Requests(), func(r fake.Request) bool { return slices.Contains(others, r.ID) }))
 	})
 	return verdicts, err
@@ -189,4 +198,37 @@ func TestRunThatIsCutShortStillCleansUp(t *testing.T) {
 		b.SetFaults(fake.Next(1, fake.Fault{Kind: fake.Reset, AfterCommit: true}))
 	})
 	assert.ErrorContains(t, err, "cannot make and read back")
+}
+
+func TestNoCIOrOpenAlertOutlastsARunThatGoesWrong(t *testing.T) {
+	commitsCIs := func(r fake.Request) bool { return strings.HasSuffix(r.Path, "/enhanced") }
+	deletesCI := func(r fake.Request) bool { return r.Method == http.MethodDelete && r.Table == "cmdb_ci_linux_server" }
+	raisesAlert := func(r fake.Request) bool { return strings.Contains(string(r.Body), `"severity":"5"`) }
+	lost := fake.Fault{Kind: fake.Reset, AfterCommit: true}
+	interruptAt := func(match func(fake.Request) bool) sabotage {
+		return func(b *bench) {
+			b.SetFaults(fake.When(match, func(fake.Request) fake.Fault { b.interrupt(); return lost }))
+		}
+	}
+	for name, spoil := range map[string]sabotage{
+		"a commit's answer is lost": fault(commitsCIs, lost),
+		"Ctrl-C in a commit":        interruptAt(commitsCIs),
+		"Ctrl-C before a clear":     interruptAt(raisesAlert),
+		"a delete fails once":       func(b *bench) { b.SetFaults(fake.When(deletesCI, fake.Next(1, fake.Fault{Kind: fake.BadGateway}))) },
+		"the user has no right to CIs": func(b *bench) {
+			b.Set(func(s *fake.Settings) { s.Identify.DeniedAs = http.StatusForbidden })
+			access("cmdb_ci_linux_server", fake.Access{Denied: true})(b)
+		},
+		"the search is ignored": rewrite("nameSTARTSWITH", "ignoredSTARTSWITH"),
+	} {
+		t.Run(name, func(t *testing.T) {
+			_, err := examineBench(t, time.Hour, spoil)
+			assert.NoError(t, err)
+		})
+	}
+
+	verdicts, err := examineBench(t, time.Hour,
+		access("cmdb_ci_linux_server", fake.Access{WriteACL: func(a fake.Attempt) bool { return a.Operation != "delete" }}))
+	assert.ErrorContains(t, err, "records may be left in cmdb_ci_linux_server; delete those with nameSTARTSWITHsnconnect-contract-")
+	assert.Equal(t, held, verdicts["ci-repeat"])
 }

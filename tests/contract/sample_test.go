@@ -6,9 +6,11 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/snconnect/snconnect/internal/servicenow"
@@ -34,6 +36,8 @@ type sample struct {
 	made   []string // every id that may have been created
 	// staging is table.column, or empty if no row may be imported.
 	staging string
+	// undo takes back what checks did outside the table.
+	undo []func() error
 }
 
 func newSample(client *servicenow.Client, table string) *sample {
@@ -85,25 +89,37 @@ func (s *sample) idsWhere(keep func(record) bool) []string {
 	return ids(slices.DeleteFunc(slices.Clone(s.rows), func(r record) bool { return !keep(r) }))
 }
 
-// remove deletes what the run made. A create whose answer was lost may have another id than was asked for, so the marker
-// is searched for too; each hit is checked, because an instance that drops the term returns other people's records.
-func (s *sample) remove() error {
+// remove takes back what the run did.
+func (s *sample) remove() (err error) {
 	if len(s.made) == 0 {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(s.ctx), 5*time.Minute)
 	defer cancel()
 	s.ctx = ctx
-	search := &trial{sample: s}
-	for _, row := range search.list(servicenow.ListRequest{Query: s.mine(), Fields: []string{"sys_id", "correlation_id"}}).rows {
-		if row.get("correlation_id") == s.marker {
-			s.made = append(s.made, row.id())
+	err = s.deleteMarked(s.table, "correlation_id", "=", s.made)
+	for _, undo := range s.undo {
+		err = errors.Join(err, undo())
+	}
+	return err
+}
+
+// deleteMarked deletes records by id. A create whose answer was lost has an id that is not known, so the marker is searched
+// for too; each hit is checked, because an instance that drops the term returns other people's records.
+func (s *sample) deleteMarked(table, field, operator string, known []string) error {
+	search, term := &trial{sample: s}, field+operator+s.marker
+	for _, row := range search.list(servicenow.ListRequest{Table: table, Query: term, Fields: []string{"sys_id", field}}).rows {
+		if strings.HasPrefix(row.get(field), s.marker) {
+			known = append(known, row.id())
 		}
 	}
 	failure := search.failure
-	for _, id := range slices.Compact(slices.Sorted(slices.Values(s.made))) {
-		err := s.client.Retry(ctx, func() error {
-			_, err := (&trial{sample: s}).write(http.MethodDelete, id, nil)
+	for _, id := range slices.Compact(slices.Sorted(slices.Values(known))) {
+		err := s.client.Retry(s.ctx, func() error {
+			path, err := servicenow.RecordPath(table, id)
+			if err == nil {
+				_, err = s.client.Send(s.ctx, servicenow.Request{Method: http.MethodDelete, Path: path})
+			}
 			return err
 		})
 		if err != nil && servicenow.KindOf(err) != servicenow.KindNotFound {
@@ -111,7 +127,7 @@ func (s *sample) remove() error {
 		}
 	}
 	if failure != nil {
-		return fmt.Errorf("records may be left in %s; delete those with %s: %w", s.table, s.mine(), failure)
+		return fmt.Errorf("records may be left in %s; delete those with %s: %w", table, term, failure)
 	}
 	return nil
 }
