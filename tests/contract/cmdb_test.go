@@ -127,5 +127,7 @@ func (t *trial) removeLater(answers ...identified) {
 	if inserted == nil && (t.failure == nil || apply.NotOffered(t.failure)) {
 		return // None was made, and this user may have no right to search for them.
 	}
-	t.undo = append(t.undo, func() error { return t.deleteMarked("cmdb_ci_linux_server", "name", "STARTSWITH", inserted) })
+	marked := servicenow.ListRequest{Table: "cmdb_ci_linux_server", Query: "nameSTARTSWITH" + t.marker, Fields: []string{"sys_id", "name"}}
+	isMine := func(row record) bool { return strings.HasPrefix(row.get("name"), t.marker) }
+	t.undo = append(t.undo, func() error { return t.deleteMarked(inserted, marked, isMine) })
 }

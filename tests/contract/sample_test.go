@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/snconnect/snconnect/internal/servicenow"
@@ -97,7 +96,8 @@ func (s *sample) remove() (err error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(s.ctx), 5*time.Minute)
 	defer cancel()
 	s.ctx = ctx
-	err = s.deleteMarked(s.table, "correlation_id", "=", s.made)
+	marked := servicenow.ListRequest{Table: s.table, Query: s.mine(), Fields: []string{"sys_id", "correlation_id"}}
+	err = s.deleteMarked(s.made, marked, func(row record) bool { return row.get("correlation_id") == s.marker })
 	for _, undo := range s.undo {
 		err = errors.Join(err, undo())
 	}
@@ -106,17 +106,17 @@ func (s *sample) remove() (err error) {
 
 // deleteMarked deletes records by id. A create whose answer was lost has an id that is not known, so the marker is searched
 // for too; each hit is checked, because an instance that drops the term returns other people's records.
-func (s *sample) deleteMarked(table, field, operator string, known []string) error {
-	search, term := &trial{sample: s}, field+operator+s.marker
-	for _, row := range search.list(servicenow.ListRequest{Table: table, Query: term, Fields: []string{"sys_id", field}}).rows {
-		if strings.HasPrefix(row.get(field), s.marker) {
+func (s *sample) deleteMarked(known []string, marked servicenow.ListRequest, isMine func(record) bool) error {
+	search := &trial{sample: s}
+	for _, row := range search.list(marked).rows {
+		if isMine(row) {
 			known = append(known, row.id())
 		}
 	}
 	failure := search.failure
 	for _, id := range slices.Compact(slices.Sorted(slices.Values(known))) {
 		err := s.client.Retry(s.ctx, func() error {
-			path, err := servicenow.RecordPath(table, id)
+			path, err := servicenow.RecordPath(marked.Table, id)
 			if err == nil {
 				_, err = s.client.Send(s.ctx, servicenow.Request{Method: http.MethodDelete, Path: path})
 			}
@@ -127,7 +127,7 @@ func (s *sample) deleteMarked(table, field, operator string, known []string) err
 		}
 	}
 	if failure != nil {
-		return fmt.Errorf("records may be left in %s; delete those with %s: %w", table, term, failure)
+		return fmt.Errorf("records may be left in %s; delete those with %s: %w", marked.Table, marked.Query, failure)
 	}
 	return nil
 }
