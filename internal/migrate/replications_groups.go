@@ -45,7 +45,8 @@ func (rs *routes) chooseGroups() {
 		if r.direction == replicate.ToServiceNow || r.readers[other] != nil {
 			continue
 		}
-		r.explainGuess(rs.otherHalves(r), taken.give(r, other, twinGroup(r.groups[r.side], r.side)))
+		owner := taken.give(r, other, twinGroup(r.groups[r.side], r.side))
+		r.explainGuess(rs.otherHalves(r), owner)
 	}
 }
 
@@ -74,7 +75,8 @@ func (rs *routes) otherHalves(r *route) []string {
 		if half.direction != r.direction || half.hermes != r.hermes || half.readers[r.side] != nil {
 			continue
 		}
-		if all = append(all, half.m.file); half.local == r.local {
+		all = append(all, half.m.file)
+		if half.local == r.local {
 			alike = append(alike, half.m.file)
 		}
 	}
