@@ -22,6 +22,7 @@ type place struct {
 	offset     int64
 	rest       *remainder
 	generation int
+	lease      *lease
 	topicID    [16]byte
 	into       string // see purpose
 	metadata   string // rest as text, or else into
@@ -108,7 +109,7 @@ func (c *Consumer) uncommitted() map[*partition]place {
 	places := map[*partition]place{}
 	for p := range c.partitions {
 		if p.acked != p.committed || p.rest != p.committedRest || p.owned && p.committedInto != into {
-			places[p] = place{offset: p.acked, rest: p.rest, generation: p.generation, topicID: p.topic.id, into: into}
+			places[p] = place{offset: p.acked, rest: p.rest, generation: p.generation, lease: p.lease, topicID: p.topic.id, into: into}
 		}
 	}
 	return places
@@ -154,7 +155,7 @@ func throughGroup(client *kgo.Client) sender {
 					t.Partitions[i].Metadata = cmp.Or(metadata[t.Topic][p.Partition], p.Metadata)
 				}
 			}
-			return nil
+			return checkMember(places, req.MemberID)
 		})
 		client.CommitOffsetsSync(ctx, offsets, func(_ *kgo.Client, _ *kmsg.OffsetCommitRequest, r *kmsg.OffsetCommitResponse, e error) {
 			err = commitError(r, e)
@@ -168,6 +169,9 @@ func (c *Consumer) directly(client *kgo.Client) sender {
 		req := kmsg.NewPtrOffsetCommitRequest()
 		req.Group, req.InstanceID = c.cfg.Group, instanceID(client)
 		req.MemberID, req.Generation = client.GroupMetadata()
+		if err := checkMember(places, req.MemberID); err != nil {
+			return err
+		}
 		partitions := map[*Topic][]kmsg.OffsetCommitRequestTopicPartition{}
 		ids := map[*Topic][16]byte{}
 		for p, at := range places {
@@ -180,6 +184,16 @@ func (c *Consumer) directly(client *kgo.Client) sender {
 		}
 		return commitError(req.RequestWith(ctx, client))
 	}
+}
+
+// checkMember refuses places from before an eviction. Under the new id the group would take them, and undo a successor's commits.
+func checkMember(places map[*partition]place, member string) error {
+	for _, at := range places {
+		if at.lease != nil && at.lease.member != member {
+			return kerr.UnknownMemberID
+		}
+	}
+	return nil
 }
 
 func commitError(response *kmsg.OffsetCommitResponse, err error) error {

@@ -86,18 +86,19 @@ type Consumer struct {
 	commitMu sync.Mutex // keeps a periodic commit from landing after a partition has been handed over
 
 	// mu guards the topics, their partitions and the records that wait in them.
-	mu       sync.Mutex
-	client   *kgo.Client                 // the one that fills the partitions
-	leaving  bool                        // that client is being closed
-	stopping bool                        // no further batch goes out
-	lease    *lease                      // of the present membership; nil outside a group
-	metadata map[string]map[int32]string // of the commits that are being assigned
-	topics   map[string]*Topic
-	ready    []*partition
-	buffered int
-	lent     int  // what the batches in flight count for
-	rationed bool // see Ration
-	ackedAt  time.Time
+	mu         sync.Mutex
+	client     *kgo.Client                 // the one that fills the partitions
+	endSession context.CancelFunc          // has that client replaced
+	leaving    bool                        // that client is being closed
+	stopping   bool                        // no further batch goes out
+	lease      *lease                      // of the present membership; nil outside a group
+	metadata   map[string]map[int32]string // of the commits that are being assigned
+	topics     map[string]*Topic
+	ready      []*partition
+	buffered   int
+	lent       int  // what the batches in flight count for
+	rationed   bool // see Ration
+	ackedAt    time.Time
 }
 
 // NewConsumer checks cfg and returns a consumer that is yet to be started.
@@ -190,7 +191,8 @@ func (c *Consumer) Close() {
 	}
 }
 
-// session runs one client, until ctx ends or a topic is deleted and created again, which franz-go does not follow.
+// session runs one client, until ctx ends or something happens that franz-go does not follow: a topic is deleted and created
+// again, or the group has evicted it unnoticed.
 func (c *Consumer) session(ctx context.Context, first bool) error {
 	clientCtx, abort := context.WithCancel(context.Background())
 	defer abort()
@@ -198,15 +200,15 @@ func (c *Consumer) session(ctx context.Context, first bool) error {
 	if err != nil {
 		return err
 	}
+	reading, end := context.WithCancel(ctx)
 	c.mu.Lock()
-	c.client, c.leaving = client, false
+	c.client, c.endSession, c.leaving = client, end, false
 	c.health.left()
 	for _, t := range c.topics {
 		t.subscribed = 0
 	}
 	c.mu.Unlock()
 
-	reading, end := context.WithCancel(ctx)
 	var loops sync.WaitGroup
 	loops.Go(func() { c.poll(reading, client) })
 	if c.cfg.Group != "" && !c.cfg.Unclaimed {
@@ -238,9 +240,6 @@ func (c *Consumer) session(ctx context.Context, first bool) error {
 	client.CloseAllowingRebalance()
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.endLease()
-	for p := range c.partitions {
-		c.release(p)
-	}
+	c.endMembership()
 	return nil
 }

@@ -20,15 +20,36 @@ func (c *Consumer) joined(_ context.Context, client *kgo.Client, added map[strin
 	c.purpose.membersChanged()
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.noticeEviction(client)
 	if c.lease == nil {
-		c.lease = &lease{term: c.leaseTerm(client)}
+		member, _ := client.GroupMetadata()
+		c.lease = &lease{member: member, term: c.leaseTerm(client)}
 	}
 	c.renew(c.lease, time.Now())
+}
+
+// noticeEviction gives everything up if the client has rejoined under a new id. franz-go does that without calling lost, and
+// reads on from where it was, though others may have gone further. Only a new client asks the group. The caller holds mu.
+func (c *Consumer) noticeEviction(client *kgo.Client) {
+	if member, _ := client.GroupMetadata(); c.lease == nil || c.lease.member == member {
+		return
+	}
+	c.endMembership()
+	c.endSession()
+}
+
+// endMembership gives up the lease and every partition. The caller holds mu.
+func (c *Consumer) endMembership() {
+	c.endLease()
+	for p := range c.partitions {
+		c.release(p)
+	}
 }
 
 // revoked takes batches in flight back and commits them, so that the next owner neither repeats nor overtakes them.
 func (c *Consumer) revoked(ctx context.Context, client *kgo.Client, set map[string][]int32) {
 	c.mu.Lock()
+	c.noticeEviction(client)
 	leaving, going := c.leaving, c.partitionsOf(set)
 	c.mu.Unlock()
 	if len(going) > 0 && !leaving {

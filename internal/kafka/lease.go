@@ -16,7 +16,8 @@ import (
 // lease is the time for which the group cannot have evicted a member. franz-go tells of an eviction only when the
 // coordinator does, which for a process that was frozen or cut off is after others have taken its partitions.
 type lease struct {
-	term time.Duration
+	member string // the id that the group gave
+	term   time.Duration
 
 	mu    sync.Mutex
 	until time.Time
@@ -48,7 +49,7 @@ func (c *Consumer) keepLease(ctx context.Context, client *kgo.Client) {
 		if asked == nil {
 			continue
 		}
-		confirmed := c.isMember(ctx, client, term/2)
+		confirmed := c.isMember(ctx, client, asked.member, term/2)
 		c.mu.Lock()
 		if confirmed && c.lease == asked {
 			c.renew(asked, began)
@@ -57,12 +58,12 @@ func (c *Consumer) keepLease(ctx context.Context, client *kgo.Client) {
 	}
 }
 
-func (c *Consumer) isMember(ctx context.Context, client *kgo.Client, timeout time.Duration) bool {
+func (c *Consumer) isMember(ctx context.Context, client *kgo.Client, member string, timeout time.Duration) bool {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	req := kmsg.NewPtrHeartbeatRequest()
-	req.Group, req.InstanceID = c.cfg.Group, instanceID(client)
-	req.MemberID, req.Generation = client.GroupMetadata()
+	req.Group, req.InstanceID, req.MemberID = c.cfg.Group, instanceID(client), member
+	_, req.Generation = client.GroupMetadata()
 	resp, err := req.RequestWith(ctx, client)
 	if err == nil {
 		err = kerr.ErrorForCode(resp.ErrorCode)

@@ -9,6 +9,7 @@ import (
 	"github.com/redpanda-data/benthos/v4/public/service"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -180,4 +181,47 @@ func TestRecordsAreNotOwnedWhileTheGroupIsSilent(t *testing.T) {
 	s.waitForLog("has not confirmed for 6s that this process is a member")
 	silent.Store(false)
 	assert.Equal(t, []string{"0", "0"}, bodies(s.waitFor(2)))
+}
+
+// The heartbeat is slow, so that a refused commit is what tells the client. It then rejoins without saying what it has lost.
+func TestEvictedMemberGoesOnFromItsSuccessorsOffset(t *testing.T) {
+	b := seeded(t, numbered(0, 0, 6)...)
+	var began, wentOn atomic.Bool
+	var given []string
+	evicted := make(chan struct{})
+	const settings = "topics: [in], consumer_group: g, on_handover: give_back, checkpoint_limit: 1, commit_period: 50ms, heartbeat_interval: 10s"
+	s := run(t, component(b, settings), "", func(batch service.MessageBatch) error {
+		claim, body := kafkaio.Claim(batch[0]), bodies(batch)[0]
+		switch body {
+		case "0":
+			began.Store(true)
+			select {
+			case <-evicted:
+			case <-t.Context().Done():
+			}
+		case "1":
+			<-claim.Recalled().Done()
+			claim.GiveBack("")
+		default:
+			given = append(given, body)
+			wentOn.Store(true)
+		}
+		return nil
+	})
+	harness.Eventually(t, "a batch", began.Load)
+
+	admin := b.Admin(t)
+	groups, err := admin.DescribeGroups(t.Context(), "g")
+	require.NoError(t, err)
+	leave := kmsg.NewPtrLeaveGroupRequest()
+	leave.Group, leave.Members = "g", []kmsg.LeaveGroupRequestMember{{MemberID: groups["g"].Members[0].MemberID}}
+	_, err = leave.RequestWith(t.Context(), b.Client(t))
+	require.NoError(t, err)
+	require.NoError(t, admin.CommitAllOffsets(t.Context(), "g", kadm.OffsetsList{{Topic: "in", At: 5, LeaderEpoch: -1}}.Offsets()))
+	close(evicted)
+
+	harness.Eventually(t, "the record after the successor's", wentOn.Load)
+	s.stop()
+	assert.Equal(t, []string{"5"}, given)
+	assert.EqualValues(t, 6, committed(t, b, "g", "in", 0))
 }
